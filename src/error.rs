@@ -1,0 +1,131 @@
+//! The one error type: a kind to branch on, a cause, and the next step.
+
+use std::fmt;
+
+/// The result of every fallible operation in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The class of an [`Error`]. Each has its own exit status on the command line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A name, a setting or an input file is not acceptable.
+    Invalid,
+    /// There is no such group, holder or ID.
+    NotFound,
+    /// The ID is taken, or the table has moved on.
+    Conflict,
+    /// The group has no free ID.
+    Full,
+    /// A safety rule forbids the change.
+    Refused,
+    /// The store is busy or unreachable. Nothing changed; try again.
+    Busy,
+    /// The store is missing, damaged, too new, or cannot be read or written.
+    Store,
+    /// The change may or may not have been committed. Make the same request again.
+    OutcomeUnknown,
+}
+
+/// Why an operation failed, and what to do about it.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    hint: Option<String>,
+    store_fault: Option<StoreFault>,
+}
+
+/// The two failures of a store that some commands treat in their own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StoreFault {
+    Absent,
+    Damaged,
+}
+
+/// Builds an [`Error`] of the named kind from a format string.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+    };
+}
+pub(crate) use error;
+
+impl Error {
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The next step for an operator, where the cause alone does not make it plain.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: String) -> Self {
+        Self { kind, message, hint: None, store_fault: None }
+    }
+
+    pub(crate) fn damaged(what: impl fmt::Display) -> Self {
+        Self {
+            store_fault: Some(StoreFault::Damaged),
+            ..error!(Store, "the store is damaged: {what}")
+        }
+        .with_hint(
+            "run `idalloc check`; `idalloc restore --replace BACKUP` puts a backup in its place",
+        )
+    }
+
+    pub(crate) fn no_store(location: impl fmt::Display) -> Self {
+        Self {
+            store_fault: Some(StoreFault::Absent),
+            ..error!(Store, "there is no store at {location}")
+        }
+        .with_hint("check --store and the configuration file; `idalloc init` creates a new one")
+    }
+
+    pub(crate) fn is(&self, fault: StoreFault) -> bool {
+        self.store_fault == Some(fault)
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// Names the place, such as a file or a line, in front of the cause.
+    pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    /// Cause and hint together, for places that have room for one string.
+    pub(crate) fn sentence(&self) -> String {
+        match &self.hint {
+            Some(hint) => format!("{}; {hint}", self.message),
+            None => self.message.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Quotes the start of some input for a message, however long or odd the input is.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(72) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// Lists items for a message.
+pub(crate) fn listed(items: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(", ")
+}

@@ -1,0 +1,176 @@
+//! The one function that changes a group.
+
+use super::group::{Freed, Retired};
+use super::{
+    Attributes, Change, Group, Holder, Id, Instance, MAX_RETIRED, Minion, Reserved, Roster,
+    Settings, Stamp, Step, StepAction,
+};
+use crate::error::{Error, Result};
+
+impl Group {
+    /// Carries out a change. It fails only if the change does not fit the group, which means a
+    /// damaged history or a bug in a rule.
+    pub fn apply(&mut self, change: &Change, stamp: Stamp) -> Result<()> {
+        self.try_apply(change, stamp).ok_or_else(|| {
+            let (revision, name) = (stamp.revision, &self.name);
+            Error::damaged(format!("revision {revision} does not fit group {name}: {change:?}"))
+        })
+    }
+
+    fn try_apply(&mut self, change: &Change, stamp: Stamp) -> Option<()> {
+        match change {
+            Change::GroupSet { settings, .. } => {
+                self.exists = true;
+                self.settings = (**settings).clone();
+                self.roster.take_if(|_| settings.voters.is_none());
+            }
+            _ if !self.exists => return None,
+            Change::GroupDelete => self.delete(stamp),
+            Change::Assign { minion, id, attributes } => {
+                if self.seat(*id, minion, attributes, stamp).is_some() {
+                    return None;
+                }
+            }
+            Change::Update { minion, id, attributes, .. } => {
+                self.holder_mut(*id, minion)?.update(attributes, stamp);
+            }
+            Change::Replace { minion, id, previous, attributes } => {
+                let old = self.seat(*id, minion, attributes, stamp)?;
+                (old.minion == *previous).then_some(())?;
+                self.holder_mut(*id, minion)?.pinned = old.pinned;
+                if previous != minion {
+                    self.retire(previous, old.instance, stamp);
+                }
+                if self.is_voter(*id) {
+                    self.take_step(StepAction::Replace, *id, minion)?;
+                }
+            }
+            Change::Rename { minion, id, previous } => {
+                let holder = self.holder_mut(*id, previous)?;
+                holder.minion = minion.clone();
+                holder.unmark(stamp);
+                self.unretire(minion);
+            }
+            Change::Release { minion, id, retired, instance, cooldown } => {
+                self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
+                let freed = Freed {
+                    minion: minion.clone(),
+                    at: stamp.time,
+                    revision: stamp.revision,
+                    cools_until: cooldown.map(|cooldown| cooldown.after(stamp.time)),
+                    barred: false,
+                };
+                self.freed.insert(*id, freed);
+                if *retired {
+                    self.retire(minion, instance.clone(), stamp);
+                }
+                if self.is_voter(*id) {
+                    self.take_step(StepAction::Remove, *id, minion)?;
+                }
+            }
+            Change::Pin { minion, id } => self.holder_mut(*id, minion)?.pinned = true,
+            Change::Unpin { minion, id } => self.holder_mut(*id, minion)?.pinned = false,
+            Change::Missing { minion, id, since } => {
+                self.holder_mut(*id, minion)?.missing_since = Some(*since);
+            }
+            Change::Return { minion, id } => self.holder_mut(*id, minion)?.unmark(stamp),
+            Change::Unretire { minion } => self.unretire(minion),
+            Change::Found { voters } => self.publish(Roster::founded(voters.clone())),
+            Change::Adopt { voters } => self.publish(Roster::adopted(voters.clone())),
+            Change::Gone { minion, id, how } => self.holder_mut(*id, minion)?.gone = Some(*how),
+            Change::Promote { minion, id } => self.take_step(StepAction::Promote, *id, minion)?,
+            Change::Demote { minion, id } => self.take_step(StepAction::Demote, *id, minion)?,
+            Change::Settle => self.roster.as_mut()?.settle(),
+        }
+        Some(())
+    }
+
+    fn holder_mut(&mut self, id: Id, minion: &Minion) -> Option<&mut Holder> {
+        self.holders.get_mut(&id).filter(|holder| holder.minion == *minion)
+    }
+
+    /// Makes `minion` the holder of `id`, and returns whoever held it.
+    fn seat(
+        &mut self,
+        id: Id,
+        minion: &Minion,
+        attributes: &Attributes,
+        stamp: Stamp,
+    ) -> Option<Holder> {
+        self.freed.remove(&id);
+        self.unretire(minion);
+        let holder = Holder {
+            minion: minion.clone(),
+            address: attributes.address.clone(),
+            address_source: attributes.address_source,
+            instance: attributes.instance.clone(),
+            generation: stamp.revision,
+            assigned_at: stamp.time,
+            updated_at: None,
+            missing_since: None,
+            pinned: false,
+            gone: None,
+            imported: attributes.imported,
+        };
+        self.holders.insert(id, holder)
+    }
+
+    fn retire(&mut self, minion: &Minion, instance: Option<Instance>, stamp: Stamp) {
+        if self.retired.len() == MAX_RETIRED {
+            self.retired.pop_front();
+        }
+        self.retired.push_back(Retired { minion: minion.clone(), instance, at: stamp.time });
+    }
+
+    fn unretire(&mut self, minion: &Minion) {
+        self.retired.retain(|retired| retired.minion != *minion);
+    }
+
+    /// Reservations outlive the settings that made them: deleting is no way around `reuse: never`.
+    fn delete(&mut self, stamp: Stamp) {
+        let reserved: Vec<_> = self.freed.keys().map(|&id| self.reserved(id, stamp.time)).collect();
+        for (freed, reserved) in self.freed.values_mut().zip(reserved) {
+            match reserved {
+                Some(Reserved::Barred) => freed.barred = true,
+                Some(Reserved::CoolingUntil(until)) => freed.cools_until = Some(until),
+                None => {}
+            }
+        }
+        self.exists = false;
+        self.settings = Settings::default();
+    }
+
+    fn publish(&mut self, roster: Roster) {
+        self.holders.values_mut().for_each(|holder| holder.imported = None);
+        self.roster = Some(roster);
+    }
+
+    fn take_step(&mut self, action: StepAction, id: Id, minion: &Minion) -> Option<()> {
+        self.roster.as_mut()?.take(Step { action, id, minion: minion.clone() });
+        Some(())
+    }
+}
+
+impl Holder {
+    fn update(&mut self, new: &Attributes, stamp: Stamp) {
+        if new.address.is_some() {
+            self.address.clone_from(&new.address);
+            self.address_source = new.address_source;
+        }
+        if let Some(instance) = &new.instance {
+            let old = self.instance.replace(instance.clone());
+            if old.is_some_and(|old| old != *instance) {
+                self.generation = stamp.revision;
+                self.assigned_at = stamp.time;
+            }
+        }
+        self.imported = new.imported.or(self.imported);
+        self.updated_at = Some(stamp.time);
+    }
+
+    fn unmark(&mut self, stamp: Stamp) {
+        self.missing_since = None;
+        self.gone = None;
+        self.updated_at = Some(stamp.time);
+    }
+}

@@ -1,0 +1,65 @@
+//! Creating, changing and deleting groups.
+
+use super::{Change, Draft, Kind, Settings};
+use crate::error::{Result, error, listed};
+
+impl Draft {
+    /// Creates the group or changes its settings. No setting ever renumbers a holder.
+    ///
+    /// `settings.nodegroups` may define more than the target uses; the rest is dropped.
+    pub fn configure(&mut self, mut settings: Settings, force: bool) -> Result<()> {
+        let name = self.group().name.clone();
+        let in_group = |error: crate::Error| error.at(format!("group {name}"));
+        settings.validate().map_err(in_group)?;
+        let target = settings.target().map_err(in_group)?;
+        settings.nodegroups =
+            target.as_ref().map(|target| target.nodegroups().clone()).unwrap_or_default();
+        settings.hold.take_if(|hold| !*hold);
+
+        let group = self.group();
+        if group.exists && group.settings == settings {
+            return Ok(());
+        }
+        if group.roster.is_some() && settings.voters.is_none() && !force {
+            return Err(error!(Refused, "group {name} has published voters, so it needs `voters`")
+                .with_hint(format!(
+                    "once the ensemble is shut down for good, \
+                     `idalloc group set {name} --unset voters --force` drops its roster"
+                )));
+        }
+        let previous_settings = group.exists.then(|| Box::new(group.settings.clone()));
+        self.record(Change::GroupSet { settings: Box::new(settings), previous_settings })?;
+        for warning in target.iter().flat_map(|target| target.warnings()) {
+            self.warn(format!("group {name}: {warning}"));
+        }
+        self.warn_of_surprises();
+        Ok(())
+    }
+
+    fn warn_of_surprises(&mut self) {
+        let (group, name) = (self.group(), self.group().name.clone());
+        let outside = group.outside_range();
+        let unpublished =
+            group.settings.voters.is_none() && group.settings.kind() == Kind::Zookeeper;
+        if !outside.is_empty() {
+            let ids = listed(outside);
+            self.warn(format!(
+                "group {name}: IDs {ids} are outside the range; their holders keep them"
+            ));
+        }
+        if unpublished {
+            self.warn(format!("group {name} has no `voters`, so its pillar has no server list"));
+        }
+    }
+
+    /// Deletes a group without holders. Its cooling and barred IDs stay so.
+    pub fn delete(&mut self) -> Result<()> {
+        let name = &self.group().name;
+        match self.group().holders.len() {
+            0 if !self.group().exists => Ok(()),
+            0 => self.record(Change::GroupDelete),
+            count => Err(error!(Refused, "group {name} still has holders ({count})")
+                .with_hint(format!("release them first; see `idalloc list --group {name}`"))),
+        }
+    }
+}

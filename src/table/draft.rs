@@ -1,0 +1,73 @@
+//! A working copy of a group, and the events that lead to it.
+
+use jiff::Timestamp;
+
+use super::{Change, Event, Group, Stamp};
+use crate::error::{Result, error};
+
+/// A group in the middle of a command. Dropping it leaves no trace.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    group: Group,
+    stamp: Stamp,
+    events: Vec<Event>,
+    warnings: Vec<String>,
+}
+
+impl Draft {
+    pub fn new(group: Group, stamp: Stamp) -> Self {
+        Self { group, stamp, events: Vec::new(), warnings: Vec::new() }
+    }
+
+    pub fn group(&self) -> &Group {
+        &self.group
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.stamp.time
+    }
+
+    pub fn record(&mut self, change: Change) -> Result<()> {
+        self.group.apply(&change, self.stamp)?;
+        self.events.push(Event { group: self.group.name.clone(), change, cause: None });
+        Ok(())
+    }
+
+    /// Runs a rule, and notes `cause` on whatever it records.
+    pub fn because<T>(
+        &mut self,
+        cause: &str,
+        rule: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let first = self.events.len();
+        let result = rule(self);
+        for event in &mut self.events[first..] {
+            event.cause = Some(cause.to_owned());
+        }
+        result
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
+    /// Founds the roster if the changes made that possible, and checks the invariants.
+    pub fn finish(mut self) -> Result<(Group, Vec<Event>, Vec<String>)> {
+        if !self.events.is_empty() {
+            self.found_if_ready()?;
+            self.group.check_invariants(self.stamp.revision)?;
+        }
+        Ok((self.group, self.events, self.warnings))
+    }
+
+    /// Refuses `what` while the group is on hold.
+    pub fn respect_hold(&self, what: &str) -> Result<()> {
+        if !self.group.settings.hold() {
+            return Ok(());
+        }
+        let name = &self.group.name;
+        Err(error!(Refused, "group {name} is on hold, so {what}").with_hint(format!(
+            "once the table matches the hosts, run `idalloc group set {name} --hold false`"
+        )))
+    }
+}

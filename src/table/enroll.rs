@@ -1,0 +1,71 @@
+//! Giving IDs to minions because they match a group's target.
+
+use jiff::Timestamp;
+
+use super::{Address, AddressSource, Attributes, Claim, Draft, Enroll, Group, Minion};
+use crate::error::{Result, error, excerpt};
+use crate::target::{Facts, Lack, Target};
+
+checked_text!(
+    /// The grain that gives a holder's address, or with `I@` in front, the pillar key.
+    AddressFrom,
+    check_path
+);
+
+fn check_path(text: &str) -> Result<()> {
+    let path = text.strip_prefix("I@").unwrap_or(text);
+    if text.len() <= 255 && !path.split(':').any(str::is_empty) && !text.contains(char::is_control)
+    {
+        return Ok(());
+    }
+    Err(error!(Invalid, "{} is not the path of a grain", excerpt(text))
+        .with_hint("write it like fqdn or ip4_interfaces:eth0:0, or I@key for the pillar"))
+}
+
+/// Whether a minion that holds nothing is due an ID.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Enrolment {
+    Due,
+    NoMatch,
+    Lacks(Lack),
+    Retired(Timestamp),
+}
+
+impl Group {
+    pub fn enrolment(&self, target: &Target, minion: &Minion, facts: &Facts) -> Result<Enrolment> {
+        if let Some(lack) = target.lack(facts) {
+            return Ok(Enrolment::Lacks(lack));
+        }
+        if !target.matches(minion.as_str(), facts)? {
+            return Ok(Enrolment::NoMatch);
+        }
+        Ok(self.retirement(minion).map_or(Enrolment::Due, |retired| Enrolment::Retired(retired.at)))
+    }
+
+    /// The address that `address_from` finds in a minion's facts, if it finds a usable one.
+    pub fn address_in(&self, facts: &Facts) -> Option<(Address, AddressSource)> {
+        let address: Address = facts.text_at(self.settings.address_from())?.parse().ok()?;
+        // Salt reports `localhost` as the fqdn whenever name resolution fails.
+        (!address.is_localhost()).then_some((address, AddressSource::Fact))
+    }
+}
+
+impl Draft {
+    /// What a minion's own pillar request may change: its ID and its address.
+    pub fn enroll(&mut self, minion: &Minion, facts: &Facts) -> Result<()> {
+        let group = self.group();
+        if group.settings.enroll() != Enroll::Pillar {
+            return Ok(());
+        }
+        let attributes = Attributes::new(group.address_in(facts), None);
+        if let Some((id, _)) = group.find(minion) {
+            return self.because("its own facts", |draft| draft.update(id, attributes)).map(drop);
+        }
+        let Some(target) = group.settings.target()? else { return Ok(()) };
+        if group.enrolment(&target, minion, facts)? == Enrolment::Due {
+            let claim = Claim { attributes, ..Claim::new(minion.clone()) };
+            self.because("matches the target", |draft| draft.assign(&claim))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,176 @@
+//! Changes as values. They are the audit records, and replaying them gives the table.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Address, AddressSource, Duration, Gone, GroupName, Id, ImportedRole, Instance, Minion,
+    Revision, Settings, is_default,
+};
+
+/// When a commit happens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub revision: Revision,
+    pub time: Timestamp,
+}
+
+/// One change to one group.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub group: GroupName,
+    #[serde(flatten)]
+    pub change: Change,
+    /// The rule behind a change that nobody asked for by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Option<String>,
+}
+
+/// The names and fields here are both the stored format and the audit's JSON.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "kebab-case")]
+pub enum Change {
+    GroupSet {
+        settings: Box<Settings>,
+        /// Absent when the group is created.
+        #[serde(default, skip_serializing_if = "is_default")]
+        previous_settings: Option<Box<Settings>>,
+    },
+    GroupDelete,
+    Assign {
+        minion: Minion,
+        id: Id,
+        #[serde(flatten)]
+        attributes: Attributes,
+    },
+    Update {
+        minion: Minion,
+        id: Id,
+        #[serde(flatten)]
+        attributes: Attributes,
+        #[serde(default, skip_serializing_if = "is_default")]
+        previous_address: Option<Address>,
+    },
+    Replace {
+        minion: Minion,
+        id: Id,
+        previous: Minion,
+        #[serde(flatten)]
+        attributes: Attributes,
+    },
+    Rename {
+        minion: Minion,
+        id: Id,
+        previous: Minion,
+    },
+    Release {
+        minion: Minion,
+        id: Id,
+        #[serde(default, skip_serializing_if = "is_default")]
+        retired: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        instance: Option<Instance>,
+        /// The ID cools at least this long, whatever the settings say.
+        #[serde(default, skip_serializing_if = "is_default")]
+        cooldown: Option<Duration>,
+    },
+    Pin {
+        minion: Minion,
+        id: Id,
+    },
+    Unpin {
+        minion: Minion,
+        id: Id,
+    },
+    Missing {
+        minion: Minion,
+        id: Id,
+        since: Timestamp,
+    },
+    Return {
+        minion: Minion,
+        id: Id,
+    },
+    Unretire {
+        minion: Minion,
+    },
+    /// The first voters of a new ensemble.
+    Found {
+        voters: BTreeSet<Id>,
+    },
+    /// The voters of an ensemble that already runs.
+    Adopt {
+        voters: BTreeSet<Id>,
+    },
+    Gone {
+        minion: Minion,
+        id: Id,
+        how: Gone,
+    },
+    Promote {
+        minion: Minion,
+        id: Id,
+    },
+    Demote {
+        minion: Minion,
+        id: Id,
+    },
+    Settle,
+}
+
+/// What a change says about a holder. An absent value leaves the old one in place.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attributes {
+    #[serde(skip_serializing_if = "is_default")]
+    pub address: Option<Address>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub address_source: Option<AddressSource>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub instance: Option<Instance>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub imported: Option<ImportedRole>,
+}
+
+impl Attributes {
+    pub fn new(address: Option<(Address, AddressSource)>, instance: Option<Instance>) -> Self {
+        let (address, address_source) = address.unzip();
+        Self { address, address_source, instance, imported: None }
+    }
+}
+
+impl Change {
+    /// The minion that the change is about, and its ID.
+    pub fn subject(&self) -> (Option<&Minion>, Option<Id>) {
+        match self {
+            Self::Assign { minion, id, .. }
+            | Self::Update { minion, id, .. }
+            | Self::Replace { minion, id, .. }
+            | Self::Rename { minion, id, .. }
+            | Self::Release { minion, id, .. }
+            | Self::Pin { minion, id }
+            | Self::Unpin { minion, id }
+            | Self::Missing { minion, id, .. }
+            | Self::Return { minion, id }
+            | Self::Gone { minion, id, .. }
+            | Self::Promote { minion, id }
+            | Self::Demote { minion, id } => (Some(minion), Some(*id)),
+            Self::Unretire { minion } => (Some(minion), None),
+            Self::GroupSet { .. }
+            | Self::GroupDelete
+            | Self::Found { .. }
+            | Self::Adopt { .. }
+            | Self::Settle => (None, None),
+        }
+    }
+
+    /// The minion that held the ID before a `replace` or a `rename`.
+    pub fn previous(&self) -> Option<&Minion> {
+        match self {
+            Self::Replace { previous, .. } | Self::Rename { previous, .. } => Some(previous),
+            _ => None,
+        }
+    }
+}

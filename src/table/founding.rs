@@ -1,0 +1,83 @@
+//! The first list of voters: published once, and never before it is whole.
+
+use std::collections::BTreeSet;
+
+use super::{Change, Draft, Group, Id, ImportedRole};
+use crate::error::{Result, error, listed};
+
+impl Group {
+    /// The change that publishes the first voters, or what has to happen first.
+    pub(super) fn founding(&self) -> Result<Change> {
+        let (name, wanted) = (&self.name, self.wanted_voters()?);
+        if self.holders.values().any(|holder| holder.imported.is_some()) {
+            return self.adoption(wanted);
+        }
+        // A restored backup may predate the founding, and founding twice splits the ensemble.
+        if self.settings.hold() {
+            return Err(error!(Refused, "group {name} is on hold, so it founds no ensemble")
+                .with_hint("import the running one, or lift the hold"));
+        }
+        let mut addresses = BTreeSet::new();
+        let fit = self.holders.iter().filter(|(_, holder)| {
+            let address = holder.address.as_ref().filter(|_| !holder.is_marked());
+            address.is_some_and(|address| addresses.insert(address.canonical()))
+        });
+        let voters: BTreeSet<Id> = fit.map(|(&id, _)| id).take(wanted).collect();
+        if voters.len() < wanted {
+            let count = voters.len();
+            return Err(error!(
+                Refused,
+                "group {name} has {count} of the {wanted} holders that it needs to start"
+            )
+            .with_hint("each needs an address of its own and must not be missing"));
+        }
+        Ok(Change::Found { voters })
+    }
+
+    fn adoption(&self, wanted: usize) -> Result<Change> {
+        let with_role = |role| -> BTreeSet<Id> {
+            let holders = self.holders.iter().filter(|(_, holder)| holder.imported == Some(role));
+            holders.map(|(&id, _)| id).collect()
+        };
+        let unknown = with_role(ImportedRole::Unknown);
+        let voters = &with_role(ImportedRole::Voter) | &unknown;
+        // `myid` files name no roles. Only the right count shows that these are the voters.
+        if voters.is_empty() || (!unknown.is_empty() && voters.len() != wanted) {
+            let (name, count) = (&self.name, voters.len());
+            return Err(error!(
+                Refused,
+                "group {name} wants {wanted} voters, and {count} imported holders may be voters"
+            )
+            .with_hint("import the ensemble's zoo.cfg, which names the roles"));
+        }
+        let unreachable: Vec<_> =
+            voters.iter().filter(|id| self.holders[id].address.is_none()).collect();
+        if !unreachable.is_empty() {
+            return Err(error!(
+                Refused,
+                "imported voters {} have no address yet",
+                listed(unreachable)
+            )
+            .with_hint("give them one with `idalloc assign --address`, or reconcile with grains"));
+        }
+        Ok(Change::Adopt { voters })
+    }
+}
+
+impl Draft {
+    pub(super) fn found_if_ready(&mut self) -> Result<()> {
+        let group = self.group();
+        if group.roster.is_some() || group.settings.voters.is_none() {
+            return Ok(());
+        }
+        let Ok(change) = group.founding() else { return Ok(()) };
+        if matches!(&change, Change::Found { voters } if voters.len() < group.holders.len()) {
+            self.warn(format!(
+                "group {} has more holders than voters; if they already run as one ensemble, \
+                 adopt its roles with `idalloc import --overwrite` before the next highstate",
+                group.name
+            ));
+        }
+        self.record(change)
+    }
+}

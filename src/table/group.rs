@@ -1,0 +1,245 @@
+//! A group's state, and the questions that rules ask of it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Address, GroupName, Instance, MAX_HOLDERS, Minion, Reuse, Roster, Settings, is_default,
+};
+use crate::error::{Result, error};
+
+pub type Id = u32;
+/// The number of a commit, counted over the whole store.
+pub type Revision = u64;
+
+/// A named ID space.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Group {
+    pub name: GroupName,
+    /// False before creation and after deletion, when only `freed` and `retired` mean anything.
+    pub exists: bool,
+    pub settings: Settings,
+    pub holders: BTreeMap<Id, Holder>,
+    /// Every ID that was held once and is not held now.
+    pub freed: BTreeMap<Id, Freed>,
+    /// Oldest first.
+    pub retired: VecDeque<Retired>,
+    /// Present once a quorum group has published its voters.
+    pub roster: Option<Roster>,
+}
+
+/// A minion that has an ID.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holder {
+    pub minion: Minion,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub address: Option<Address>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub address_source: Option<AddressSource>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instance: Option<Instance>,
+    /// The revision at which the present machine got the ID.
+    pub generation: Revision,
+    pub assigned_at: Timestamp,
+    /// The last later sign of life: an update, a new name, or a mark that was cleared.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub updated_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missing_since: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pinned: bool,
+    /// Set on a voter where any other holder would have been released.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gone: Option<Gone>,
+    /// Set while a holder that came from a running cluster waits for the roster to be founded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub imported: Option<ImportedRole>,
+}
+
+/// Where an address came from, weakest first.
+///
+/// A weaker source never overwrites a stronger one. Otherwise a cloud's IP address and Salt's
+/// `fqdn` grain would take turns, and every turn restarts the peers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AddressSource {
+    /// An IP address that a listing happened to carry.
+    Listing,
+    /// The `address_from` grain, or an `address` field.
+    Fact,
+    /// `--address`.
+    Operator,
+}
+
+/// How a voter is known to be gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Gone {
+    Absent,
+    Terminated,
+}
+
+/// The role that a holder had in the cluster from which it was imported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ImportedRole {
+    Voter,
+    Observer,
+    /// The source, such as a set of `myid` files, does not say.
+    Unknown,
+}
+
+/// What is remembered of an ID that nobody holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Freed {
+    pub minion: Minion,
+    pub at: Timestamp,
+    /// Orders the IDs of one former holder even if the clock does not.
+    pub revision: Revision,
+    /// Cooling that holds whatever the settings say.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cools_until: Option<Timestamp>,
+    /// A bar that holds whatever the settings say.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub barred: bool,
+}
+
+/// A removed minion that must not be enrolled again just because its Salt key lingers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retired {
+    pub minion: Minion,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instance: Option<Instance>,
+    pub at: Timestamp,
+}
+
+/// Why a freed ID is kept from everyone but its last holder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reserved {
+    Barred,
+    CoolingUntil(Timestamp),
+}
+
+/// How a group's IDs are used.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Usage {
+    pub used: u64,
+    pub free: u64,
+    pub missing: u64,
+    pub cooling: u64,
+    pub barred: u64,
+}
+
+impl Holder {
+    /// Whether something happened to this holder that an inventory of `date` cannot know.
+    pub fn is_newer_than(&self, date: Timestamp) -> bool {
+        self.assigned_at > date || self.updated_at.is_some_and(|at| at > date)
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.missing_since.is_some() || self.gone.is_some()
+    }
+}
+
+impl Group {
+    /// A group that has not been created yet.
+    pub fn blank(name: GroupName) -> Self {
+        Self {
+            name,
+            exists: false,
+            settings: Settings::default(),
+            holders: BTreeMap::new(),
+            freed: BTreeMap::new(),
+            retired: VecDeque::new(),
+            roster: None,
+        }
+    }
+
+    pub fn must_exist(&self) -> Result<&Self> {
+        if self.exists {
+            return Ok(self);
+        }
+        Err(error!(NotFound, "there is no group {}", self.name).with_hint(
+            "`idalloc group list` shows the groups, and `idalloc group set` creates one",
+        ))
+    }
+
+    pub fn find(&self, minion: &Minion) -> Option<(Id, &Holder)> {
+        let found = self.holders.iter().find(|(_, holder)| holder.minion == *minion);
+        found.map(|(id, holder)| (*id, holder))
+    }
+
+    pub fn must_find(&self, minion: &Minion) -> Result<(Id, &Holder)> {
+        self.must_exist()?.find(minion).ok_or_else(|| {
+            let hint = match self.near_holder(minion) {
+                Some(near) => format!("{near} holds one; names are exact and case-sensitive"),
+                None => format!("`idalloc list --group {}` shows the holders", self.name),
+            };
+            error!(NotFound, "{minion} holds no ID in group {}", self.name).with_hint(hint)
+        })
+    }
+
+    pub fn near_holder(&self, minion: &Minion) -> Option<&Minion> {
+        let mut holders = self.holders.values().map(|holder| &holder.minion);
+        holders.find(|holder| *holder != minion && holder.is_near(minion))
+    }
+
+    pub fn retirement(&self, minion: &Minion) -> Option<&Retired> {
+        self.retired.iter().find(|retired| retired.minion == *minion)
+    }
+
+    pub fn reserved(&self, id: Id, now: Timestamp) -> Option<Reserved> {
+        let freed = self.freed.get(&id)?;
+        if freed.barred || self.settings.reuse() == Reuse::Never {
+            return Some(Reserved::Barred);
+        }
+        // Without a cooldown there is nothing to wait for, even if the clock has gone back.
+        let cooldown = self.settings.cooldown();
+        let by_settings = (!is_default(&cooldown)).then(|| cooldown.after(freed.at));
+        let until = by_settings.max(freed.cools_until)?;
+        (now < until).then_some(Reserved::CoolingUntil(until))
+    }
+
+    /// The last ID of a former holder, while it is kept for it.
+    pub fn kept_for(&self, minion: &Minion, now: Timestamp) -> Option<Id> {
+        let own = self.freed.iter().filter(|(_, freed)| freed.minion == *minion);
+        let (&id, _) = own.max_by_key(|(_, freed)| freed.revision)?;
+        self.reserved(id, now).map(|_| id)
+    }
+
+    pub fn lowest_free(&self, now: Timestamp) -> Option<Id> {
+        let mut held = self.holders.keys().copied().peekable();
+        self.settings.range().ids().find(|&id| {
+            while held.next_if(|&other| other < id).is_some() {}
+            held.peek() != Some(&id) && self.reserved(id, now).is_none()
+        })
+    }
+
+    /// The held IDs that a narrowed range, or `--force`, has left outside it.
+    pub fn outside_range(&self) -> Vec<Id> {
+        let range = self.settings.range();
+        self.holders.keys().copied().filter(|&id| !range.contains(id)).collect()
+    }
+
+    pub fn usage(&self, now: Timestamp) -> Usage {
+        let range = self.settings.range();
+        let mut usage = Usage { free: range.count(), ..Usage::default() };
+        for (&id, holder) in &self.holders {
+            usage.used += 1;
+            usage.missing += u64::from(holder.is_marked());
+            usage.free -= u64::from(range.contains(id));
+        }
+        for &id in self.freed.keys() {
+            match self.reserved(id, now) {
+                Some(Reserved::Barred) => usage.barred += 1,
+                Some(Reserved::CoolingUntil(_)) => usage.cooling += 1,
+                None => continue,
+            }
+            usage.free = usage.free.saturating_sub(range.contains(id).into());
+        }
+        usage.free = usage.free.min((MAX_HOLDERS as u64).saturating_sub(usage.used));
+        usage
+    }
+}

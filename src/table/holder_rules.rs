@@ -1,0 +1,120 @@
+//! What an operator can do to one holder: release, replace, rename, pin.
+
+use super::{Attributes, Change, Draft, Holder, Id, Instance, Minion, Reuse, Revision};
+use crate::error::{Result, error};
+
+/// Conditions that keep a late or repeated `release` from hitting a successor of the same name.
+#[derive(Clone, Debug, Default)]
+pub struct Fence {
+    pub instance: Option<Instance>,
+    pub generation: Option<Revision>,
+}
+
+impl Fence {
+    fn mismatch(&self, holder: &Holder) -> Option<String> {
+        if let Some(given) = &self.instance
+            && holder.instance.as_ref() != Some(given)
+        {
+            let recorded = holder.instance.as_ref().map_or("unrecorded", Instance::as_str);
+            return Some(format!("its instance is {recorded}, not {given}"));
+        }
+        let given = self.generation.filter(|&given| given != holder.generation)?;
+        Some(format!("its generation is {}, not {given}", holder.generation))
+    }
+}
+
+impl Draft {
+    /// Frees the minion's ID, if it has one, and retires the minion.
+    pub fn release(&mut self, minion: &Minion, fence: &Fence) -> Result<Option<Id>> {
+        let group = self.group().must_exist()?;
+        let name = &group.name;
+        let Some((id, holder)) = group.find(minion) else {
+            if let Some(near) = group.near_holder(minion) {
+                self.warn(format!("{minion} holds no ID in group {name}, but {near} does"));
+            }
+            return Ok(None);
+        };
+        if let Some(mismatch) = fence.mismatch(holder) {
+            return Err(error!(Conflict, "{minion} keeps ID {id} in group {name}: {mismatch}")
+                .with_hint("another machine may have that name now; see `idalloc list`"));
+        }
+        self.respect_vote(id)?;
+        let (minion, instance) = (minion.clone(), holder.instance.clone());
+        self.record(Change::Release { minion, id, retired: true, instance, cooldown: None })?;
+        Ok(Some(id))
+    }
+
+    /// Hands the ID of `old` to another machine, which may have the same name.
+    pub fn replace(
+        &mut self,
+        old: &Minion,
+        new: &Minion,
+        mut attributes: Attributes,
+        destroyed: bool,
+    ) -> Result<Id> {
+        let (group, name) = (self.group(), &self.group().name);
+        if let Some(id) = self.already_replaced(old, new, &attributes) {
+            return self.update(id, attributes).map(|_| id);
+        }
+        let (id, holder) = group.must_find(old)?;
+        if let Some((other, _)) = group.find(new).filter(|_| new != old) {
+            return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
+                .with_hint("release that first: a minion has one ID in a group"));
+        }
+        if group.settings.reuse() == Reuse::Never {
+            return Err(error!(Refused, "group {name} never gives an ID to a second machine")
+                .with_hint("release the old minion and assign the new one"));
+        }
+        if new == old && attributes.address.is_none() {
+            attributes.address.clone_from(&holder.address);
+            attributes.address_source = holder.address_source;
+        }
+        self.ensure_voter_replaceable(id, &attributes, destroyed)?;
+        self.record(Change::Replace {
+            minion: new.clone(),
+            id,
+            previous: old.clone(),
+            attributes,
+        })?;
+        Ok(id)
+    }
+
+    /// Recognises a repeat, which must succeed and change nothing.
+    fn already_replaced(&self, old: &Minion, new: &Minion, given: &Attributes) -> Option<Id> {
+        let (id, holder) = self.group().find(new)?;
+        let same_instance = given.instance.is_some() && given.instance == holder.instance;
+        let done = if old == new {
+            same_instance
+        } else {
+            // `replace` retires the old minion at the very moment when it seats the new one.
+            self.group().retirement(old)?.at == holder.assigned_at
+                && (same_instance || given.instance.is_none())
+        };
+        done.then_some(id)
+    }
+
+    /// Gives a holder a new name. The machine, and so the generation, stays the same.
+    pub fn rename(&mut self, old: &Minion, new: &Minion) -> Result<()> {
+        let (id, _) = self.group().must_find(old)?;
+        match self.group().find(new) {
+            Some(_) if old == new => Ok(()),
+            Some((other, _)) => {
+                let name = &self.group().name;
+                Err(error!(Conflict, "{new} already holds ID {other} in group {name}").with_hint(
+                    "if both names are one machine, release the ID that it does not use",
+                ))
+            }
+            None => self.record(Change::Rename { minion: new.clone(), id, previous: old.clone() }),
+        }
+    }
+
+    pub fn set_pinned(&mut self, minion: &Minion, pinned: bool) -> Result<()> {
+        let (id, holder) = self.group().must_find(minion)?;
+        let minion = minion.clone();
+        match (holder.pinned, pinned) {
+            (false, true) => self.record(Change::Pin { minion, id }),
+            (true, false) => self.record(Change::Unpin { minion, id }),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The table and its rules. Nothing here does I/O or reads a clock.
+//!
+//! Rules are methods on a [`Draft`]. They never touch a [`Group`] themselves: they record
+//! [`Change`]s, and [`Group::apply`] is the one function that carries a change out, for commits
+//! and for replay alike.
+
+/// Gives a type that has `FromStr` and `Display` the same text in JSON and YAML.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let text = String::deserialize(input)?;
+                let parsed = text.parse();
+                parsed.map_err(|error: crate::Error| serde::de::Error::custom(error.sentence()))
+            }
+        }
+    };
+}
+
+/// Declares a string type whose every value has passed `$check`.
+macro_rules! checked_text {
+    ($(#[$doc:meta])* $name:ident, $check:path) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(Box<str>);
+
+        impl $name {
+            /// The text, exactly as it was given.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = crate::Error;
+
+            fn from_str(text: &str) -> crate::Result<Self> {
+                $check(text).map(|()| Self(text.into()))
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        serde_as_text!($name);
+    };
+}
+
+mod address;
+mod apply;
+mod assign;
+mod configure;
+mod draft;
+mod enroll;
+mod event;
+mod founding;
+mod group;
+mod holder_rules;
+mod import;
+mod invariants;
+mod kind;
+mod names;
+mod range;
+mod roster;
+mod settings;
+mod time;
+
+pub use address::Address;
+pub use assign::Claim;
+pub use draft::Draft;
+pub use enroll::{AddressFrom, Enrolment};
+pub use event::{Attributes, Change, Event, Stamp};
+pub use group::{AddressSource, Gone, Group, Holder, Id, ImportedRole, Reserved, Revision, Usage};
+pub use holder_rules::Fence;
+pub use import::Running;
+pub use kind::{Kind, Ports};
+pub use names::{GroupName, Instance, Minion, Reason};
+pub use range::Range;
+pub use roster::{Role, Roster, Step, StepAction};
+pub use settings::{Enroll, Reuse, Settings};
+pub use time::{Duration, parse_time};
+
+/// The most holders that one group may have.
+pub const MAX_HOLDERS: usize = 4096;
+/// The most groups that one table may have.
+pub const MAX_GROUPS: usize = 10_000;
+/// How many retired minions a group remembers.
+const MAX_RETIRED: usize = 4096;
+
+/// Keeps default values out of stored records.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

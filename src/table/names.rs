@@ -1,0 +1,103 @@
+//! Text that is validated once, on its way in.
+
+use std::cmp::Ordering;
+
+use crate::error::{Result, error, excerpt};
+
+checked_text!(
+    /// A member's identity, usually its Salt minion ID: 1 to 255 bytes without control
+    /// characters, slashes, backslashes or outer spaces. Case matters.
+    Minion,
+    check_minion
+);
+
+checked_text!(
+    /// The name of an ID space: `[A-Za-z0-9][A-Za-z0-9_.-]{0,62}`.
+    GroupName,
+    check_group
+);
+
+checked_text!(
+    /// Which machine a minion is today, such as a cloud's instance ID.
+    Instance,
+    check_instance
+);
+
+checked_text!(
+    /// Why an operator made a change.
+    Reason,
+    check_reason
+);
+
+impl Minion {
+    /// Whether the two may be one machine: equal but for case, or but for a `.suffix`.
+    pub(crate) fn is_near(&self, other: &Self) -> bool {
+        let near = |a: &[u8], b: &[u8]| {
+            let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+            let (start, suffix) = long.split_at(short.len());
+            matches!(suffix, [] | [b'.', ..]) && start.eq_ignore_ascii_case(short)
+        };
+        if self.0.is_ascii() && other.0.is_ascii() {
+            return near(self.0.as_bytes(), other.0.as_bytes());
+        }
+        near(self.0.to_lowercase().as_bytes(), other.0.to_lowercase().as_bytes())
+    }
+
+    /// What all names near this one have in common.
+    pub(crate) fn stem(&self) -> String {
+        self.0.to_lowercase().chars().take_while(|&c| c != '.').collect()
+    }
+
+    /// The order in which people count: `zk2` before `zk10`.
+    pub(crate) fn natural_order(&self, other: &Self) -> Ordering {
+        natord::compare(&self.0, &other.0).then_with(|| self.cmp(other))
+    }
+}
+
+fn line_fault(text: &str) -> Option<&'static str> {
+    if text.is_empty() {
+        Some("it is empty")
+    } else if text.len() > 255 {
+        Some("it is longer than 255 bytes")
+    } else if text.chars().any(char::is_control) {
+        Some("it holds a control character")
+    } else if text.trim() != text {
+        Some("it starts or ends with a space")
+    } else {
+        None
+    }
+}
+
+fn check_minion(text: &str) -> Result<()> {
+    let slash = text.contains(['/', '\\']).then_some("it holds a slash or a backslash");
+    line_fault(text).or(slash).map_or(Ok(()), |fault| {
+        Err(error!(Invalid, "{} is not a minion name: {fault}", excerpt(text))
+            .with_hint("use the exact minion ID, as `salt-key -L` prints it"))
+    })
+}
+
+fn check_instance(text: &str) -> Result<()> {
+    line_fault(text).map_or(Ok(()), |fault| {
+        Err(error!(Invalid, "{} is not an instance: {fault}", excerpt(text))
+            .with_hint("use the ID that the machine's provider gave it"))
+    })
+}
+
+fn check_group(text: &str) -> Result<()> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    let starts_well = text.starts_with(|c: char| c.is_ascii_alphanumeric());
+    if starts_well && text.len() <= 63 && text.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(error!(Invalid, "{} is not a group name", excerpt(text)).with_hint(
+        "use up to 63 letters, digits, `_`, `.` and `-`, starting with a letter or digit",
+    ))
+}
+
+fn check_reason(text: &str) -> Result<()> {
+    if text.len() > 1024 {
+        return Err(error!(Invalid, "the reason has {} bytes", text.len())
+            .with_hint("shorten it to 1024, or give a link"));
+    }
+    Ok(())
+}

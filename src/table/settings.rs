@@ -1,0 +1,169 @@
+//! A group's settings and their defaults.
+
+use std::collections::BTreeSet;
+use std::num::{NonZeroU8, NonZeroU16};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{AddressFrom, Duration, Kind, Ports, Range, is_default};
+use crate::error::{Result, error, listed};
+use crate::target::{Nodegroups, Target};
+
+/// Whether a freed ID is handed out again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Reuse {
+    Lowest,
+    Never,
+}
+
+/// When minions that match the target get their ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Enroll {
+    Reconcile,
+    Pillar,
+}
+
+/// What the operator chose. The methods of the same names fill in the defaults.
+///
+/// Only choices are stored, so that a change of kind moves just the settings that were left
+/// alone. That makes the defaults part of the stored format: they must never change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Option<Kind>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub range: Option<Range>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reuse: Option<Reuse>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cooldown: Option<Duration>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub grace: Option<Duration>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub target: Option<String>,
+    /// The definitions that `target` uses, so that every master reads it alike.
+    #[serde(skip_serializing_if = "is_default")]
+    pub nodegroups: Nodegroups,
+    #[serde(skip_serializing_if = "is_default")]
+    pub enroll: Option<Enroll>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub address_from: Option<AddressFrom>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub hold: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub voters: Option<NonZeroU8>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ports: Ports,
+}
+
+impl Settings {
+    pub fn kind(&self) -> Kind {
+        self.kind.unwrap_or_default()
+    }
+
+    pub fn range(&self) -> Range {
+        self.range.clone().unwrap_or_else(|| match self.kind() {
+            // With TTL nodes on, server 255 follows but fails whenever it leads.
+            Kind::Zookeeper => Range::up_to(254),
+            Kind::Kafka => Range::up_to(1000),
+            _ => Range::up_to(255),
+        })
+    }
+
+    pub fn reuse(&self) -> Reuse {
+        self.reuse.unwrap_or(match self.kind() {
+            Kind::ClickhouseKeeper => Reuse::Never,
+            _ => Reuse::Lowest,
+        })
+    }
+
+    pub fn cooldown(&self) -> Duration {
+        self.cooldown.unwrap_or(match self.kind() {
+            Kind::Zookeeper => Duration::minutes(60),
+            _ => Duration::ZERO,
+        })
+    }
+
+    pub fn grace(&self) -> Duration {
+        self.grace.unwrap_or(Duration::minutes(10))
+    }
+
+    pub fn target(&self) -> Result<Option<Target>> {
+        let parse = |text| Target::compound(text, &self.nodegroups);
+        self.target.as_deref().map(parse).transpose()
+    }
+
+    pub fn enroll(&self) -> Enroll {
+        self.enroll.unwrap_or(Enroll::Reconcile)
+    }
+
+    pub fn address_from(&self) -> &str {
+        self.address_from.as_ref().map_or("fqdn", AddressFrom::as_str)
+    }
+
+    pub fn hold(&self) -> bool {
+        self.hold.unwrap_or(false)
+    }
+
+    /// The ports of `program`, with this group's own choices in place of the usual ones.
+    pub fn ports(&self, program: Kind) -> Ports {
+        let port = |&(name, usual): &(&str, u16)| {
+            let chosen = self.ports.0.get(name).copied();
+            Some((name.to_owned(), chosen.or(NonZeroU16::new(usual))?))
+        };
+        Ports(program.ports().iter().filter_map(port).collect())
+    }
+
+    /// Every setting with the value that is in force.
+    pub fn in_force(&self) -> Map<String, Value> {
+        let values = [
+            ("kind", json!(self.kind())),
+            ("range", json!(self.range())),
+            ("reuse", json!(self.reuse())),
+            ("cooldown", json!(self.cooldown())),
+            ("grace", json!(self.grace())),
+            ("target", json!(self.target)),
+            ("nodegroups", json!(self.nodegroups)),
+            ("enroll", json!(self.enroll())),
+            ("address_from", json!(self.address_from())),
+            ("hold", json!(self.hold())),
+            ("voters", json!(self.voters)),
+            ("ports", json!(self.ports(self.kind()))),
+        ];
+        values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    /// Refuses settings that make no sense together.
+    pub(super) fn validate(&self) -> Result<()> {
+        let kind = self.kind().name();
+        let ports = self.ports(self.kind());
+        if let Some(name) = self.ports.0.keys().find(|name| !ports.0.contains_key(*name)) {
+            let hint = if ports.0.is_empty() {
+                "set a kind, or unset the ports".to_owned()
+            } else {
+                format!("its ports are {}", listed(ports.0.keys()))
+            };
+            return Err(error!(Invalid, "kind {kind} has no port named {name:?}").with_hint(hint));
+        }
+        if ports.0.values().collect::<BTreeSet<_>>().len() < ports.0.len() {
+            return Err(error!(Invalid, "two of the ports {ports} are the same")
+                .with_hint("give each its own number"));
+        }
+        if self.enroll() == Enroll::Pillar && self.target.is_none() {
+            return Err(error!(Invalid, "`enroll: pillar` needs a target")
+                .with_hint("say who belongs, as in --target G@roles:zookeeper"));
+        }
+        let range = self.range();
+        match self.voters {
+            Some(voters) if u64::from(voters.get()) > range.count() => {
+                Err(error!(Invalid, "the range {range} is too small for {voters} voters")
+                    .with_hint("widen it, and leave room for their successors"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

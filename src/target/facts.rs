@@ -1,0 +1,108 @@
+//! Grains and pillar, looked at the way Python looks at them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+pub type Dict = Map<String, Value>;
+
+/// What is known about a minion. `None` is "not known", which is not the same as empty.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Facts {
+    pub grains: Option<Dict>,
+    pub pillar: Option<Dict>,
+}
+
+/// The half of the facts that is needed and not known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lack {
+    Grains,
+    Pillar,
+}
+
+impl fmt::Display for Lack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Grains => "grains",
+            Self::Pillar => "pillar",
+        })
+    }
+}
+
+impl Facts {
+    /// The text of the grain at `path`, or of the pillar key if `path` starts with `I@`.
+    pub fn text_at(&self, path: &str) -> Option<&str> {
+        let (dict, path) = match path.strip_prefix("I@") {
+            Some(path) => (&self.pillar, path),
+            None => (&self.grains, path),
+        };
+        traverse(dict.as_ref()?, path, ':')?.as_str()
+    }
+}
+
+/// Follows a path through dicts and lists.
+pub(super) fn traverse<'a>(dict: &'a Dict, path: &str, delimiter: char) -> Option<&'a Value> {
+    let mut keys = path.split(delimiter);
+    let first = dict.get(keys.next()?)?;
+    keys.try_fold(first, |value, key| match value {
+        Value::Object(dict) => dict.get(key),
+        Value::Array(items) => match key.trim().parse::<isize>() {
+            Ok(index @ 0..) => items.get(index.unsigned_abs()),
+            Ok(index) => items.get(items.len().checked_add_signed(index)?),
+            Err(_) => items.iter().find_map(|item| item.get(key)),
+        },
+        _ => None,
+    })
+}
+
+/// Python's `str(value)`, which is what Salt compares patterns with.
+pub(super) fn python_str(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => text.into(),
+        other => python_repr(other).into(),
+    }
+}
+
+fn python_repr(value: &Value) -> String {
+    match value {
+        Value::Null => "None".to_owned(),
+        Value::Bool(true) => "True".to_owned(),
+        Value::Bool(false) => "False".to_owned(),
+        Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
+            Some(float) => float_repr(float),
+            None => number.to_string(),
+        },
+        Value::String(text) => string_repr(text),
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(python_repr).collect::<Vec<_>>().join(", "))
+        }
+        Value::Object(dict) => {
+            let entry = |(key, value): (&String, _)| {
+                format!("{}: {}", string_repr(key), python_repr(value))
+            };
+            format!("{{{}}}", dict.iter().map(entry).collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
+/// Rust switches to an exponent where Python does, but Python gives it a sign and two digits.
+fn float_repr(float: f64) -> String {
+    let text = format!("{float:?}");
+    match text.split_once('e').map(|(digits, power)| (digits, power.parse::<i32>())) {
+        Some((digits, Ok(power))) => format!("{digits}e{power:+03}"),
+        _ => text,
+    }
+}
+
+fn string_repr(text: &str) -> String {
+    let text =
+        text.replace('\\', r"\\").replace('\n', r"\n").replace('\r', r"\r").replace('\t', r"\t");
+    if text.contains('\'') && !text.contains('"') {
+        format!("\"{text}\"")
+    } else {
+        format!("'{}'", text.replace('\'', r"\'"))
+    }
+}

@@ -1,0 +1,108 @@
+//! Salt's targeting language, as a minion evaluates it. No I/O.
+//!
+//! A valid target selects exactly whom Salt selects, quirks included. What Salt merely logs as
+//! invalid is refused, because there `not G@os` matches everyone.
+
+mod compound;
+mod facts;
+mod glob;
+mod nodegroups;
+mod regex;
+mod subdict;
+mod term;
+
+use compound::Expression;
+pub use facts::{Dict, Facts, Lack};
+pub use glob::Glob;
+pub use nodegroups::Nodegroups;
+use term::Term;
+
+use crate::error::{Result, error};
+
+const MAX_BYTES: usize = 64 * 1024;
+const MAX_DEPTH: usize = 32;
+
+/// Salt's names for the ways to read a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum TargetType {
+    Compound,
+    Glob,
+    Pcre,
+    List,
+    Grain,
+    GrainPcre,
+    Pillar,
+    PillarPcre,
+    PillarExact,
+    Ipcidr,
+    Nodegroup,
+}
+
+/// An expression that says who belongs.
+#[derive(Debug)]
+pub struct Target {
+    expression: Expression,
+    nodegroups: Nodegroups,
+    warnings: Vec<String>,
+    needs_grains: bool,
+    needs_pillar: bool,
+}
+
+impl Target {
+    pub fn compound(text: &str, nodegroups: &Nodegroups) -> Result<Self> {
+        Self::parse(text, TargetType::Compound, ':', nodegroups)
+    }
+
+    /// `delimiter` parts the keys for the grain and pillar types.
+    pub fn parse(
+        text: &str,
+        kind: TargetType,
+        delimiter: char,
+        known: &Nodegroups,
+    ) -> Result<Self> {
+        if text.len() > MAX_BYTES {
+            return Err(error!(Invalid, "the target has {} bytes", text.len())
+                .with_hint("the limit is 64 KiB; select by a grain instead of listing names"));
+        }
+        let mut expansion = nodegroups::Expansion::new(known);
+        let expression = match kind {
+            TargetType::Compound => compound::parse(text, &mut expansion)?,
+            TargetType::Nodegroup => compound::parse_nodegroup(text, &mut expansion)?,
+            _ => Expression::Term(Term::parse(kind, text, delimiter)?),
+        };
+        let needs = |lack| expression.any_term(&|term| term.needs() == Some(lack));
+        Ok(Self {
+            needs_grains: needs(Lack::Grains),
+            needs_pillar: needs(Lack::Pillar),
+            expression,
+            nodegroups: expansion.used,
+            warnings: expansion.warnings,
+        })
+    }
+
+    /// Which facts this target needs and does not find. Without them, `not G@...` would match.
+    pub fn lack(&self, facts: &Facts) -> Option<Lack> {
+        let grains = (self.needs_grains && facts.grains.is_none()).then_some(Lack::Grains);
+        grains.or((self.needs_pillar && facts.pillar.is_none()).then_some(Lack::Pillar))
+    }
+
+    pub fn needs_facts(&self) -> bool {
+        self.needs_grains || self.needs_pillar
+    }
+
+    /// Fails if a regular expression runs past its budget: that is no answer either way.
+    pub fn matches(&self, minion: &str, facts: &Facts) -> Result<bool> {
+        self.expression.matches(minion, facts)
+    }
+
+    /// The nodegroups that the target uses.
+    pub fn nodegroups(&self) -> &Nodegroups {
+        &self.nodegroups
+    }
+
+    /// Valid parts that probably do not mean what their author thinks.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

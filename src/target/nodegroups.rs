@@ -1,0 +1,98 @@
+//! Named targets, and how Salt pastes them into a compound one.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::compound::is_operator;
+use super::{MAX_BYTES, MAX_DEPTH};
+use crate::error::{Result, error, excerpt};
+
+pub type Nodegroups = BTreeMap<String, Nodegroup>;
+
+/// The words of a definition, which is written as a string or as a list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Nodegroup(Vec<String>);
+
+impl<'de> Deserialize<'de> for Nodegroup {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let word = |item| super::facts::python_str(item).into_owned();
+        match &Value::deserialize(input)? {
+            Value::String(text) => Ok(Self(text.split_whitespace().map(String::from).collect())),
+            Value::Array(items) => Ok(Self(items.iter().map(word).collect())),
+            _ => Err(serde::de::Error::custom("a nodegroup is a string or a list of words")),
+        }
+    }
+}
+
+/// Expands the nodegroups of one target, and keeps what it learns on the way.
+pub struct Expansion<'a> {
+    known: &'a Nodegroups,
+    path: Vec<String>,
+    bytes: usize,
+    pub used: Nodegroups,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Expansion<'a> {
+    pub fn new(known: &'a Nodegroups) -> Self {
+        Self { known, path: Vec::new(), bytes: 0, used: Nodegroups::new(), warnings: Vec::new() }
+    }
+
+    /// The words that take the place of `N@name`.
+    pub fn expand(&mut self, name: &str) -> Result<Vec<String>> {
+        let words = self.definition(name)?;
+        let mut expanded = vec!["(".to_owned()];
+        let mut refers = false;
+        self.path.push(name.to_owned());
+        for word in words {
+            if let Some(inner) = word.strip_prefix("N@").filter(|inner| !inner.is_empty()) {
+                refers = true;
+                expanded.extend(self.expand(inner)?);
+            } else {
+                expanded.push(word.clone());
+            }
+        }
+        self.path.pop();
+        expanded.push(")".to_owned());
+        // The quirk: an outermost group that refers to no other gets no parentheses.
+        let bare = self.path.is_empty() && !refers;
+        Ok(as_names(words).unwrap_or(if bare { words.to_vec() } else { expanded }))
+    }
+
+    fn definition(&mut self, name: &str) -> Result<&'a [String]> {
+        let quoted = excerpt(name);
+        let definition = self.known.get(name).ok_or_else(|| {
+            error!(Invalid, "there is no nodegroup {quoted}").with_hint(
+                "define it under `nodegroups:` in the groups file, or pass --nodegroups /etc/salt/master",
+            )
+        })?;
+        if self.path.iter().any(|outer| outer == name) {
+            return Err(
+                error!(Invalid, "nodegroup {quoted} refers to itself").with_hint("break the cycle")
+            );
+        }
+        self.bytes += definition.0.iter().map(|word| word.len() + 1).sum::<usize>();
+        if self.path.len() >= MAX_DEPTH || self.bytes > MAX_BYTES {
+            return Err(error!(
+                Invalid,
+                "nodegroup {quoted} takes the target past 64 KiB or 32 levels"
+            )
+            .with_hint("simplify the nodegroups"));
+        }
+        self.used.insert(name.to_owned(), definition.clone());
+        Ok(&definition.0)
+    }
+}
+
+/// Plain names become one list, or one regular expression if any of them looks like one.
+fn as_names(words: &[String]) -> Option<Vec<String>> {
+    let has_prefix = |word: &str| matches!(word.as_bytes(), [b'A'..=b'Z', b'@', ..]);
+    if words.iter().any(|word| is_operator(word) || word.contains('*') || has_prefix(word)) {
+        return None;
+    }
+    let names = words.join(",");
+    let engine = if names.contains(['(', ')', '[', ']', '{', '}', '\\', '?']) { 'E' } else { 'L' };
+    Some(vec![format!("{engine}@{names}")])
+}
