@@ -1,6 +1,13 @@
 //! Stable small integers for the members of a cluster.
 
+mod allocator;
+mod clock;
+mod config;
 mod error;
+mod input;
+mod ledger;
+mod runtime;
+mod store;
 mod table;
 mod target;
 

@@ -1,0 +1,71 @@
+//! Filling a new store from a backup.
+
+use std::io::BufRead;
+
+use super::{Allocator, Outcome};
+use crate::clock;
+use crate::error::Result;
+use crate::ledger::{Backup, Sealed, Table};
+use crate::store::{Key, Loader, Write};
+use crate::table::{Draft, Settings, Stamp};
+
+const BATCH_BYTES: usize = 4 << 20;
+
+impl Allocator {
+    pub(crate) fn loader(&self) -> Result<Option<Box<dyn Loader + '_>>> {
+        self.store.create(self.deadline())
+    }
+
+    /// Replays a backup into `loader`; without one, only verifies it.
+    ///
+    /// With `hold`, one more commit puts every group on hold, before anyone can see the table.
+    pub(crate) fn restore(
+        &self,
+        input: impl BufRead,
+        mut loader: Option<Box<dyn Loader + '_>>,
+        hold: bool,
+    ) -> Result<Outcome<()>> {
+        let mut backup = Backup::open(input)?;
+        let mut table = Table::default();
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while let Some(sealed) = backup.next_commit()? {
+            table
+                .apply(&sealed)
+                .map_err(|_| backup.fault("this commit does not fit those before it"))?;
+            let Some(loader) = &mut loader else { continue };
+            bytes += sealed.line.len();
+            batch.push(write_of(sealed));
+            if bytes > BATCH_BYTES {
+                loader.load(&std::mem::take(&mut batch))?;
+                bytes = 0;
+            }
+        }
+        table.check_invariants().map_err(|error| backup.fault(&error.to_string()))?;
+        let sealed = if hold { self.hold_all(&table)? } else { None };
+        if let Some(sealed) = &sealed {
+            table.apply(sealed)?;
+            batch.push(write_of(sealed.clone()));
+        }
+        if let Some(mut loader) = loader {
+            loader.load(&batch)?;
+            table.store(loader)?;
+        }
+        Ok(Outcome { value: (), revision: table.tip.revision, sealed, warnings: Vec::new() })
+    }
+
+    fn hold_all(&self, table: &Table) -> Result<Option<Sealed>> {
+        let stamp = Stamp { revision: table.tip.revision + 1, time: clock::now() };
+        let mut events = Vec::new();
+        for group in table.groups.values().filter(|group| group.exists) {
+            let mut draft = Draft::new(group.clone(), stamp);
+            let settings = Settings { hold: Some(true), ..group.settings.clone() };
+            draft.because("restored from a backup", |draft| draft.configure(settings, false))?;
+            events.extend(draft.finish()?.1);
+        }
+        Ok(self.seal(table.tip, stamp.time, events))
+    }
+}
+
+fn write_of(sealed: Sealed) -> Write {
+    (Key::Commit(sealed.commit.revision), Some(sealed.line))
+}

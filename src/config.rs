@@ -1,0 +1,109 @@
+//! The configuration file, and where the store is.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::error::{Result, error};
+use crate::input;
+use crate::store::Store;
+use crate::store::etcd::{Credentials, Etcd, Url};
+use crate::store::local::{Directory, Local};
+
+const DEFAULT_FILE: &str = "/etc/idalloc/config.yaml";
+/// There is no per-user default: two tables for one fleet mean duplicate IDs.
+pub const DEFAULT_STORE: &str = "/var/lib/idalloc";
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    store: Option<PathBuf>,
+    pub implicit_groups: Option<bool>,
+    etcd: Option<Credentials>,
+    /// The file that this was read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Location {
+    Local(Directory),
+    Etcd(Url),
+}
+
+impl Config {
+    /// Reads `file`, which must exist, or else the default file if there is one.
+    pub fn load(file: Option<&Path>) -> Result<Self> {
+        let path = file.unwrap_or(Path::new(DEFAULT_FILE));
+        if file.is_none()
+            && path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        {
+            return Ok(Self::default());
+        }
+        let text = input::read_file(path, input::MAX_SETTINGS_BYTES)?;
+        let config: Option<Self> = input::parse_settings(&text).map_err(|error| {
+            // A mistyped line under `etcd:` would put the password into the parser's message.
+            let secret = text.contains("password") && error.to_string().contains(['`', '"']);
+            let place = error
+                .to_string()
+                .rsplit_once(" at line ")
+                .map(|(_, place)| format!(" at line {place}"));
+            let error = if secret {
+                error!(Invalid, "unknown key or wrong value{}", place.unwrap_or_default())
+            } else {
+                error
+            };
+            error
+                .at(path.display())
+                .with_hint("the keys are store, implicit_groups and etcd; see `man idalloc`")
+        })?;
+        let mut config = Self { file: Some(path.to_owned()), ..config.unwrap_or_default() };
+        let base = path.parent().unwrap_or(path);
+        config.etcd.iter_mut().for_each(|credentials| credentials.anchor(base));
+        if let Some(store) =
+            config.store.as_mut().filter(|store| !is_url(store) && **store != Path::new(""))
+        {
+            *store = base.join(&*store);
+        }
+        Ok(config)
+    }
+
+    /// The store to use: `chosen`, else the configured one, else the default.
+    pub fn location(&self, chosen: Option<&Path>) -> Result<Location> {
+        let store = chosen.or(self.store.as_deref()).unwrap_or(Path::new(DEFAULT_STORE));
+        if store.as_os_str().is_empty() {
+            return Err(error!(Invalid, "the name of the store is empty")
+                .with_hint("check --store, IDALLOC_STORE and the configuration file"));
+        }
+        if is_url(store) {
+            return store.to_string_lossy().parse().map(Location::Etcd);
+        }
+        Ok(Location::Local(Directory::new(store.to_owned())))
+    }
+
+    pub fn open(&self, location: &Location) -> Result<Box<dyn Store>> {
+        Ok(match location {
+            Location::Local(directory) => Box::new(Local(directory.clone())),
+            Location::Etcd(url) => {
+                Box::new(Etcd::new(url.clone(), &self.etcd.clone().unwrap_or_default())?)
+            }
+        })
+    }
+}
+
+/// A mistyped URL must not become a directory with a table of its own.
+fn is_url(store: &Path) -> bool {
+    let text = store.to_string_lossy();
+    text.contains("://") || text.to_ascii_lowercase().starts_with("etcd:")
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local(directory) => directory.path().display().fmt(f),
+            Self::Etcd(url) => url.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! CSV and TSV as spreadsheets export them: any delimiter, a title, blank rows, any header case.
+
+use std::io::Read;
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+use crate::error::{Error, Result, error};
+
+/// How far down a header is looked for.
+const TITLE_LINES: usize = 20;
+/// Text has no NUL, so this row is ours. An unclosed quote would swallow it, along with the rows
+/// that must not go missing.
+const LAST_ROW: &str = "\0";
+
+pub struct Sheet<'a> {
+    header: Vec<String>,
+    delimiter: u8,
+    body: &'a str,
+    /// Counting from one.
+    pub header_line: usize,
+}
+
+pub struct Row<'a> {
+    header: &'a [String],
+    cells: StringRecord,
+    line: usize,
+}
+
+impl<'a> Sheet<'a> {
+    /// Finds a header with a `minion` column.
+    pub fn recognise(text: &'a str) -> Option<Self> {
+        let mut offset = 0;
+        for (header_line, line) in (1..=TITLE_LINES).zip(text.split_inclusive('\n')) {
+            offset += line.len();
+            if line.len() > 1 << 16 || line.trim_start().starts_with(['{', '[', '<']) {
+                return None;
+            }
+            let cells = |delimiter| {
+                let record = reader(line.as_bytes(), delimiter).into_records().next()?.ok()?;
+                let header: Vec<_> = record.iter().map(column_name).collect();
+                header.iter().any(|name| name == "minion").then_some((header, delimiter))
+            };
+            let widest =
+                b"|\t;,".iter().copied().filter_map(cells).max_by_key(|(header, _)| header.len());
+            if let Some((header, delimiter)) = widest {
+                return Some(Self { header, delimiter, body: &text[offset..], header_line });
+            }
+        }
+        None
+    }
+
+    pub fn width(&self) -> usize {
+        self.header.len()
+    }
+
+    pub fn has(&self, column: &str) -> bool {
+        self.header.iter().any(|name| name == column)
+    }
+
+    /// Reads every row that has something in it.
+    pub fn rows<T>(&self, read: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
+        let input = self.body.as_bytes().chain(&b"\n"[..]).chain(LAST_ROW.as_bytes());
+        let (mut rows, mut line) = (Vec::new(), self.header_line);
+        let mut counted = 0;
+        for record in reader(input, self.delimiter).into_records() {
+            let cells =
+                record.map_err(|error| error!(Invalid, "this is not valid CSV: {error}"))?;
+            // The reader's own line numbers do not count the blank lines above a row.
+            let start = cells.position().map_or(0, csv::Position::byte);
+            let rest =
+                self.body.get(usize::try_from(start).unwrap_or(usize::MAX)..).unwrap_or_default();
+            let start = self.body.len() - rest.trim_start_matches(['\r', '\n']).len();
+            line += self.body[counted..start].matches('\n').count();
+            counted = start;
+            let row = Row { header: &self.header, cells, line: line + 1 };
+            if row.cells.get(0) == Some(LAST_ROW) {
+                break;
+            }
+            if row.is_data().map_err(|error| row.locate(error))? {
+                rows.push(read(&row).map_err(|error| row.locate(error))?);
+            }
+        }
+        Ok(rows)
+    }
+}
+
+impl Row<'_> {
+    /// A cell that is not empty.
+    pub fn get(&self, column: &str) -> Option<&str> {
+        let index = self.header.iter().position(|name| name == column)?;
+        self.cells.get(index).filter(|cell| !cell.is_empty())
+    }
+
+    fn is_data(&self) -> Result<bool> {
+        if self.cells.iter().any(|cell| cell.contains(LAST_ROW)) {
+            return Err(error!(Invalid, "a quote is not closed")
+                .with_hint("close it, or export the file again"));
+        }
+        let is_comment = self.cells.get(0).is_some_and(|first| first.starts_with('#'));
+        let repeats_header = self.cells.iter().map(column_name).eq(self.header.iter().cloned());
+        if is_comment || repeats_header || self.cells.iter().all(str::is_empty) {
+            return Ok(false);
+        }
+        if self.cells.iter().skip(self.header.len()).any(|cell| !cell.is_empty()) {
+            return Err(error!(Invalid, "the row has more cells than the header")
+                .with_hint("put quotes around a cell that holds the delimiter"));
+        }
+        Ok(true)
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        error.at(format!("line {}", self.line))
+    }
+}
+
+fn reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
+    ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .trim(Trim::All)
+        .from_reader(input)
+}
+
+fn column_name(cell: &str) -> String {
+    match cell.to_lowercase().replace([' ', '-'], "_").as_str() {
+        "minion_id" => "minion".to_owned(),
+        "myid" => "id".to_owned(),
+        "instance_id" => "instance".to_owned(),
+        other => other.to_owned(),
+    }
+}

@@ -1,0 +1,81 @@
+//! The backup format: a first line, every commit as it is stored, and a last line.
+//!
+//! The table itself is not in it, since replay gives the table. So a store whose records are
+//! damaged can still be backed up and restored whole, as long as its history is intact.
+
+use std::io::{BufRead, Read};
+
+use super::{FORMAT, History, Sealed, Tip, too_new};
+use crate::error::{Error, Result, error};
+use crate::input::MAX_BYTES;
+
+const FIRST: &str = "idalloc backup ";
+const LAST: &str = "end ";
+
+/// Hands the lines of a backup to `write`, without their line ends.
+pub fn write_backup(history: &History, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    write(format!("{FIRST}{FORMAT}").as_bytes())?;
+    history.after(Tip::default(), |sealed| write(&sealed.line))?;
+    write(format!("{LAST}{}", history.tip).as_bytes())
+}
+
+/// Reads a backup. It is whole only once `next_commit` has returned `None`.
+pub struct Backup<R> {
+    input: R,
+    line_number: u64,
+    tip: Tip,
+}
+
+impl<R: BufRead> Backup<R> {
+    pub fn open(input: R) -> Result<Self> {
+        let mut backup = Self { input, line_number: 0, tip: Tip::default() };
+        let first = backup.next_line(1024)?.unwrap_or_default();
+        match str::from_utf8(&first).ok().and_then(|line| line.strip_prefix(FIRST)?.parse().ok()) {
+            Some(1..=FORMAT) => Ok(backup),
+            Some(format @ 1..) => Err(too_new(format)),
+            _ => Err(error!(
+                Invalid,
+                "this is not a backup: it does not start with `{FIRST}{FORMAT}`"
+            )
+            .with_hint("give a file that `idalloc backup` wrote")),
+        }
+    }
+
+    pub fn next_commit(&mut self) -> Result<Option<Sealed>> {
+        let line =
+            self.next_line(MAX_BYTES)?.ok_or_else(|| self.fault("the backup is cut short"))?;
+        if line.starts_with(LAST.as_bytes()) {
+            if line != format!("{LAST}{}", self.tip).as_bytes() {
+                return Err(self.fault("the last line does not match the commits above it"));
+            }
+            return match self.next_line(1024)? {
+                Some(_) => Err(self.fault("there is more after the last line")),
+                None => Ok(None),
+            };
+        }
+        let sealed = Sealed::open_after(line, self.tip).map_err(|fault| self.fault(&fault))?;
+        self.tip = sealed.tip();
+        Ok(Some(sealed))
+    }
+
+    pub fn fault(&self, what: &str) -> Error {
+        error!(Invalid, "line {}: {what}", self.line_number)
+            .with_hint("nothing was restored; use an intact copy, or an older backup")
+    }
+
+    /// Blank lines and line ends are not part of any hash, so a copy may have gained them.
+    fn next_line(&mut self, limit: u64) -> Result<Option<Vec<u8>>> {
+        loop {
+            let mut line = Vec::new();
+            let read = self.input.by_ref().take(limit).read_until(b'\n', &mut line);
+            if read.map_err(|error| self.fault(&error.to_string()))? == 0 {
+                return Ok(None);
+            }
+            self.line_number += 1;
+            line.truncate(line.trim_ascii_end().len());
+            if !line.is_empty() {
+                return Ok(Some(line));
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The stored format, which is the same in every store; `docs/formats.md` describes it.
+//!
+//! The head vouches for 512 buckets, and a bucket for the records whose keys fall into it. So a
+//! damaged, stale or missing record is an error, and "there is no such record" is proven too.
+//! Commits form a hash chain that also ends in the head.
+
+mod backup;
+mod bucket;
+mod check;
+mod commit;
+mod head;
+mod history;
+mod reader;
+mod replay;
+mod update;
+
+use std::collections::BTreeMap;
+
+pub use backup::{Backup, write_backup};
+pub use check::check;
+pub use commit::{Commit, Hash, Sealed, Tip};
+pub use history::History;
+pub use reader::Reader;
+pub use replay::Table;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, error};
+use crate::table::{Enroll, Group, GroupName, Settings};
+
+/// The version of the stored format, for stores and backups alike.
+pub const FORMAT: u32 = 1;
+
+pub fn too_new(format: u32) -> Error {
+    error!(Store, "it is in format {format}, and this idalloc knows formats up to {FORMAT}")
+        .at("the store is too new")
+        .with_hint("upgrade idalloc; nothing was touched")
+}
+
+/// Every group that has a record.
+pub type Catalog = BTreeMap<GroupName, Listing>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Listing {
+    Deleted,
+    Plain,
+    /// With the settings, so that a pillar request loads only the groups that it matches.
+    Enrolling(Box<Settings>),
+}
+
+impl Listing {
+    fn of(group: &Group) -> Self {
+        match group.settings.enroll() {
+            _ if !group.exists => Self::Deleted,
+            Enroll::Reconcile => Self::Plain,
+            Enroll::Pillar => Self::Enrolling(Box::new(group.settings.clone())),
+        }
+    }
+}
+
+fn encode(record: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(record).expect("records have only text and numbers as keys")
+}

@@ -1,0 +1,124 @@
+//! Verified reads from one snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
+
+use serde::de::DeserializeOwned;
+
+use super::bucket::{BUCKETS, Bucket, Slot, checksum};
+use super::head::Head;
+use super::{Catalog, Listing, Tip};
+use crate::error::{Error, Result};
+use crate::store::{Key, Snapshot};
+use crate::table::{Group, GroupName, Minion};
+
+/// The groups in which a minion holds an ID.
+pub type Memberships = BTreeSet<GroupName>;
+
+pub struct Reader<'a> {
+    snapshot: &'a mut dyn Snapshot,
+    head: Option<Head>,
+    pub(super) buckets: BTreeMap<usize, Bucket>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(snapshot: &'a mut dyn Snapshot) -> Self {
+        Self { snapshot, head: None, buckets: BTreeMap::new() }
+    }
+
+    pub fn tip(&mut self) -> Result<Tip> {
+        Ok(self.head()?.tip)
+    }
+
+    pub fn catalog(&mut self) -> Result<Catalog> {
+        Ok(self.records(&[Key::Catalog])?.pop().flatten().unwrap_or_default())
+    }
+
+    /// The names of the groups that exist.
+    pub fn group_names(&mut self) -> Result<Vec<GroupName>> {
+        let listed =
+            self.catalog()?.into_iter().filter(|(_, listing)| *listing != Listing::Deleted);
+        Ok(listed.map(|(name, _)| name).collect())
+    }
+
+    /// A group without a record comes back blank.
+    pub fn group(&mut self, name: &GroupName) -> Result<Group> {
+        Ok(self.groups(slice::from_ref(name))?.remove(0))
+    }
+
+    pub fn groups(&mut self, names: &[GroupName]) -> Result<Vec<Group>> {
+        let keys: Vec<_> = names.iter().cloned().map(Key::Group).collect();
+        let found = self.records(&keys)?.into_iter().zip(names);
+        Ok(found.map(|(group, name)| group.unwrap_or_else(|| Group::blank(name.clone()))).collect())
+    }
+
+    pub fn all_groups(&mut self) -> Result<Vec<Group>> {
+        let names = self.group_names()?;
+        self.groups(&names)
+    }
+
+    /// The names of the groups in which `minion` holds an ID.
+    pub fn memberships(&mut self, minion: &Minion) -> Result<Vec<GroupName>> {
+        Ok(self.records(&[Key::Minion(minion.clone())])?.pop().flatten().unwrap_or_default())
+    }
+
+    pub fn groups_of(&mut self, minion: &Minion) -> Result<Vec<Group>> {
+        let names = self.memberships(minion)?;
+        self.groups(&names)
+    }
+
+    pub(super) fn head(&mut self) -> Result<&Head> {
+        self.fetch(&[], &[])?;
+        self.head.as_ref().ok_or_else(|| Error::damaged("it has no head"))
+    }
+
+    /// How many records the buckets vouch for.
+    pub(super) fn record_count(&mut self) -> Result<usize> {
+        self.fetch(&[], &Vec::from_iter(0..BUCKETS))?;
+        Ok(self.buckets.values().map(|bucket| bucket.entries().len()).sum())
+    }
+
+    pub(super) fn records<T: DeserializeOwned>(&mut self, keys: &[Key]) -> Result<Vec<Option<T>>> {
+        let slots: Vec<_> = keys.iter().map(Slot::of).collect();
+        let numbers: Vec<_> = slots.iter().map(|slot| slot.bucket()).collect();
+        let found = self.fetch(keys, &numbers)?;
+        let decode = |((key, slot), bytes): ((&Key, Slot), Option<Vec<u8>>)| {
+            if !self.buckets[&slot.bucket()].vouches_for(slot, bytes.as_deref()) {
+                return Err(Error::damaged(format!(
+                    "record {key} is missing or fails its checksum"
+                )));
+            }
+            let record = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+            record.map_err(|error| Error::damaged(format!("record {key} cannot be read: {error}")))
+        };
+        keys.iter().zip(slots).zip(found).map(decode).collect()
+    }
+
+    /// Gets `keys`, and in the same round trip the head and the buckets that are still unknown.
+    fn fetch(&mut self, keys: &[Key], buckets: &[usize]) -> Result<Vec<Option<Vec<u8>>>> {
+        let unknown: BTreeSet<_> =
+            buckets.iter().copied().filter(|n| !self.buckets.contains_key(n)).collect();
+        let head_key = self.head.is_none().then_some(Key::Head);
+        let extra = head_key.into_iter().chain(unknown.iter().copied().map(Key::Bucket));
+        let wanted: Vec<_> = extra.chain(keys.iter().cloned()).collect();
+        let answers = self.snapshot.get(&wanted)?;
+        if answers.len() != wanted.len() {
+            return Err(Error::damaged("it answered for other keys than were asked"));
+        }
+        let mut answers = answers.into_iter();
+        let head = match &mut self.head {
+            Some(head) => head,
+            unread => unread.insert(Head::decode(&answers.next().flatten().unwrap_or_default())?),
+        };
+        for number in unknown {
+            let bytes = answers.next().flatten().unwrap_or_default();
+            if checksum(&bytes) != head.buckets[number] {
+                return Err(Error::damaged(format!(
+                    "bucket {number} is missing or fails its checksum"
+                )));
+            }
+            self.buckets.insert(number, Bucket(bytes));
+        }
+        Ok(answers.collect())
+    }
+}

@@ -1,0 +1,68 @@
+//! The whole table, rebuilt from its commits.
+
+use std::collections::BTreeMap;
+
+use super::bucket::{Bucket, Slot};
+use super::head::Head;
+use super::{Catalog, Listing, Sealed, Tip, encode};
+use crate::error::Result;
+use crate::store::{Key, Loader, Write};
+use crate::table::{Group, GroupName, Minion};
+
+#[derive(Debug, Default)]
+pub struct Table {
+    /// Deleted ones too.
+    pub groups: BTreeMap<GroupName, Group>,
+    pub tip: Tip,
+}
+
+impl Table {
+    pub fn apply(&mut self, sealed: &Sealed) -> Result<()> {
+        for event in &sealed.commit.events {
+            let group = self.groups.entry(event.group.clone());
+            let group = group.or_insert_with(|| Group::blank(event.group.clone()));
+            group.apply(&event.change, sealed.commit.stamp())?;
+        }
+        self.tip = sealed.tip();
+        Ok(())
+    }
+
+    pub fn check_invariants(&self) -> Result<()> {
+        self.groups.values().try_for_each(|group| group.check_invariants(self.tip.revision))
+    }
+
+    pub(super) fn catalog(&self) -> Catalog {
+        self.groups.values().map(|group| (group.name.clone(), Listing::of(group))).collect()
+    }
+
+    pub(super) fn memberships(&self) -> BTreeMap<&Minion, Vec<&GroupName>> {
+        let mut memberships = BTreeMap::<_, Vec<_>>::new();
+        for group in self.groups.values() {
+            for holder in group.holders.values() {
+                memberships.entry(&holder.minion).or_default().push(&group.name);
+            }
+        }
+        memberships
+    }
+
+    /// Stores every record but the commits, which the caller has loaded, and finishes the store.
+    pub fn store(&self, mut loader: Box<dyn Loader + '_>) -> Result<()> {
+        let groups =
+            self.groups.values().map(|group| (Key::Group(group.name.clone()), encode(group)));
+        let minions = self.memberships().into_iter();
+        let minions = minions.map(|(minion, names)| (Key::Minion(minion.clone()), encode(&names)));
+        let records = groups.chain(minions).chain([(Key::Catalog, encode(&self.catalog()))]);
+
+        let mut buckets = BTreeMap::<usize, Bucket>::new();
+        let mut writes: Vec<Write> = Vec::new();
+        for (key, record) in records {
+            let slot = Slot::of(&key);
+            buckets.entry(slot.bucket()).or_default().set(slot, Some(&record));
+            writes.push((key, Some(record)));
+        }
+        let mut head = Head { tip: self.tip, ..Head::empty() };
+        writes.extend(head.vouch_for(buckets));
+        loader.load(&writes)?;
+        loader.finish(head.encode())
+    }
+}

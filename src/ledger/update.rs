@@ -1,0 +1,78 @@
+//! From a commit to the writes that store it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::bucket::{Bucket, Slot, checksum};
+use super::head::Head;
+use super::reader::Memberships;
+use super::{Listing, Reader, Sealed, encode};
+use crate::error::Result;
+use crate::store::{Key, Write};
+use crate::table::{Change, Group, GroupName, Minion};
+
+impl Reader<'_> {
+    /// The writes for `sealed`, whose events leave their groups as in `changed`.
+    pub fn writes_for(
+        &mut self,
+        sealed: &Sealed,
+        changed: &BTreeMap<GroupName, Group>,
+    ) -> Result<Vec<Write>> {
+        let mut touched = BTreeMap::<&Minion, BTreeSet<&GroupName>>::new();
+        let mut relisted = BTreeSet::new();
+        for event in &sealed.commit.events {
+            if matches!(event.change, Change::GroupSet { .. } | Change::GroupDelete) {
+                relisted.insert(&event.group);
+            }
+            for minion in event.change.subject().0.into_iter().chain(event.change.previous()) {
+                touched.entry(minion).or_default().insert(&event.group);
+            }
+        }
+
+        let group_write = |group: &Group| (Key::Group(group.name.clone()), Some(encode(group)));
+        let mut writes: Vec<Write> = changed.values().map(group_write).collect();
+        if !relisted.is_empty() {
+            let mut catalog = self.catalog()?;
+            catalog.extend(
+                relisted.into_iter().map(|name| (name.clone(), Listing::of(&changed[name]))),
+            );
+            writes.push((Key::Catalog, Some(encode(&catalog))));
+        }
+        let keys: Vec<_> = touched.keys().map(|&minion| Key::Minion(minion.clone())).collect();
+        let stored = self.records::<Memberships>(&keys)?;
+        for ((key, before), (minion, names)) in keys.into_iter().zip(stored).zip(touched) {
+            let before = before.unwrap_or_default();
+            let kept = before.iter().filter(|name| !names.contains(name));
+            let joined = names.iter().copied().filter(|name| changed[*name].find(minion).is_some());
+            let after: Memberships = kept.chain(joined).cloned().collect();
+            if after != before {
+                writes.push((key, (!after.is_empty()).then(|| encode(&after))));
+            }
+        }
+
+        // Every one of these keys was read through this reader, so its bucket is at hand.
+        let mut head = Head { tip: sealed.tip(), ..self.head()?.clone() };
+        let mut buckets = BTreeMap::new();
+        for (key, record) in &writes {
+            let slot = Slot::of(key);
+            let bucket = buckets
+                .entry(slot.bucket())
+                .or_insert_with(|| self.buckets[&slot.bucket()].clone());
+            bucket.set(slot, record.as_deref());
+        }
+        writes.extend(head.vouch_for(buckets));
+        writes.push((Key::Commit(head.tip.revision), Some(sealed.line.clone())));
+        writes.push((Key::Head, Some(head.encode())));
+        Ok(writes)
+    }
+}
+
+impl Head {
+    /// Takes note of changed buckets, and returns the writes that store them.
+    pub(super) fn vouch_for(&mut self, buckets: BTreeMap<usize, Bucket>) -> Vec<Write> {
+        let write = |(number, Bucket(bytes))| {
+            self.buckets[number] = checksum(&bytes);
+            (Key::Bucket(number), (!bytes.is_empty()).then_some(bytes))
+        };
+        buckets.into_iter().map(write).collect()
+    }
+}

@@ -1,0 +1,246 @@
+//! The etcd store: one key per record, and one compare-and-swap transaction per commit.
+//!
+//! There are no leases and no locks, and nothing is kept in etcd's own history, so compaction
+//! loses nothing.
+
+mod access;
+mod client;
+mod proto;
+
+use std::time::{Duration, Instant};
+
+pub use access::{Credentials, Url};
+use client::{Client, Failure};
+use proto::{
+    Compare, KeyValue, RANGE, RangeRequest, RangeResponse, RequestOp, TXN, TxnRequest, TxnResponse,
+};
+
+use super::{Key, Loader, Snapshot, Store, Transaction, Write};
+use crate::error::{Error, Result, error};
+use crate::table::Revision;
+
+/// etcd's default `--max-txn-ops`. A nested transaction gets what its parent leaves of it.
+const MAX_OPERATIONS: usize = 128;
+/// Well below etcd's default `--max-request-bytes` of 1.5 MiB.
+const LOAD_BYTES: usize = 512 * 1024;
+
+pub struct Etcd {
+    url: Url,
+    client: Client,
+}
+
+impl Etcd {
+    pub fn new(url: Url, credentials: &Credentials) -> Result<Self> {
+        Ok(Self { client: Client::new(&url, credentials)?, url })
+    }
+
+    /// No prefix has a colon, so the keys of `/a` never mix with those of `/a/group`.
+    fn name(&self, key: &Key) -> String {
+        format!("/{}/:{key}", self.url.prefix)
+    }
+
+    fn operation(&self, (key, value): &Write) -> RequestOp {
+        match value {
+            Some(value) => RequestOp::put(self.name(key), value.clone()),
+            None => RequestOp::delete(self.name(key), String::new()),
+        }
+    }
+
+    fn transact(&self, request: &TxnRequest, deadline: Instant) -> Result<TxnResponse, Failure> {
+        self.client.call(TXN, request, deadline)
+    }
+
+    fn view(&self, deadline: Instant) -> Box<View<'_>> {
+        Box::new(View { store: self, deadline, revision: 0, head_revision: 0 })
+    }
+}
+
+impl Store for Etcd {
+    fn read(&self, deadline: Instant) -> Result<Box<dyn Snapshot + '_>> {
+        Ok(self.view(deadline))
+    }
+
+    fn write(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>> {
+        Ok(self.view(deadline))
+    }
+
+    fn create(&self, deadline: Instant) -> Result<Option<Box<dyn Loader + '_>>> {
+        let loading = Loading {
+            store: self,
+            timeout: deadline.saturating_duration_since(Instant::now()),
+            claim_key: format!("/{}/@loading", self.url.prefix),
+            claim: fastrand::u128(..).to_string().into_bytes(),
+        };
+        Ok(loading.begin()?.then(|| Box::new(loading) as _))
+    }
+}
+
+struct View<'a> {
+    store: &'a Etcd,
+    deadline: Instant,
+    /// etcd's revision at the first read, to which later reads are pinned.
+    revision: i64,
+    /// etcd's revision of the last change to our head.
+    head_revision: i64,
+}
+
+impl View<'_> {
+    fn get_together(&mut self, keys: &[Key]) -> Result<Vec<Option<KeyValue>>> {
+        let success =
+            keys.iter().map(|key| RequestOp::get(self.store.name(key), self.revision)).collect();
+        match self.store.transact(&TxnRequest { success, ..TxnRequest::default() }, self.deadline) {
+            Ok(response) => {
+                self.pin(response.header.as_ref());
+                Ok(response.found().collect())
+            }
+            // Over its quota, etcd 3.4 refuses even transactions that only read.
+            Err(failure) if failure.out_of_space => {
+                keys.iter().map(|key| self.get_alone(key)).collect()
+            }
+            Err(failure) => Err(failure.error),
+        }
+    }
+
+    fn get_alone(&mut self, key: &Key) -> Result<Option<KeyValue>> {
+        let request = RangeRequest { key: self.store.name(key), revision: self.revision };
+        let mut response: RangeResponse = self.store.client.call(RANGE, &request, self.deadline)?;
+        self.pin(response.header.as_ref());
+        Ok(response.kvs.pop())
+    }
+
+    fn pin(&mut self, header: Option<&proto::ResponseHeader>) {
+        if let (0, Some(header)) = (self.revision, header) {
+            self.revision = header.revision;
+        }
+    }
+}
+
+impl Snapshot for View<'_> {
+    fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
+        let mut values = Vec::with_capacity(keys.len());
+        for keys in keys.chunks(MAX_OPERATIONS) {
+            for (key, found) in keys.iter().zip(self.get_together(keys)?) {
+                if *key == Key::Head {
+                    self.head_revision = found
+                        .as_ref()
+                        .ok_or_else(|| Error::no_store(&self.store.url))?
+                        .mod_revision;
+                }
+                values.push(found.map(|found| found.value));
+            }
+        }
+        Ok(values)
+    }
+}
+
+impl Transaction for View<'_> {
+    /// A commit record holds its own hash, time and actor. So when an answer is lost, the record
+    /// at `revision` tells whether it was this request that landed.
+    fn commit(self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool> {
+        let (store, commit) = (self.store, Key::Commit(revision));
+        let ours =
+            writes.iter().find(|(key, _)| *key == commit).and_then(|(_, value)| value.as_ref());
+        let is_ours =
+            |found: Option<KeyValue>| found.is_some_and(|found| Some(&found.value) == ours);
+        let mut success: Vec<_> = writes.iter().map(|write| store.operation(write)).collect();
+        if success.len() > MAX_OPERATIONS {
+            success = success
+                .chunks(MAX_OPERATIONS / 2)
+                .map(|part| RequestOp::nested(part.to_vec()))
+                .collect();
+        }
+        let request = TxnRequest {
+            compare: vec![
+                Compare::modified_at(store.name(&Key::Head), self.head_revision),
+                Compare::modified_at(store.name(&commit), 0),
+            ],
+            success,
+            failure: vec![RequestOp::get(store.name(&commit), 0)],
+        };
+        match store.transact(&request, self.deadline) {
+            Ok(response) => Ok(response.succeeded || response.found().any(is_ours)),
+            // The write that crosses etcd's quota is carried out and yet reported as an error.
+            Err(failure)
+                if failure.out_of_space
+                    && store.view(self.deadline).get_alone(&commit).is_ok_and(is_ours) =>
+            {
+                Ok(true)
+            }
+            Err(failure) if failure.unanswered => Err(error!(
+                OutcomeUnknown,
+                "the change was sent and may yet take effect: {}", failure.error
+            )
+            .with_hint("run the same command again")),
+            Err(failure) => Err(failure.error),
+        }
+    }
+}
+
+/// Without a head there is no table, so the head goes in last. A claim keeps two loaders apart.
+struct Loading<'a> {
+    store: &'a Etcd,
+    timeout: Duration,
+    claim_key: String,
+    claim: Vec<u8>,
+}
+
+impl Loading<'_> {
+    /// Claims the prefix, and clears away what an interrupted loader left.
+    fn begin(&self) -> Result<bool> {
+        let (store, prefix) = (self.store, &self.store.url.prefix);
+        let (first, end) = (format!("/{prefix}/:"), format!("/{prefix}/;"));
+        let mut view = store.view(Instant::now() + self.timeout);
+        let claimed = RangeRequest { key: self.claim_key.clone(), revision: 0 };
+        let claimed: RangeResponse = store.client.call(RANGE, &claimed, view.deadline)?;
+        // Records with neither head nor claim are a table that has lost its head.
+        if claimed.kvs.is_empty() && view.get_alone(&Key::Catalog)?.is_some() {
+            return Ok(false);
+        }
+        let request = TxnRequest {
+            compare: vec![Compare::modified_at(store.name(&Key::Head), 0)],
+            success: vec![
+                RequestOp::delete(first, end),
+                RequestOp::put(self.claim_key.clone(), self.claim.clone()),
+            ],
+            failure: Vec::new(),
+        };
+        Ok(store.transact(&request, view.deadline)?.succeeded)
+    }
+
+    /// `head` is what the operations write as the head, if they do.
+    fn send(&self, success: Vec<RequestOp>, head: Option<&[u8]>) -> Result<()> {
+        let request = TxnRequest {
+            compare: vec![Compare::has_value(self.claim_key.clone(), self.claim.clone())],
+            success,
+            failure: vec![RequestOp::get(self.store.name(&Key::Head), 0)],
+        };
+        let response = self.store.transact(&request, Instant::now() + self.timeout)?;
+        if response.succeeded || response.found().flatten().any(|found| Some(&*found.value) == head)
+        {
+            return Ok(());
+        }
+        Err(error!(Conflict, "another `init` or `restore` has taken over {}", self.store.url)
+            .with_hint("let it finish, then run `idalloc check`"))
+    }
+}
+
+impl Loader for Loading<'_> {
+    fn load(&mut self, writes: &[Write]) -> Result<()> {
+        let (mut operations, mut bytes) = (Vec::new(), 0);
+        for write in writes {
+            let size = write.1.as_ref().map_or(0, Vec::len);
+            if operations.len() == MAX_OPERATIONS || bytes + size > LOAD_BYTES {
+                self.send(std::mem::take(&mut operations), None)?;
+                bytes = 0;
+            }
+            operations.push(self.store.operation(write));
+            bytes += size;
+        }
+        self.send(operations, None)
+    }
+
+    fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()> {
+        let put = RequestOp::put(self.store.name(&Key::Head), head.clone());
+        self.send(vec![put, RequestOp::delete(self.claim_key.clone(), String::new())], Some(&head))
+    }
+}

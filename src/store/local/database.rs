@@ -1,0 +1,82 @@
+//! How records lie in redb. Keys and values are plain strings and bytes, whose encoding redb
+//! has kept across its major versions.
+
+use redb::{
+    Builder, ConcurrencyMode, Database, Error, ReadTransaction, ReadableDatabase, ReadableTable,
+    StorageBackend, TableDefinition,
+};
+
+use crate::store::{Key, Write};
+
+type Table = TableDefinition<'static, &'static [u8], &'static [u8]>;
+
+/// A damaged pointer can lead to an older page that is intact in itself. With the buckets in a
+/// tree of their own, no single pointer can age both a record and the bucket that vouches for it.
+const TABLES: [Table; 3] = [Table::new("records"), Table::new("buckets"), Table::new("commits")];
+
+fn table_of(key: &Key) -> usize {
+    match key {
+        Key::Bucket(_) => 1,
+        Key::Commit(_) => 2,
+        _ => 0,
+    }
+}
+
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    builder.set_concurrency_mode(ConcurrencyMode::SingleWriter).set_cache_size(8 << 20);
+    builder
+}
+
+pub struct Reader(ReadTransaction);
+
+impl Reader {
+    pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
+        Ok(Self(builder().open_read_only_with_backend(backend)?.begin_read()?))
+    }
+
+    pub fn get(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>, Error> {
+        let mut open = [None, None, None];
+        let get = |key| {
+            let table = match &mut open[table_of(key)] {
+                Some(table) => table,
+                closed => closed.insert(self.0.open_table(TABLES[table_of(key)])?),
+            };
+            Ok(table.get(key.to_string().as_bytes())?.map(|value| value.value().to_vec()))
+        };
+        keys.iter().map(get).collect()
+    }
+}
+
+pub struct Writer(Database);
+
+impl Writer {
+    pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
+        Ok(Self(builder().create_with_backend(backend)?))
+    }
+
+    pub fn get(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>, Error> {
+        Reader(self.0.begin_read()?).get(keys)
+    }
+
+    pub fn commit(&self, writes: &[Write]) -> Result<(), Error> {
+        let mut transaction = self.0.begin_write()?;
+        // Otherwise the first command after a kill has to walk the whole file.
+        transaction.set_quick_repair(true);
+        for (index, definition) in TABLES.into_iter().enumerate() {
+            let mut table = transaction.open_table(definition)?;
+            for (key, value) in writes.iter().filter(|(key, _)| table_of(key) == index) {
+                let key = key.to_string();
+                match value {
+                    Some(value) => table.insert(key.as_bytes(), value.as_slice())?,
+                    None => table.remove(key.as_bytes())?,
+                };
+            }
+        }
+        Ok(transaction.commit()?)
+    }
+
+    pub fn close(self) -> Result<(), Error> {
+        Ok(self.0.close()?)
+    }
+}

@@ -1,0 +1,178 @@
+//! The files of a local store: their names, their owner, and how they come to be.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown};
+use std::path::{Path, PathBuf};
+
+use nix::unistd::User;
+use tempfile::NamedTempFile;
+
+use crate::clock;
+use crate::error::{Error, Result, error};
+use crate::ledger::{FORMAT, too_new};
+
+const TABLE: &str = "table.redb";
+/// Outlives a lost table file, so that the loss is an error and not a fresh start.
+const TRACE: &str = "format";
+const TRACE_PREFIX: &str = "idalloc store format ";
+const TEMPORARY_PREFIX: &str = ".new-";
+
+#[derive(Clone, Debug)]
+pub struct Directory(PathBuf);
+
+impl Directory {
+    pub fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn table(&self) -> PathBuf {
+        self.0.join(TABLE)
+    }
+
+    /// Whether the directory holds a table, or ever did.
+    pub fn has_trace(&self) -> Result<bool> {
+        Ok(self.has(TABLE)? || self.has(TRACE)?)
+    }
+
+    fn has(&self, name: &str) -> Result<bool> {
+        match self.0.join(name).symlink_metadata() {
+            Ok(_) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(self.failure("read", &error)),
+        }
+    }
+
+    /// Keeps even a repair from touching a store of a newer format.
+    pub(super) fn check_format(&self) -> Result<()> {
+        let trace = fs::read_to_string(self.0.join(TRACE)).unwrap_or_default();
+        let format = trace.strip_prefix(TRACE_PREFIX).and_then(|number| number.trim().parse().ok());
+        format.filter(|&format| format > FORMAT).map_or(Ok(()), |format| Err(too_new(format)))
+    }
+
+    /// Creates the directory unless it exists.
+    pub(super) fn make(&self) -> Result<()> {
+        let make = || {
+            let path = std::path::absolute(&self.0)?;
+            let new = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            DirBuilder::new().recursive(true).mode(0o750).create(&path)?;
+            path.ancestors().skip(1).take(new).try_for_each(|parent| File::open(parent)?.sync_all())
+        };
+        make().map_err(|error| self.failure("create", &error))
+    }
+
+    /// Gives the directory and the store's files to `user`.
+    pub fn give_to(&self, user: &User) -> Result<()> {
+        self.make()?;
+        let (uid, gid) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
+        let files =
+            [TABLE, TRACE].map(|name| std::os::unix::fs::lchown(self.0.join(name), uid, gid));
+        let files = files
+            .into_iter()
+            .filter(|done| !matches!(done, Err(e) if e.kind() == ErrorKind::NotFound));
+        files.chain([chown(&self.0, uid, gid)]).collect::<io::Result<()>>().map_err(|error| {
+            error!(Store, "cannot give {} to {}: {error}", self.0.display(), user.name)
+                .with_hint("run this as root")
+        })
+    }
+
+    /// A temporary file with the directory's owner and group, closed to everyone else.
+    /// The caller holds the lock, so other temporary files are leftovers.
+    pub(super) fn new_file(&self) -> Result<NamedTempFile> {
+        let create = || {
+            for entry in fs::read_dir(&self.0)?.flatten() {
+                if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX) {
+                    fs::remove_file(entry.path())?;
+                }
+            }
+            let directory = self.0.metadata()?;
+            let file = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(&self.0)?;
+            // Only root may give a file away; others get as near as they can.
+            let shared = fchown(&file, Some(directory.uid()), Some(directory.gid()))
+                .or_else(|_| fchown(&file, None, Some(directory.gid())));
+            let group_bits = if shared.is_ok() { directory.mode() & 0o060 } else { 0 };
+            file.as_file().set_permissions(Permissions::from_mode(0o600 | group_bits))?;
+            Ok(file)
+        };
+        create().map_err(|error| self.failure("write", &error))
+    }
+
+    /// Puts a finished table in place. One that was there stays beside it, under a dated name.
+    pub(super) fn install_table(&self, file: NamedTempFile) -> Result<()> {
+        if self.has(TABLE)? {
+            let aside = format!("{TABLE}.damaged-{}", clock::now().strftime("%Y%m%dT%H%M%S%.3fZ"));
+            fs::rename(self.table(), self.0.join(aside))
+                .map_err(|error| self.failure("write", &error))?;
+        }
+        self.install(file, TABLE)?;
+        self.leave_trace()
+    }
+
+    pub(super) fn leave_trace(&self) -> Result<()> {
+        if self.has(TRACE)? {
+            return Ok(());
+        }
+        let mut file = self.new_file()?;
+        writeln!(file, "{TRACE_PREFIX}{FORMAT}").map_err(|error| self.failure("write", &error))?;
+        self.install(file, TRACE)
+    }
+
+    fn install(&self, file: NamedTempFile, name: &str) -> Result<()> {
+        let install = || {
+            file.as_file().sync_all()?;
+            file.persist(self.0.join(name))?;
+            File::open(&self.0)?.sync_all()
+        };
+        install().map_err(|error| self.failure("write", &error))
+    }
+
+    pub(super) fn owner_name(&self) -> String {
+        let uid = self.0.metadata().map_or(0, |directory| directory.uid());
+        User::from_uid(uid.into()).ok().flatten().map_or(format!("'#{uid}'"), |user| user.name)
+    }
+
+    pub(super) fn missing(&self) -> Error {
+        if self.has(TRACE).unwrap_or(false) {
+            return Error::damaged(format!("{} is gone", self.table().display()));
+        }
+        Error::no_store(self.0.display())
+    }
+
+    pub(super) fn busy(&self) -> Error {
+        let path = self.0.display();
+        error!(Busy, "the store {path} is busy; nothing changed").with_hint(
+            "try again or raise --timeout; if it lasts, look for a stopped idalloc process",
+        )
+    }
+
+    pub(super) fn failure(&self, verb: &str, error: &io::Error) -> Error {
+        let hint = match error.kind() {
+            ErrorKind::PermissionDenied if self.0.exists() => {
+                format!(
+                    "use sudo, or run as its owner {}; `idalloc doctor` checks the files",
+                    self.owner_name()
+                )
+            }
+            ErrorKind::PermissionDenied => {
+                "use sudo, or pick another place with --store".to_owned()
+            }
+            _ if is_out_of_space(error) => {
+                "nothing is lost; free some space and try again".to_owned()
+            }
+            _ => "check --store, and that its file system is healthy and writable".to_owned(),
+        };
+        error!(Store, "cannot {verb} the store {}: {error}", self.0.display()).with_hint(hint)
+    }
+}
+
+pub(super) fn is_out_of_space(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
+    )
+}

@@ -1,0 +1,52 @@
+//! The writers' queue. The lock is on the directory itself, so there is no lock file to delete.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Instant;
+
+// Always called by its full name: std has methods of the same names that would shadow it.
+use fs2::FileExt;
+
+use super::Directory;
+use crate::error::Result;
+
+/// Held until it is dropped, or until the process ends in any way.
+pub struct Lock {
+    _directory: File,
+}
+
+impl Lock {
+    pub fn try_take(directory: &Directory) -> Result<Option<Self>> {
+        let file = open(directory)?;
+        match FileExt::try_lock_exclusive(&file) {
+            Ok(()) => Ok(Some(Self { _directory: file })),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+            Err(error) => Err(directory.failure("lock", &error)),
+        }
+    }
+
+    pub fn take(directory: &Directory, deadline: Instant) -> Result<Self> {
+        if let Some(lock) = Self::try_take(directory)? {
+            return Ok(lock);
+        }
+        tracing::debug!("waiting for another writer");
+        // flock has no timeout, so a thread waits. If it wins too late, nobody receives its lock
+        // and that is dropped at once.
+        let file = open(directory)?;
+        let (sender, receiver) = mpsc::channel();
+        let wait = move || sender.send(FileExt::lock_exclusive(&file).map(|()| file)).is_ok();
+        let failure = |error: io::Error| directory.failure("lock", &error);
+        thread::Builder::new().spawn(wait).map_err(failure)?;
+        let locked = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        Ok(Self { _directory: locked.map_err(|_| directory.busy())?.map_err(failure)? })
+    }
+}
+
+fn open(directory: &Directory) -> Result<File> {
+    File::open(directory.path()).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => directory.missing(),
+        _ => directory.failure("lock", &error),
+    })
+}

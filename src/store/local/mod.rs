@@ -1,0 +1,209 @@
+//! The local store: a directory with one redb file.
+//!
+//! Writers queue on a lock of the directory. Readers take no lock of ours, unless a killed writer
+//! has left the file in need of repair.
+
+mod backend;
+mod database;
+mod directory;
+mod lock;
+#[cfg(test)]
+mod power_cut;
+
+use std::fs::{File, OpenOptions};
+use std::io::ErrorKind;
+use std::time::Instant;
+
+use backend::{Backoff, Bounded};
+use database::{Reader, Writer};
+pub use directory::Directory;
+use lock::Lock;
+use tempfile::NamedTempFile;
+
+use super::{Key, Loader, Snapshot, Store, Transaction, Write};
+use crate::error::{Error, Result, error};
+use crate::table::Revision;
+
+pub struct Local(pub Directory);
+
+impl Local {
+    fn open_table(&self, write: bool, deadline: Instant) -> Result<Bounded> {
+        let opened = OpenOptions::new().read(true).write(write).open(self.0.table());
+        let file = opened.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => self.0.missing(),
+            _ => self.0.failure(if write { "write" } else { "read" }, &error),
+        })?;
+        // redb would take an empty file for a new database.
+        if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
+            return Err(Error::damaged(format!("{} is empty", self.0.table().display())));
+        }
+        Ok(Bounded::new(file, deadline))
+    }
+
+    /// Opening for writing also repairs what a killed writer left.
+    fn open_writer(&self, _held: &Lock, deadline: Instant) -> Result<Writer> {
+        self.0.check_format()?;
+        let mut backoff = Backoff::until(deadline);
+        loop {
+            match Writer::open(self.open_table(true, deadline)?) {
+                // A dying writer gives up our lock a moment before it gives up redb's.
+                Err(redb::Error::DatabaseAlreadyOpen) if backoff.wait() => {}
+                opened => return opened.map_err(|error| self.explain(error)),
+            }
+        }
+    }
+
+    fn repair(&self, lock: &Lock, deadline: Instant) -> Result<()> {
+        tracing::debug!("repairing after a writer that did not finish");
+        if let Err(error) = File::options().write(true).open(self.0.table()) {
+            let (path, owner) = (self.0.path().display(), self.0.owner_name());
+            return Err(error!(
+                Store,
+                "the store {path} needs repair after an interrupted write: {error}"
+            )
+            .with_hint(format!("run `sudo -u {owner} idalloc check --store {path}`")));
+        }
+        self.open_writer(lock, deadline)?.close().map_err(|error| self.explain(error))
+    }
+
+    fn explain(&self, error: redb::Error) -> Error {
+        use redb::Error::{DatabaseAlreadyOpen, Io, LockProtocolMismatch, UpgradeRequired};
+        match error {
+            Io(io) if io.kind() == ErrorKind::TimedOut => self.0.busy(),
+            DatabaseAlreadyOpen | LockProtocolMismatch => self.0.busy(),
+            Io(io) if io.raw_os_error().is_some() => self.0.failure("use", &io),
+            other @ UpgradeRequired(_) => error!(Store, "{other}").at(self.0.table().display()),
+            other => Error::damaged(other).at(self.0.table().display()),
+        }
+    }
+}
+
+impl Store for Local {
+    fn read(&self, deadline: Instant) -> Result<Box<dyn Snapshot + '_>> {
+        let mut backoff = Backoff::until(deadline);
+        let mut lock = None;
+        let mut repaired = false;
+        loop {
+            match (Reader::open(self.open_table(false, deadline)?), &lock) {
+                (Ok(reader), _) => return Ok(Box::new(Reading { store: self, reader })),
+                (Err(redb::Error::RepairAborted), Some(lock)) if !repaired => {
+                    self.repair(lock, deadline)?;
+                    repaired = true;
+                }
+                // Whoever holds the lock is about to repair the file, so do not queue for it.
+                (Err(redb::Error::RepairAborted), None) => {
+                    lock = Lock::try_take(&self.0)?;
+                    if lock.is_none() && !backoff.wait() {
+                        return Err(self.0.busy());
+                    }
+                }
+                (Err(error), _) => {
+                    self.0.check_format()?;
+                    return Err(self.explain(error));
+                }
+            }
+        }
+    }
+
+    fn write(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>> {
+        let lock = Lock::take(&self.0, deadline)?;
+        let writer = self.open_writer(&lock, deadline)?;
+        self.0.leave_trace()?;
+        Ok(Box::new(Writing { store: self, writer, _lock: lock }))
+    }
+
+    fn create(&self, deadline: Instant) -> Result<Option<Box<dyn Loader + '_>>> {
+        if self.0.has_trace()? {
+            return Ok(None);
+        }
+        self.0.make()?;
+        let lock = Lock::take(&self.0, deadline)?;
+        if self.0.has_trace()? {
+            return Ok(None);
+        }
+        Ok(Some(self.start_table(lock, deadline)?))
+    }
+}
+
+impl Local {
+    /// Like `create`, but `finish` moves whatever table is there aside.
+    pub fn recreate(&self, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
+        self.0.make()?;
+        let lock = Lock::take(&self.0, deadline)?;
+        self.0.check_format()?;
+        self.start_table(lock, deadline)
+    }
+
+    fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
+        let file = self.0.new_file()?;
+        let handle = file.reopen().map_err(|error| self.0.failure("write", &error))?;
+        let writer =
+            Writer::open(Bounded::new(handle, deadline)).map_err(|error| self.explain(error))?;
+        Ok(Box::new(Loading { store: self, writer, file, _lock: lock }))
+    }
+}
+
+struct Reading<'a> {
+    store: &'a Local,
+    reader: Reader,
+}
+
+impl Snapshot for Reading<'_> {
+    fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
+        self.reader.get(keys).map_err(|error| self.store.explain(error))
+    }
+}
+
+struct Writing<'a> {
+    store: &'a Local,
+    writer: Writer,
+    _lock: Lock,
+}
+
+impl Snapshot for Writing<'_> {
+    fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
+        self.writer.get(keys).map_err(|error| self.store.explain(error))
+    }
+}
+
+impl Transaction for Writing<'_> {
+    fn commit(mut self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool> {
+        // Under the lock nobody can have come first.
+        if self.get(&[Key::Commit(revision)])? != [None] {
+            return Err(Error::damaged(format!("its head is older than revision {revision}")));
+        }
+        self.writer.commit(writes).map_err(|error| match error {
+            redb::Error::Io(io) if !directory::is_out_of_space(&io) => error!(
+                OutcomeUnknown,
+                "the commit to {} did not finish: {io}",
+                self.store.0.path().display()
+            )
+            .with_hint("run the same command again"),
+            other => self.store.explain(other),
+        })?;
+        // The commit is durable. If closing fails, the next command repairs.
+        if let Err(error) = self.writer.close() {
+            tracing::warn!(%error, "the store did not close cleanly");
+        }
+        Ok(true)
+    }
+}
+
+struct Loading<'a> {
+    store: &'a Local,
+    writer: Writer,
+    file: NamedTempFile,
+    _lock: Lock,
+}
+
+impl Loader for Loading<'_> {
+    fn load(&mut self, writes: &[Write]) -> Result<()> {
+        self.writer.commit(writes).map_err(|error| self.store.explain(error))
+    }
+
+    fn finish(mut self: Box<Self>, head: Vec<u8>) -> Result<()> {
+        self.load(&[(Key::Head, Some(head))])?;
+        self.writer.close().map_err(|error| self.store.explain(error))?;
+        self.store.0.install_table(self.file)
+    }
+}

@@ -1,0 +1,73 @@
+//! Where bytes are kept. A store knows keys, snapshots and atomic commits, and no rule.
+//!
+//! What the bytes mean, and whether they are intact, is the business of [`crate::ledger`].
+
+#[cfg(test)]
+mod conformance;
+pub mod etcd;
+pub mod local;
+pub mod memory;
+
+use std::fmt;
+use std::time::Instant;
+
+use crate::error::Result;
+use crate::table::{GroupName, Minion, Revision};
+
+/// The name of a stored record.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    Head,
+    Bucket(usize),
+    Catalog,
+    Group(GroupName),
+    Minion(Minion),
+    Commit(Revision),
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Head => f.write_str("head"),
+            Self::Bucket(number) => write!(f, "bucket/{number:03}"),
+            Self::Catalog => f.write_str("catalog"),
+            Self::Group(name) => write!(f, "group/{name}"),
+            Self::Minion(name) => write!(f, "minion/{name}"),
+            Self::Commit(revision) => write!(f, "commit/{revision:020}"),
+        }
+    }
+}
+
+/// A new value for a key, or its deletion.
+pub type Write = (Key, Option<Vec<u8>>);
+
+/// No call waits past its `deadline`. A store without a table is an error, never an empty one.
+pub trait Store: Send + Sync {
+    /// A view of the latest commit. It makes no writer wait.
+    fn read(&self, deadline: Instant) -> Result<Box<dyn Snapshot + '_>>;
+
+    /// A view of the latest commit, on top of which one more can be made.
+    fn write(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>>;
+
+    /// Starts a new table; `None` if the place shows any trace of one.
+    fn create(&self, deadline: Instant) -> Result<Option<Box<dyn Loader + '_>>>;
+}
+
+/// All answers of one snapshot come from the same revision.
+pub trait Snapshot {
+    fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>>;
+}
+
+pub trait Transaction: Snapshot {
+    /// Makes all writes durable, or none. They include `Key::Commit(revision)`.
+    ///
+    /// Returns false, with nothing written, if another writer made that revision first.
+    fn commit(self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool>;
+}
+
+/// Fills a new table, which does not exist for anyone until `finish` has returned.
+pub trait Loader {
+    fn load(&mut self, writes: &[Write]) -> Result<()>;
+
+    fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()>;
+}
