@@ -1,0 +1,22 @@
+//! `az vm list`. Every listed machine exists, even one that is deallocated.
+
+use super::cloud::{CloudInstance, tag_map};
+use super::{Listing, NameFrom};
+use crate::error::Result;
+use crate::input::Node;
+
+pub fn read(root: Node, name_from: Option<&NameFrom>, listing: &mut Listing) -> Result<()> {
+    let instance = |item: Node| {
+        let item = item.object()?;
+        Ok(CloudInstance {
+            // `id` is a path that a rebuilt machine gets again; `vmId` is the machine's own.
+            id: item.require("vmId")?.text()?,
+            name: Some(item.require("name")?.text()?),
+            ips: item.text("privateIps").unwrap_or_default().split(',').map(String::from).collect(),
+            tags: tag_map(&item, "tags")?,
+            ..CloudInstance::default()
+        })
+    };
+    listing
+        .add_instances(root.items()?.into_iter().map(instance).collect::<Result<_>>()?, name_from)
+}

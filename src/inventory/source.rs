@@ -1,0 +1,109 @@
+//! Fetching inventories, dating them, and joining them into one.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Format, Inventory, Listing, NameFrom, keys};
+use crate::clock;
+use crate::error::{Result, error};
+use crate::input;
+use crate::table::Duration;
+
+/// The kernel dates files by a clock that ticks as rarely as every 10 ms. Without this allowance,
+/// a file written just after an `assign` would seem older than it.
+const FILE_TIME_LAG: SignedDuration = SignedDuration::from_millis(10);
+/// A date this little ahead is another host's clock, not a mistake. It counts as now.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    File(PathBuf),
+    Command(String),
+    SaltKeys(PathBuf),
+}
+
+/// Where the inventory's date comes from.
+#[derive(Clone, Copy, Debug)]
+pub enum Dating {
+    /// The command has no use for one.
+    None,
+    FromSource,
+    Stated(Timestamp),
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub format: Option<Format>,
+    pub name_from: Option<NameFrom>,
+    pub dating: Dating,
+    pub command_timeout: Duration,
+}
+
+/// A machine exists if any source has it, and the date is the oldest. Also returns warnings.
+pub fn load(sources: &[Source], options: &Options) -> Result<(Inventory, Vec<String>)> {
+    let started = clock::now();
+    let (mut machines, mut warnings, mut oldest) = (Vec::new(), Vec::new(), Timestamp::MAX);
+    for source in sources {
+        let (listing, modified) = source.read(options)?;
+        let date = match options.dating {
+            Dating::None => started,
+            Dating::FromSource => listing.taken_at.or(modified).unwrap_or(started),
+            Dating::Stated(date) => date,
+        };
+        let now = clock::now();
+        if date.duration_since(now) > CLOCK_SKEW {
+            return Err(error!(Invalid, "{source}: it is dated {date}, and now it is only {now}")
+                .with_hint("check the clocks; a time without an offset is UTC"));
+        }
+        // Even beside other sources: the one that has failed may be the only one that knows.
+        if listing.machines.is_empty() {
+            return Err(error!(Refused, "{source}: the inventory is empty").with_hint(
+                "a wrong directory, region or login looks just like this; nothing changed",
+            ));
+        }
+        tracing::debug!(%source, machines = listing.machines.len(), %date, "read an inventory");
+        oldest = oldest.min(date).min(now);
+        machines.extend(listing.machines);
+        warnings.extend(listing.warnings.iter().map(|warning| format!("{source}: {warning}")));
+    }
+    Ok((Inventory::new(machines, oldest), warnings))
+}
+
+impl Source {
+    /// Also returns the modification time, if this is a regular file.
+    fn read(&self, options: &Options) -> Result<(Listing, Option<Timestamp>)> {
+        let (text, modified) = match self {
+            Self::File(path) if !path.is_dir() => {
+                let file = input::open(path)?;
+                let metadata = file.metadata().ok().filter(std::fs::Metadata::is_file);
+                let size = metadata.as_ref().map_or(0, std::fs::Metadata::len);
+                let modified = metadata.and_then(|metadata| {
+                    let modified = Timestamp::try_from(metadata.modified().ok()?).ok()?;
+                    Timestamp::from_millisecond(
+                        modified.checked_add(FILE_TIME_LAG).ok()?.as_millisecond(),
+                    )
+                    .ok()
+                });
+                (input::read(file, size, input::MAX_BYTES), modified)
+            }
+            Self::File(path) | Self::SaltKeys(path) => {
+                return Ok((keys::read_directory(path)?, None));
+            }
+            Self::Command(line) => (input::run_command(line, options.command_timeout), None),
+        };
+        let listing =
+            text.and_then(|text| Listing::parse(&text, options.format, options.name_from.as_ref()));
+        Ok((listing.map_err(|error| error.at(self))?, modified))
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) | Self::SaltKeys(path) => path.display().fmt(f),
+            Self::Command(line) => write!(f, "`{line}`"),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The IDs that hosts really have, as `import` and `drift --observed` read them.
+
+mod drift;
+mod myid;
+mod servers;
+
+pub use drift::{Finding, Status};
+pub use servers::Server;
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::error::{Result, error, excerpt, listed};
+use crate::input::{Document, Sheet, significant_lines};
+use crate::inventory::{Inventory, Presence};
+use crate::table::{Address, Group, GroupName, ImportedRole, Minion, Running};
+
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub running: Vec<Running>,
+    /// Who gave no usable ID, and what they gave instead.
+    pub unknown: Vec<(String, String)>,
+    /// The lines of a server list, which name hosts and not minions.
+    servers: Vec<Server>,
+}
+
+impl Observation {
+    /// `group` picks the rows of a file that has several groups, as `list --json` prints.
+    pub fn parse(text: &str, group: &GroupName) -> Result<Self> {
+        let mut observation = Self::default();
+        let servers = Server::parse_all(text)?;
+        if !servers.is_empty() {
+            observation.servers = servers;
+        } else if let Some(sheet) = Sheet::recognise(text).filter(|sheet| sheet.has("id")) {
+            observation.read_sheet(&sheet, group)?;
+        } else if let Some(document) = Document::recognise(text)? {
+            document
+                .roots()?
+                .into_iter()
+                .try_for_each(|root| observation.read_document(root, group))?;
+        }
+        if observation.running.is_empty()
+            && observation.unknown.is_empty()
+            && observation.servers.is_empty()
+        {
+            let start = significant_lines(text)
+                .next()
+                .map_or("nothing".to_owned(), |(_, line)| excerpt(line));
+            let hint = if text.contains("dynamicConfigFile") {
+                "give the file that dynamicConfigFile names"
+            } else {
+                "give a map of minion to ID, CSV with `minion` and `id`, a zoo.cfg or a `customservers` pillar"
+            };
+            return Err(error!(Invalid, "it has no IDs for group {group}; it starts with {start}")
+                .with_hint(hint));
+        }
+        Ok(observation)
+    }
+
+    /// Finds the minion behind each host of a server list.
+    ///
+    /// With an inventory, that must know the host. Without one, it is the holder with that
+    /// address, or else the host is the minion.
+    pub fn resolve(&self, group: &Group, inventory: Option<&Inventory>) -> Self {
+        let mut known = HashMap::<String, BTreeSet<&Minion>>::new();
+        if !self.servers.is_empty() {
+            for (minion, presence) in inventory.iter().flat_map(|inventory| inventory.minions()) {
+                for address in addresses(minion, &presence) {
+                    known.entry(address.canonical()).or_default().insert(minion);
+                }
+            }
+        }
+        for holder in group.holders.values().filter(|_| inventory.is_none()) {
+            if let Some(address) = &holder.address {
+                known.entry(address.canonical()).or_default().insert(&holder.minion);
+            }
+        }
+        let identify = |server: &Server| {
+            let address: Address = server.hosts[0].parse().map_err(|error| format!("{error}"))?;
+            let minion = match known.get(&address.canonical()).map(Vec::from_iter).as_deref() {
+                Some([minion]) => (**minion).clone(),
+                Some(several) => return Err(format!("{address} belongs to {}", listed(several))),
+                None if inventory.is_some() => {
+                    return Err(format!("the inventory has no machine at {address}"));
+                }
+                None => address.as_str().parse().map_err(|error| format!("{error}"))?,
+            };
+            let role = if server.observer { ImportedRole::Observer } else { ImportedRole::Voter };
+            Ok(Running { minion, id: server.id, address: Some(address), role })
+        };
+        let mut resolved = self.clone();
+        for server in &self.servers {
+            match identify(server) {
+                Ok(running) => resolved.running.push(running),
+                Err(why) => resolved.unknown.push((format!("server.{}", server.id), why)),
+            }
+        }
+        resolved
+    }
+
+    /// What the server list says and the table will not keep.
+    pub fn losses(&self, group: &Group) -> Vec<String> {
+        let ports = group.settings.ports(crate::table::Kind::Zookeeper);
+        let published = format!("{}:{}", ports.0["quorum"], ports.0["election"]);
+        let loss = |server: &Server| match server {
+            Server { id, hosts, .. } if hosts.len() > 1 => {
+                Some(format!("server.{id} has several addresses; only the first is kept"))
+            }
+            Server { id, ports, .. } if *ports != published && group.settings.voters.is_some() => {
+                Some(format!(
+                    "server.{id} uses ports {ports}, but the group publishes {published}; set its --ports"
+                ))
+            }
+            _ => None,
+        };
+        self.servers.iter().filter_map(loss).collect()
+    }
+}
+
+/// Every address under which a machine may appear in a server list.
+fn addresses(minion: &Minion, presence: &Presence) -> Vec<Address> {
+    let grains = presence.facts().grains.unwrap_or_default();
+    let values =
+        ["fqdn", "host", "fqdns", "ipv4", "ipv6"].into_iter().filter_map(|grain| grains.get(grain));
+    let values = values
+        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    let texts = values.filter_map(|value| value.as_str()).chain([minion.as_str()]);
+    let stated = presence.0.iter().flat_map(|machine| machine.address.iter().chain(&machine.ips));
+    texts.filter_map(|text| text.parse().ok()).chain(stated.cloned()).collect()
+}

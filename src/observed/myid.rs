@@ -1,0 +1,121 @@
+//! IDs by minion: maps, sheets, and zookeeper-formula's `customservers`.
+
+use super::{Observation, Server};
+use crate::error::{Result, error, excerpt};
+use crate::input::{Node, Object, Sheet};
+use crate::inventory::reject_message;
+use crate::table::{GroupName, Id, ImportedRole, Running};
+
+/// One row's cells, by column.
+type Cells<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+impl Observation {
+    pub(super) fn read_sheet(&mut self, sheet: &Sheet, group: &GroupName) -> Result<()> {
+        let rows =
+            sheet.rows(|row| read_row(&|column| row.get(column).map(String::from), group))?;
+        rows.into_iter().for_each(|row| self.add(row));
+        Ok(())
+    }
+
+    pub(super) fn read_document(&mut self, root: Node, group: &GroupName) -> Result<()> {
+        if let Ok(rows) = root.items() {
+            for row in rows {
+                let fields = row.object()?;
+                self.add(
+                    read_row(&|key| fields.text(key), group).map_err(|error| row.locate(error))?,
+                );
+            }
+            return Ok(());
+        }
+        let object = root.object()?;
+        if let Some(servers) = find_custom_servers(&object, 4) {
+            return servers
+                .object()?
+                .entries
+                .iter()
+                .try_for_each(|(_, entry)| self.read_custom_server(&entry.object()?));
+        }
+        for (name, value) in &object.entries {
+            // `cmd.run_all` and `--full-return` wrap the text.
+            let wrapped =
+                value.object().ok().and_then(|object| object.get("stdout").or(object.get("ret")));
+            let text = wrapped.unwrap_or(*value).text().ok();
+            let cells = |key: &str| match key {
+                "minion" => Some(name.clone()),
+                "id" => text.clone(),
+                _ => None,
+            };
+            let row = reject_message(name, true).and_then(|()| read_row(&cells, group));
+            self.add(row.map_err(|error| value.locate(error))?);
+        }
+        Ok(())
+    }
+
+    fn read_custom_server(&mut self, entry: &Object) -> Result<()> {
+        let host = entry.require("hostname")?.text()?;
+        let ports = entry.text("zookeeper_peerPorts").unwrap_or("2888:3888".to_owned());
+        match parse_id(entry.text("zookeeper_myid").as_deref()) {
+            Ok(id) => {
+                let server =
+                    Server::parse(id, &format!("[{}]:{ports}", host.trim_matches(['[', ']'])));
+                self.servers.push(
+                    server.ok_or_else(|| entry.node.unexpected("peer ports like 2888:3888"))?,
+                );
+            }
+            Err(why) => self.unknown.push((host, why)),
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, row: Row) {
+        match row {
+            Row::Running(running) => self.running.push(running),
+            Row::Unknown(name, why) => self.unknown.push((name, why)),
+            Row::OtherGroup => {}
+        }
+    }
+}
+
+enum Row {
+    Running(Running),
+    Unknown(String, String),
+    OtherGroup,
+}
+
+fn read_row(cells: Cells, group: &GroupName) -> Result<Row> {
+    if cells("group").is_some_and(|own| own != group.as_str()) {
+        return Ok(Row::OtherGroup);
+    }
+    let name = cells("minion")
+        .ok_or_else(|| error!(Invalid, "a row has no minion").with_hint("name it, or remove it"))?;
+    let role = match cells("role").map(|role| role.to_lowercase()).as_deref() {
+        Some("voter" | "participant") => ImportedRole::Voter,
+        Some("observer") => ImportedRole::Observer,
+        _ => ImportedRole::Unknown,
+    };
+    let (minion, address) =
+        (name.trim().parse()?, cells("address").map(|text| text.parse()).transpose()?);
+    Ok(match parse_id(cells("id").as_deref()) {
+        Ok(id) => Row::Running(Running { minion, id, address, role }),
+        Err(why) => Row::Unknown(name, why),
+    })
+}
+
+/// Like ZooKeeper, reads only the first line, as a decimal: `010` is ten.
+fn parse_id(text: Option<&str>) -> Result<Id, String> {
+    let first = text.and_then(|text| text.lines().next()).unwrap_or_default();
+    match first.trim_start_matches('\u{feff}').trim() {
+        "" => Err("its ID is empty".to_owned()),
+        other if other.starts_with("Minion did not return") => Err("it did not answer".to_owned()),
+        other => other.parse().map_err(|_| format!("{} is not an ID", excerpt(other))),
+    }
+}
+
+fn find_custom_servers<'a>(object: &Object<'a>, depth: usize) -> Option<Node<'a>> {
+    let mut inner = object.entries.iter().filter(|(_, value)| value.is_object());
+    object.get("customservers").or_else(|| {
+        inner.find_map(|(_, value)| {
+            find_custom_servers(&value.object().ok()?, depth.checked_sub(1)?)
+        })
+    })
+}
