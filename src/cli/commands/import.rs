@@ -1,0 +1,68 @@
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::cli::Context;
+use crate::cli::arguments::{self, ChangeArgs, InventoryArgs};
+use crate::error::{Result, error};
+use crate::table::GroupName;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Reads a JSON or YAML map of minion to ID, CSV with `minion` and `id`, a zoo.cfg or its dynamic file,
+`zkCli config` output, or a `customservers` pillar. An inventory maps a server list's hosts to minions.
+
+Examples:
+  salt 'zk*' cmd.run 'cat /var/lib/zookeeper/myid' --out=json | idalloc import --group zk -
+  idalloc import --group zk zoo.cfg --inventory grains.json")]
+pub struct Args {
+    /// The group
+    #[arg(long)]
+    group: GroupName,
+    /// The IDs in use, or - for standard input
+    file: PathBuf,
+    /// Move listed minions that hold another ID in the table
+    #[arg(long)]
+    overwrite: bool,
+    /// Take IDs even if they are out of range, cooling or barred
+    #[arg(long)]
+    force: bool,
+    /// Import the rest even if some minions gave no ID
+    #[arg(long)]
+    skip_unknown: bool,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    inventory: InventoryArgs,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let observation = arguments::observation(&self.file, &self.group)?;
+        let inventory = self.inventory.load()?;
+        let outcome = context.changer_or_new(&self.change)?.change(|edit| {
+            let draft = edit.draft_or_create(&self.group)?;
+            let observation = observation.resolve(draft.group(), inventory.as_ref());
+            let unknown: Vec<_> =
+                observation.unknown.iter().map(|(name, why)| format!("{name}: {why}")).collect();
+            // The ID of a host that did not answer would look free.
+            if !unknown.is_empty() && (!self.skip_unknown || observation.running.is_empty()) {
+                return Err(error!(
+                    Invalid,
+                    "nothing was imported, because some IDs are unknown:\n  {}",
+                    unknown.join("\n  ")
+                )
+                .with_hint(
+                    "find them out; or, if those hosts are no members, pass --skip-unknown",
+                ));
+            }
+            let skipped = unknown.iter().map(|line| format!("skipped {line}"));
+            for warning in skipped.chain(observation.losses(draft.group())) {
+                draft.warn(warning);
+            }
+            draft.import(&observation.running, self.overwrite, self.force)
+        })?;
+        context.report(&outcome, &self.change, Value::Null);
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! One file per command, each with an `Args` and its `run`.
+
+mod assign;
+mod audit;
+mod backup;
+mod check;
+mod completions;
+mod doctor;
+mod drift;
+mod explain;
+mod get;
+mod group;
+mod import;
+mod init;
+mod list;
+mod man;
+mod r#match;
+mod pillar;
+mod pin;
+mod reconcile;
+mod release;
+mod rename;
+mod render;
+mod replace;
+mod restore;
+mod roster;
+
+use super::{Context, Status};
+use crate::error::Result;
+
+// Deferred, so that `pillar` does not pay for building every other command's options.
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Print a minion's ID, and first give it one if it has none
+    Assign(assign::Args),
+    /// Print a minion's ID, or an ID's holder
+    Get(get::Args),
+    /// List assignments, now or at an earlier time
+    List(list::Args),
+    /// Free a minion's ID
+    Release(release::Args),
+    /// Hand an ID over to another machine
+    Replace(replace::Args),
+    /// Give the same machine a new name, in every group
+    Rename(rename::Args),
+    /// Keep reconcile from ever reclaiming a minion's ID
+    #[command(after_help = "Example:\n  idalloc pin --group zk zk-a --reason 'away for repair'")]
+    Pin(pin::Args),
+    /// Let reconcile reclaim a minion's ID again
+    #[command(after_help = "Example:\n  idalloc unpin --group zk zk-a")]
+    Unpin(pin::Args),
+    /// Print a minion's pillar for Salt
+    Pillar(pillar::Args),
+    /// Bring the table in line with the machines that exist
+    Reconcile(reconcile::Args),
+    /// Adopt the IDs that a running cluster already has
+    Import(import::Args),
+    /// Compare the table with myid files or running servers
+    Drift(drift::Args),
+    /// Create, change, show and delete groups
+    #[command(
+        subcommand,
+        after_help = "Example:\n  idalloc group set zk --kind zookeeper --voters 3"
+    )]
+    Group(group::Command),
+    /// Change who votes in a quorum group, one safe step at a time
+    #[command(subcommand, after_help = "Example:\n  idalloc roster show --group zk")]
+    Roster(roster::Command),
+    /// Print a member list, an Ansible inventory or metrics
+    Render(render::Args),
+    /// List the minions that a Salt target selects
+    Match(r#match::Args),
+    /// Say why a minion has, or has not, an ID in each group
+    Explain(explain::Args),
+    /// Show who changed what, when and why
+    Audit(audit::Args),
+    /// Verify checksums, the hash chain, and that replay gives the table
+    Check(check::Args),
+    /// Write the whole store to a text file
+    Backup(backup::Args),
+    /// Fill a new store from a backup
+    Restore(restore::Args),
+    /// Create a store
+    Init(init::Args),
+    /// Check permissions, the store, and how the Salt master is wired to it
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Write the man pages
+    Man(man::Args),
+}
+
+impl Command {
+    pub(super) fn run(self, context: &Context) -> Result<Status> {
+        match self {
+            Self::Check(args) => return args.run(context),
+            Self::Doctor(args) => return args.run(context),
+            Self::Drift(args) => return args.run(context),
+            Self::Assign(args) => args.run(context),
+            Self::Get(args) => args.run(context),
+            Self::List(args) => args.run(context),
+            Self::Release(args) => args.run(context),
+            Self::Replace(args) => args.run(context),
+            Self::Rename(args) => args.run(context),
+            Self::Pin(args) => args.run(context, true),
+            Self::Unpin(args) => args.run(context, false),
+            Self::Pillar(args) => args.run(context),
+            Self::Reconcile(args) => args.run(context),
+            Self::Import(args) => args.run(context),
+            Self::Group(command) => command.run(context),
+            Self::Roster(command) => command.run(context),
+            Self::Render(args) => args.run(context),
+            Self::Match(args) => args.run(context),
+            Self::Explain(args) => args.run(context),
+            Self::Audit(args) => args.run(context),
+            Self::Backup(args) => args.run(context),
+            Self::Restore(args) => args.run(context),
+            Self::Init(args) => args.run(context),
+            Self::Completions(args) => args.run(context),
+            Self::Man(args) => args.run(context),
+        }
+        .map(|()| Status::Done)
+    }
+}

@@ -1,0 +1,49 @@
+use serde_json::Value;
+
+use crate::cli::Context;
+use crate::cli::arguments::ChangeArgs;
+use crate::error::Result;
+use crate::table::{Fence, GroupName, Instance, Minion, Revision};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The minion is then retired: no target enrols it again while its name lingers in an inventory.
+
+Examples:
+  idalloc release --group zk zk-a --reason decommissioned
+  idalloc release --all-groups zk-a --instance i-0abc")]
+pub struct Args {
+    /// The group
+    #[arg(long, required_unless_present = "all_groups", conflicts_with = "all_groups")]
+    group: Option<GroupName>,
+    /// Every group in which the minion holds an ID
+    #[arg(long)]
+    all_groups: bool,
+    /// The minion
+    minion: Minion,
+    /// Only if it is still this machine
+    #[arg(long)]
+    instance: Option<Instance>,
+    /// Only if it still has this generation
+    #[arg(long, value_name = "N")]
+    generation: Option<Revision>,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let fence = Fence { instance: self.instance, generation: self.generation };
+        let outcome = context.changer(&self.change)?.change(|edit| {
+            let names = match &self.group {
+                Some(name) => vec![name.clone()],
+                None => edit.reader.memberships(&self.minion)?,
+            };
+            names
+                .iter()
+                .try_for_each(|name| edit.draft(name)?.release(&self.minion, &fence).map(drop))
+        })?;
+        context.report(&outcome, &self.change, Value::Null);
+        Ok(())
+    }
+}

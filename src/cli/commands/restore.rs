@@ -1,0 +1,126 @@
+use std::fs::File;
+use std::io::{self, BufReader, Seek};
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::cli::Context;
+use crate::cli::arguments::ChangeArgs;
+use crate::cli::context::prepare_default_store;
+use crate::cli::output::Label;
+use crate::cli::progress::Progress;
+use crate::config::Location;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::input;
+use crate::store::local::{Directory, Local};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+A backup does not know of IDs given out after it. So every group is put on hold, until you have
+imported what the hosts run with.
+
+Examples:
+  idalloc restore --replace /var/backups/idalloc-2026-03-01.txt
+  idalloc backup - | idalloc restore - --current --store etcd://etcd1:2379/idalloc")]
+pub struct Args {
+    /// The backup, or - for standard input
+    file: PathBuf,
+    /// Move a damaged local store aside
+    #[arg(long)]
+    replace: bool,
+    /// Your word that nothing has changed since the backup: set no hold
+    #[arg(long)]
+    current: bool,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (allocator, location) = (context.changer(&self.change)?, context.location()?);
+        let file = self.rereadable()?;
+        let pass = |loader| {
+            (&file).rewind().map_err(|error| error!(Invalid, "cannot read it twice: {error}"))?;
+            allocator.restore(BufReader::new(input::decoder(&file)), loader, !self.current)
+        };
+        let progress = Progress::spinner("restoring");
+        // The first pass only verifies, so that a bad backup never touches the store.
+        let mut outcome = pass(None).map_err(|error| error.at(self.file.display()))?;
+        let replaced = match &location {
+            Location::Local(directory) if self.replace && directory.has_trace()? => {
+                Some(damaged(directory)?)
+            }
+            Location::Local(directory) if directory.has_trace()? => {
+                return Err(occupied(&location));
+            }
+            _ => None,
+        };
+        if !self.change.dry_run {
+            if let Location::Local(directory) = &location {
+                prepare_default_store(directory)?;
+            }
+            let loader = match &replaced {
+                Some(store) => store.recreate(allocator.deadline())?,
+                None => allocator.loader()?.ok_or_else(|| occupied(&location))?,
+            };
+            outcome = pass(Some(loader))?;
+        }
+        drop(progress);
+        if outcome.sealed.is_some() || context.json() {
+            context.report(&outcome, &self.change, Value::Null);
+        }
+        let verb = if self.change.dry_run { "would restore" } else { "restored" };
+        context.out.footnote(
+            Label::Note,
+            &format!("{verb} the store {location}, at revision {}", outcome.revision),
+        );
+        if !self.current {
+            context.out.footnote(
+                Label::Hint,
+                "hosts may hold IDs that the backup does not know, also in newer groups. For each group, \
+                 `idalloc import --overwrite` the IDs on its hosts, then `idalloc group set GROUP --hold false`",
+            );
+        }
+        Ok(())
+    }
+
+    /// A pipe is copied first: it can be read only once, and must not be read under the lock.
+    fn rereadable(&self) -> Result<File> {
+        let mut file = input::open(&self.file)?;
+        if file.metadata().is_ok_and(|metadata| metadata.is_file()) {
+            return Ok(file);
+        }
+        let copied =
+            tempfile::tempfile().and_then(|mut copy| io::copy(&mut file, &mut copy).map(|_| copy));
+        copied.map_err(|error| {
+            error!(Invalid, "cannot copy {} to a temporary file: {error}", self.file.display())
+                .with_hint("give a regular file")
+        })
+    }
+}
+
+/// Makes sure that the store is beyond use. A process of its own asks, since damage can end it.
+fn damaged(directory: &Directory) -> Result<Local> {
+    let check =
+        |program| Command::new(program).args(["check", "--store"]).arg(directory.path()).output();
+    match std::env::current_exe().and_then(check).map(|output| output.status.code()) {
+        Ok(Some(0)) => Err(error!(
+            Refused,
+            "the store {} is intact, and may be newer than the backup",
+            directory.path().display()
+        )
+        .with_hint("to go back all the same, move its directory away yourself")),
+        Ok(Some(1 | 8) | None) => Ok(Local(directory.clone())),
+        _ => {
+            Err(Error::new(ErrorKind::Busy, "cannot tell whether the store is damaged".to_owned())
+                .with_hint("run `idalloc check`, then try again"))
+        }
+    }
+}
+
+fn occupied(location: &Location) -> Error {
+    error!(Conflict, "there is a store at {location} already").with_hint(
+        "restore into an empty directory or prefix; --replace moves a damaged local store aside",
+    )
+}

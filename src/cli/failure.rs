@@ -1,0 +1,91 @@
+//! Every way to fail ends here, and becomes text and an exit status.
+
+use std::error::Error as _;
+use std::io::{self, Write};
+use std::process::{self, ExitCode};
+
+use clap::Subcommand;
+use clap::error::ContextKind;
+use serde_json::json;
+
+use super::commands::Command;
+use super::output::{Label, tell};
+use crate::error::{Error, ErrorKind, error};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    People,
+    /// Salt merges standard error into the JSON and ignores the status. Only `_errors` stops it.
+    Salt,
+}
+
+impl Audience {
+    /// Works on the raw arguments, because it must hold when they do not parse.
+    pub fn of_this_process() -> Self {
+        let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let mut lost_its_value = false;
+        while let Some(word) = words.next() {
+            if ["--store", "--config", "--timeout"].contains(&word.as_str()) {
+                lost_its_value |= words.next().is_some_and(|value| value == "pillar");
+            } else if Command::has_subcommand(&word) {
+                return if word == "pillar" { Self::Salt } else { Self::People };
+            }
+        }
+        if lost_its_value { Self::Salt } else { Self::People }
+    }
+}
+
+/// Prints the error, and returns its exit status.
+pub fn report(error: &Error) -> u8 {
+    if Audience::of_this_process() == Audience::Salt {
+        // If even this fails, there is nowhere left to say so.
+        let _ = writeln!(
+            io::stdout(),
+            "{}",
+            json!({"_errors": [format!("idalloc: {}", error.sentence())]})
+        );
+    } else {
+        tell(Label::Error, &error.to_string());
+        error.hint().into_iter().for_each(|hint| tell(Label::Hint, hint));
+    }
+    match error.kind() {
+        ErrorKind::Invalid => 2,
+        ErrorKind::NotFound => 3,
+        ErrorKind::Conflict => 4,
+        ErrorKind::Full => 5,
+        ErrorKind::Refused => 6,
+        ErrorKind::Busy => 7,
+        ErrorKind::Store => 8,
+        ErrorKind::OutcomeUnknown => 9,
+    }
+}
+
+/// clap also hands `--help` and `--version` over as errors.
+pub fn report_usage(usage: &clap::Error) -> ExitCode {
+    if let Some(ours) = usage.source().and_then(|source| source.downcast_ref::<Error>()) {
+        let argument =
+            usage.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+        let name =
+            argument.split(' ').next().unwrap_or_default().trim_matches(['<', '>', '[', ']']);
+        return report(&ours.clone().at(name)).into();
+    }
+    if usage.use_stderr() && Audience::of_this_process() == Audience::Salt {
+        let text = usage.to_string();
+        let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        let cause = cause.split_whitespace().collect::<Vec<_>>().join(" ");
+        return report(&error!(Invalid, "{cause}").with_hint("see `idalloc pillar --help`")).into();
+    }
+    let _ = usage.print();
+    if usage.use_stderr() { 2.into() } else { ExitCode::SUCCESS }
+}
+
+/// Turns a panic into an ordinary failure. redb panics on some damage, and unwinding through it
+/// can abort, so the hook ends the process. For the store that is no worse than a kill.
+pub fn report_crashes() {
+    std::panic::set_hook(Box::new(|panic| {
+        let cause = panic.payload_as_str().unwrap_or("no message");
+        let error = error!(Store, "internal error: {cause}")
+            .with_hint("the store may be damaged; if `idalloc check` finds nothing, please report this as a bug");
+        process::exit(report(&error).into());
+    }));
+}

@@ -1,0 +1,101 @@
+//! The command line: arguments, printing, hints and exit statuses.
+
+mod arguments;
+mod commands;
+mod context;
+mod failure;
+mod output;
+mod progress;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use commands::Command;
+use context::Context;
+use failure::Audience;
+use nix::sys::signal::{SigSet, Signal};
+use tracing_subscriber::prelude::*;
+
+use crate::table::Duration;
+
+/// Stable small integer IDs, such as ZooKeeper's myid, for members of Salt-managed fleets
+#[derive(Parser)]
+#[command(name = "idalloc", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+const AFTER_HELP: &str = "\
+The configuration file takes `store`, `implicit_groups` and `etcd` (ca_file, cert_file, key_file,
+user, password or password_file).
+
+Exit status:
+  0  done, or nothing to do          5  the group is full
+  1  a check found a problem         6  refused by a safety rule
+  2  wrong usage or invalid input    7  busy or unreachable; try again
+  3  no such group, holder or ID     8  the store is missing, damaged or unusable
+  4  conflict                        9  outcome unknown; run the same command again
+
+Example:
+  idalloc assign --group zk zk-a.example.com > /var/lib/zookeeper/myid";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// A directory, or etcd://HOST:PORT[,HOST:PORT...]/PREFIX [default: the configured one, else /var/lib/idalloc]
+    #[arg(long, global = true, env = "IDALLOC_STORE", hide_env_values = true)]
+    store: Option<PathBuf>,
+    /// The configuration file [default: /etc/idalloc/config.yaml]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "IDALLOC_CONFIG",
+        hide_env_values = true
+    )]
+    config: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long, global = true)]
+    json: bool,
+    /// How long to wait for the store
+    #[arg(long, global = true, value_name = "DURATION", default_value = "10s")]
+    timeout: Duration,
+    /// Trace to standard error
+    #[arg(short, long, global = true, overrides_with = "verbose")]
+    verbose: bool,
+}
+
+/// How a command that ran to its end went.
+enum Status {
+    Done,
+    FoundProblem,
+}
+
+/// Runs the command in the process's arguments.
+pub fn main() -> ExitCode {
+    // Past a file size limit, a write should fail like any other and not kill the process.
+    let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
+    failure::report_crashes();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return failure::report_usage(&error),
+    };
+    if cli.globals.verbose && Audience::of_this_process() == Audience::People {
+        // Ours only: the HTTP/2 stack's traces could show credentials.
+        let ours = tracing_subscriber::filter::Targets::new()
+            .with_target("idalloc", tracing::Level::DEBUG);
+        let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+        tracing_subscriber::registry().with(layer).with(ours).init();
+    }
+    let context = Context::new(cli.globals);
+    let result = cli.command.run(&context);
+    match context.out.flush().and(result) {
+        Ok(Status::Done) => ExitCode::SUCCESS,
+        Ok(Status::FoundProblem) => ExitCode::FAILURE,
+        Err(error) => failure::report(&error).into(),
+    }
+}

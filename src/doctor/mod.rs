@@ -1,0 +1,62 @@
+//! Looks for the set-up mistakes that Salt itself never reports.
+
+mod master;
+mod permissions;
+mod wiring;
+
+use std::path::Path;
+
+use master::Master;
+use serde::Serialize;
+
+use crate::config::Location;
+use crate::error::{Error, Result};
+use crate::table::Group;
+
+#[derive(Debug, Serialize)]
+pub struct Diagnosis {
+    pub ok: bool,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Diagnosis {
+    fn fine(message: impl Into<String>) -> Self {
+        Self { ok: true, message: message.into(), hint: None }
+    }
+
+    fn problem(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { ok: false, message: message.into(), hint: Some(hint.into()) }
+    }
+}
+
+impl From<Error> for Diagnosis {
+    fn from(error: Error) -> Self {
+        Self { ok: false, message: error.to_string(), hint: error.hint().map(String::from) }
+    }
+}
+
+/// `groups` is what came of reading the store at `location`.
+pub fn examine(
+    location: &Location,
+    config_file: Option<&Path>,
+    groups: Result<Vec<Group>>,
+    salt_config: &Path,
+) -> Vec<Diagnosis> {
+    let mut found = vec![match &groups {
+        Ok(groups) => {
+            Diagnosis::fine(format!("the store {location} can be read; groups: {}", groups.len()))
+        }
+        Err(error) => error.clone().into(),
+    }];
+    let master = match Master::read(salt_config) {
+        Ok(master) => master,
+        Err(error) => {
+            found.push(error.into());
+            return found;
+        }
+    };
+    found.extend(permissions::examine(master.user(), location, config_file));
+    found.extend(wiring::examine(&master, location, &groups.unwrap_or_default()));
+    found
+}

@@ -1,0 +1,170 @@
+//! Audit records: an event together with its commit.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::error::listed;
+use crate::ledger::Sealed;
+use crate::table::{Attributes, Change, Event, GroupName, Id, Minion, Settings};
+
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub sealed: &'a Sealed,
+    pub event: &'a Event,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub group: Option<GroupName>,
+    pub minion: Option<Minion>,
+    pub id: Option<Id>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+pub const CSV_HEADER: [&str; 10] = [
+    "revision",
+    "time",
+    "actor",
+    "reason",
+    "action",
+    "group",
+    "minion",
+    "id",
+    "description",
+    "hash",
+];
+
+impl Filter {
+    pub fn admits(&self, record: &Record) -> bool {
+        let (time, change) = (record.sealed.commit.time, &record.event.change);
+        let (minion, id) = change.subject();
+        self.group.as_ref().is_none_or(|group| *group == record.event.group)
+            && self
+                .minion
+                .as_ref()
+                .is_none_or(|wanted| [minion, change.previous()].contains(&Some(wanted)))
+            && self.id.is_none_or(|wanted| id == Some(wanted))
+            && self.since.is_none_or(|since| time >= since)
+            && self.until.is_none_or(|until| time <= until)
+    }
+}
+
+impl<'a> Record<'a> {
+    pub fn all_in(sealed: &'a Sealed) -> impl Iterator<Item = Self> {
+        sealed.commit.events.iter().map(move |event| Self { sealed, event })
+    }
+
+    /// Every record has the same first eight keys; the rest depend on the action.
+    pub fn to_json(self) -> Value {
+        let commit = &self.sealed.commit;
+        let mut record = json!({
+            "revision": commit.revision, "time": commit.time, "actor": commit.actor, "reason": commit.reason,
+            "action": null, "group": null, "minion": null, "id": null,
+        });
+        if let (Value::Object(record), Value::Object(event)) = (&mut record, json!(self.event)) {
+            record.extend(event);
+        }
+        record["hash"] = json!(self.sealed.hash);
+        record
+    }
+
+    /// The cells under [`CSV_HEADER`]. One that a spreadsheet would run as a formula gets a `'`.
+    pub fn to_csv(self) -> [String; 10] {
+        let mut record = self.to_json();
+        record["description"] = self.description().into();
+        CSV_HEADER.map(|column| match &record[column] {
+            Value::Null => String::new(),
+            Value::String(text) => defuse(&text.replace(char::is_control, " ")),
+            other => other.to_string(),
+        })
+    }
+
+    /// What happened, in a few words that leave out the group.
+    pub fn description(self) -> String {
+        let what = match &self.event.change {
+            Change::GroupSet { settings, previous_settings } => {
+                describe_settings(settings, previous_settings.as_deref())
+            }
+            Change::GroupDelete => "delete the group".to_owned(),
+            Change::Assign { minion, id, attributes } => {
+                format!("assign {id} to {minion}{}", describe(attributes))
+            }
+            Change::Update { minion, id, attributes, previous_address } => {
+                let was = previous_address
+                    .as_ref()
+                    .map(|old| format!(", was at {old}"))
+                    .unwrap_or_default();
+                format!("update {id} of {minion}{}{was}", describe(attributes))
+            }
+            Change::Replace { minion, id, previous, attributes } => {
+                format!("replace {previous} as {id} by {minion}{}", describe(attributes))
+            }
+            Change::Rename { minion, id, previous } => {
+                format!("rename {previous}, holder of {id}, to {minion}")
+            }
+            Change::Release { minion, id, .. } => format!("release {id} from {minion}"),
+            Change::Pin { minion, id } => format!("pin {id} to {minion}"),
+            Change::Unpin { minion, id } => format!("unpin {id} from {minion}"),
+            Change::Missing { minion, id, since } => {
+                format!("mark {minion}, holder of {id}, missing since {since}")
+            }
+            Change::Return { minion, id } => format!("clear the mark on {minion}, holder of {id}"),
+            Change::Unretire { minion } => format!("end the retirement of {minion}"),
+            Change::Found { voters } => {
+                format!("found the ensemble with voters {}", listed(voters))
+            }
+            Change::Adopt { voters } => format!("adopt the running voters {}", listed(voters)),
+            Change::Gone { minion, id, .. } => format!("mark voter {id}, {minion}, as gone"),
+            Change::Promote { minion, id } => format!("promote {id}, {minion}, to voter"),
+            Change::Demote { minion, id } => format!("demote {id}, {minion}, to observer"),
+            Change::Settle => "settle the roster".to_owned(),
+        };
+        self.event.cause.as_ref().map_or(what.clone(), |cause| format!("{what} ({cause})"))
+    }
+}
+
+/// A spreadsheet that is set to semicolons starts a new cell after each.
+fn defuse(cell: &str) -> String {
+    let quoted = |part: &str| {
+        let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+        if is_formula { format!("'{part}") } else { part.to_owned() }
+    };
+    cell.split(';').map(quoted).collect::<Vec<_>>().join(";")
+}
+
+fn describe(attributes: &Attributes) -> String {
+    let address = attributes.address.iter().map(|address| format!(", at {address}"));
+    let instance = attributes.instance.iter().map(|instance| format!(", instance {instance}"));
+    let imported = attributes.imported.iter().map(|_| ", imported".to_owned());
+    address.chain(instance).chain(imported).collect()
+}
+
+/// Names the values in force that differ, which includes the defaults that a kind brings.
+fn describe_settings(new: &Settings, old: Option<&Settings>) -> String {
+    let before = old.cloned().unwrap_or_default().in_force();
+    let changed = new.in_force().into_iter().filter(|(name, value)| before[name] != *value);
+    let changed = listed(changed.map(|(name, value)| format!("{name} {}", setting_text(&value))));
+    match (old, changed.is_empty()) {
+        (None, true) => "create the group".to_owned(),
+        (None, false) => format!("create the group with {changed}"),
+        (Some(_), true) => "restate the settings".to_owned(),
+        (Some(_), false) => format!("set {changed}"),
+    }
+}
+
+/// A setting's value as one would type it.
+pub fn setting_text(value: &Value) -> String {
+    let joined = |parts: Vec<String>, separator| parts.join(separator);
+    match value {
+        Value::Null => "none".to_owned(),
+        Value::String(text) => text.clone(),
+        Value::Array(words) => joined(words.iter().map(setting_text).collect(), " "),
+        Value::Object(map) if map.is_empty() => "none".to_owned(),
+        Value::Object(map) => joined(
+            map.iter().map(|(key, value)| format!("{key}={}", setting_text(value))).collect(),
+            ",",
+        ),
+        other => other.to_string(),
+    }
+}

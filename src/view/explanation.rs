@@ -1,0 +1,81 @@
+//! Why a minion has, or has not, an ID in a group.
+
+use jiff::Timestamp;
+
+use super::members::{Members, Scope};
+use crate::error::Result;
+use crate::table::{Claim, Draft, Enroll, Enrolment, Group, Holder, Id, Minion, Stamp};
+use crate::target::Facts;
+
+pub fn explain(
+    group: &Group,
+    minion: &Minion,
+    facts: &Facts,
+    now: Timestamp,
+) -> Result<Vec<String>> {
+    let target = group.settings.target()?;
+    let enrolment = target.map(|target| group.enrolment(&target, minion, facts)).transpose()?;
+    if let Some((id, holder)) = group.find(minion) {
+        let mut reasons = standing(group, id, holder);
+        let strays = enrolment == Some(Enrolment::NoMatch);
+        reasons.extend(
+            strays.then(|| "it keeps the ID although it does not match the target".to_owned()),
+        );
+        return Ok(reasons);
+    }
+    let target = group.settings.target.as_deref().unwrap_or_default();
+    let mut reasons = vec![match enrolment {
+        None => "the group has no target, so only `idalloc assign` gives an ID".to_owned(),
+        Some(Enrolment::NoMatch) => format!("it does not match the target {target}"),
+        Some(Enrolment::Lacks(lack)) => {
+            format!("the target {target} needs its {lack}; pass an --inventory that has them")
+        }
+        Some(Enrolment::Retired(at)) => format!(
+            "it matches the target, but was retired at {at}; `idalloc assign` takes it back"
+        ),
+        Some(Enrolment::Due) => prospect(group, minion, now),
+    }];
+    reasons
+        .extend(group.kept_for(minion, now).map(|id| format!("its former ID {id} is kept for it")));
+    reasons.extend(
+        group
+            .near_holder(minion)
+            .map(|near| format!("holder {near} has a near name; see `idalloc rename`")),
+    );
+    Ok(reasons)
+}
+
+fn standing(group: &Group, id: Id, holder: &Holder) -> Vec<String> {
+    let missing = |since| {
+        format!(
+            "missing since {since}, and reclaimable from {}",
+            group.settings.grace().after(since)
+        )
+    };
+    let unready = group.settings.voters.and_then(|_| Members::of(group, Scope::SeenBy(id)).err());
+    let reasons = [
+        Some(format!("assigned at {}, in revision {}", holder.assigned_at, holder.generation)),
+        group
+            .roster
+            .as_ref()
+            .map(|_| if group.is_voter(id) { "a voter" } else { "an observer" }.to_owned()),
+        holder.pinned.then(|| "pinned".to_owned()),
+        holder.missing_since.map(missing),
+        unready.map(|refusal| format!("it gets no server list, since {refusal}")),
+    ];
+    reasons.into_iter().flatten().collect()
+}
+
+/// Tries the real rule on a draft that is thrown away.
+fn prospect(group: &Group, minion: &Minion, now: Timestamp) -> String {
+    let when = match group.settings.enroll() {
+        Enroll::Reconcile => "the next reconcile",
+        Enroll::Pillar => "its next pillar request",
+    };
+    match Draft::new(group.clone(), Stamp { revision: 0, time: now })
+        .assign(&Claim::new(minion.clone()))
+    {
+        Ok(id) => format!("it matches the target; {when} would give it {id}"),
+        Err(refusal) => format!("it matches the target, but {refusal}"),
+    }
+}

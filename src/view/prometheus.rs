@@ -1,0 +1,58 @@
+//! Gauges for node_exporter's textfile collector. A group's name needs no escaping in a label.
+
+use jiff::Timestamp;
+
+use crate::table::{Group, Revision, Usage};
+
+/// A name, its help, and its value for the groups that it applies to.
+type Gauge = (&'static str, &'static str, fn(&Group, &Usage) -> Option<u64>);
+
+const GAUGES: [Gauge; 9] = [
+    ("ids_used", "IDs that are held.", |_, usage| Some(usage.used)),
+    ("ids_free", "IDs that a newcomer could get.", |_, usage| Some(usage.free)),
+    ("ids_missing", "Held IDs whose holders are missing or gone.", |_, usage| Some(usage.missing)),
+    ("ids_cooling", "Freed IDs that are still kept for their last holders.", |_, usage| {
+        Some(usage.cooling)
+    }),
+    ("ids_barred", "Freed IDs that are never reused.", |_, usage| Some(usage.barred)),
+    ("group_hold", "Whether the group is on hold.", |group, _| Some(group.settings.hold().into())),
+    (
+        "roster_unsettled",
+        "Whether the roster is unpublished, or a change has yet to settle.",
+        |group, _| {
+            group
+                .settings
+                .voters
+                .map(|_| group.roster.as_ref().is_none_or(|roster| !roster.is_settled()).into())
+        },
+    ),
+    ("roster_voters", "Published voters that are not missing or gone.", |group, _| {
+        let present =
+            group.holders.iter().filter(|(id, holder)| group.is_voter(**id) && !holder.is_marked());
+        group.settings.voters.map(|_| present.count() as u64)
+    }),
+    ("roster_voters_wanted", "The group's voters setting.", |group, _| {
+        group.settings.voters.map(|count| count.get().into())
+    }),
+];
+
+pub fn metrics(groups: &[Group], revision: Revision, now: Timestamp) -> Vec<String> {
+    let heading = |name: &str, help: &str| {
+        format!("# HELP idalloc_{name} {help}\n# TYPE idalloc_{name} gauge")
+    };
+    let usages: Vec<_> = groups.iter().map(|group| group.usage(now)).collect();
+    let mut lines = vec![
+        heading("revision", "The number of the latest commit."),
+        format!("idalloc_revision {revision}"),
+    ];
+    for (name, help, value) in GAUGES {
+        lines.push(heading(name, help));
+        for (group, usage) in groups.iter().zip(&usages) {
+            lines.extend(
+                value(group, usage)
+                    .map(|value| format!("idalloc_{name}{{group=\"{}\"}} {value}", group.name)),
+            );
+        }
+    }
+    lines
+}
