@@ -1,0 +1,126 @@
+//! Runs the `console` blocks of Markdown files: the scenarios, the README and the docs.
+//!
+//! A line that starts with `$ ` is a shell command, and `> ` continues it. Below it stand its
+//! standard error, its standard output, and `[status]` unless that is 0. Time starts at 10:00:00
+//! and moves a second per command; `sleep 10m` moves it further.
+//!
+//! `IDALLOC_TEST_UPDATE=1` rewrites the expectations, for review with `git diff`.
+//! `IDALLOC_TEST_ETCD=HOST:PORT` runs the scenarios on etcd.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::sandbox::{ROOT, Ran, Sandbox};
+
+struct Session {
+    sandbox: Sandbox,
+    now: Timestamp,
+}
+
+impl Session {
+    fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, now: "2026-03-02T10:00:00Z".parse().unwrap() }
+    }
+
+    fn run(&mut self, script: &str) -> String {
+        if let Some(pause) = script.strip_prefix("sleep ") {
+            self.now += pause.trim().parse::<SignedDuration>().unwrap();
+            return String::new();
+        }
+        let mut shell = self.sandbox.program("bash");
+        shell.args(["-o", "pipefail", "-c", script]).env("IDALLOC_TEST_NOW", self.now.to_string());
+        let Ran { status, stdout, stderr } = shell.output().unwrap().into();
+        self.date_new_files();
+        self.now += SignedDuration::from_secs(1);
+        let status = status.filter(|&status| status != 0).map(|status| format!("[{status}]\n"));
+        let output = stderr + &stdout + &status.unwrap_or_default();
+        output.replace(&format!("{ROOT}/tests/data"), "$DATA")
+    }
+
+    /// Gives the files that a command wrote the session's time, less the allowance for file times.
+    fn date_new_files(&self) {
+        let date = SystemTime::UNIX_EPOCH
+            + (self.now.as_duration() - SignedDuration::from_millis(10)).unsigned_abs();
+        for entry in fs::read_dir(self.sandbox.path("")).unwrap().flatten() {
+            if entry.metadata().unwrap().modified().unwrap().elapsed().unwrap_or_default().as_secs()
+                < 3600
+            {
+                File::open(entry.path()).unwrap().set_modified(date).unwrap();
+            }
+        }
+    }
+
+    /// The document again, with what the commands really print.
+    fn replay(&mut self, document: &str) -> String {
+        let mut result = String::new();
+        let mut in_block = false;
+        let mut lines = document.split_inclusive('\n').peekable();
+        while let Some(line) = lines.next() {
+            if line.starts_with("```") {
+                in_block = line == "```console\n";
+                result += line;
+            } else if !in_block {
+                result += line;
+            } else if let Some(start) = line.strip_prefix("$ ") {
+                let mut script = start.to_owned();
+                result += line;
+                while let Some(more) = lines.next_if(|line| line.starts_with("> ")) {
+                    script += &more[2..];
+                    result += more;
+                }
+                result += &self.run(&script);
+            }
+        }
+        result
+    }
+}
+
+fn markdown_in(directory: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(Path::new(ROOT).join(directory)).unwrap().flatten();
+    let files: Vec<_> = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.extension() == Some("md".as_ref()))
+        .collect();
+    assert!(!files.is_empty());
+    files
+}
+
+/// Compares a file with what it should be, or under `IDALLOC_TEST_UPDATE` makes it so.
+pub fn difference(path: &Path, actual: &str) -> String {
+    if std::env::var_os("IDALLOC_TEST_UPDATE").is_some() {
+        fs::write(path, actual).unwrap();
+    }
+    let (expected, name) = (fs::read_to_string(path).unwrap(), path.to_string_lossy());
+    similar::TextDiff::from_lines(expected.as_str(), actual)
+        .unified_diff()
+        .header(&name, "actual")
+        .to_string()
+}
+
+fn verify(files: Vec<PathBuf>, sandbox: impl Fn() -> Sandbox) {
+    let replay = |path: &PathBuf| {
+        difference(path, &Session::new(sandbox()).replay(&fs::read_to_string(path).unwrap()))
+    };
+    let differences: String = files.iter().map(replay).collect();
+    assert!(differences.is_empty(), "{differences}");
+}
+
+#[test]
+fn scenarios() {
+    verify(markdown_in("tests/scenarios"), || {
+        let mut sandbox = Sandbox::new();
+        if let Ok(endpoint) = std::env::var("IDALLOC_TEST_ETCD") {
+            sandbox.store = format!("etcd://{endpoint}/scenario-{}", fastrand::u64(..));
+        }
+        sandbox.ok("init");
+        sandbox
+    });
+}
+
+#[test]
+fn readme_and_docs() {
+    verify([markdown_in(""), markdown_in("docs")].concat(), Sandbox::new);
+}
