@@ -1,0 +1,7 @@
+{% from "idalloc/zookeeper/settings.jinja" import settings with context %}
+
+idalloc-zookeeper-myid:
+  idalloc.id_file:
+    - name: {{ (settings.data_dir ~ '/myid') | json }}
+    - group: {{ settings.group | json }}
+    - user: {{ settings.user | json }}

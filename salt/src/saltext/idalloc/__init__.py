@@ -1,0 +1,1 @@
+"""Connects Salt to the idalloc command, which makes every decision about IDs."""

@@ -1,0 +1,75 @@
+"""The minions, as the master knows and reaches them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import salt.client
+import salt.key
+
+from saltext.idalloc.command import Error
+
+_PING_SECONDS = 20
+
+
+class Fleet:
+    def __init__(self, opts: dict[str, Any]) -> None:
+        self._opts = opts
+
+    def accepted(self) -> set[str]:
+        with salt.key.get_key(self._opts) as keys:
+            return set(keys.list_keys().get("minions", ()))
+
+    def refresh_pillar(self, minions: Iterable[str]) -> list[str]:
+        """Asks without waiting: a minion that is down compiles its pillar when it starts."""
+        targets = self._known(minions)
+        if targets:
+            with self._client() as client:
+                client.cmd_async(targets, "saltutil.refresh_pillar", tgt_type="list")
+        return targets
+
+    def answering(self, minions: Iterable[str]) -> set[str]:
+        returns = self._call(minions, "test.ping", _PING_SECONDS, {})
+        return {minion for minion, answer in returns.items() if answer.get("ret") is True}
+
+    def apply(self, minions: list[str], sls: str, timeout: int, test: bool = False) -> None:
+        """Applies a state with freshly compiled pillar, and raises unless all of it succeeded."""
+        options = {"mods": sls, "test": test, "queue": True, "sync_mods": "states"}
+        returns = self._call(minions, "state.sls", timeout, options)
+        for minion in minions:
+            if failure := _state_failure(returns.get(minion, {}).get("ret")):
+                raise Error(f"state {sls} failed on {minion}: {failure}")
+
+    def service(self, minion: str, verb: str, name: str, timeout: int) -> bool:
+        """Runs `service.VERB`, which answers yes or no."""
+        returns = self._call([minion], f"service.{verb}", timeout, {"name": name})
+        answer = returns.get(minion, {}).get("ret", "no answer")
+        if not isinstance(answer, bool):
+            raise Error(f"service.{verb} {name} failed on {minion}: {answer}")
+        return answer
+
+    def _call(
+        self, minions: Iterable[str], function: str, timeout: int, options: dict[str, Any]
+    ) -> dict[str, dict[str, Any]]:
+        targets = self._known(minions)
+        if not targets:
+            return {}
+        with self._client() as client:
+            returns = client.cmd(
+                targets, function, kwarg=options, tgt_type="list", timeout=timeout, full_return=True
+            )
+        return {minion: answer for minion, answer in returns.items() if isinstance(answer, dict)}
+
+    def _known(self, minions: Iterable[str]) -> list[str]:
+        return sorted(self.accepted().intersection(minions))
+
+    def _client(self) -> Any:
+        return salt.client.get_local_client(self._opts["conf_file"])
+
+
+def _state_failure(states: Any) -> str:
+    if not states:
+        return "no answer"
+    if not isinstance(states, dict):
+        return " ".join(map(str, states)) if isinstance(states, list) else str(states)
+    failed = [state for state in states.values() if state["result"] is False]
+    return str(min(failed, key=lambda state: state["__run_num__"])["comment"]) if failed else ""

@@ -1,0 +1,191 @@
+"""Changes idalloc's table from the master, and tells the minions that are affected.
+
+The binary and the store are those of the master's `idalloc` ext_pillar entry. Every function
+returns `result`; on failure also `comment`, and idalloc's exit status as `retcode`.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import salt.utils.args
+
+from saltext.idalloc.command import INVALID, Command, Error, flags
+from saltext.idalloc.fleet import Fleet
+from saltext.idalloc.rollout import Rollout
+
+__context__: dict[str, Any]
+__opts__: dict[str, Any]
+__salt__: dict[str, Callable[..., Any]]
+__user__: str
+
+__func_alias__ = {"list_": "list"}
+
+log = logging.getLogger(__name__)
+
+Report = dict[str, Any]
+
+_RECONCILE_CHANGES = ("assigned", "released", "updated")
+
+
+def assign(
+    group: str,
+    minion: str,
+    address: str | None = None,
+    instance: str | None = None,
+    id: int | None = None,
+    reason: str | None = None,
+    test: bool = False,
+) -> Report:
+    """Give a minion an ID, or repeat the one that it has.
+
+    CLI Example: ``salt-run idalloc.assign zk zk4.example.com``
+    """
+    number = None if id is None else str(id)
+    options = {"address": address, "instance": instance, "id": number, "reason": reason}
+    return _report(lambda: _change("assign", minion, test, group=group, **options))
+
+
+def release(group: str, minion: str, reason: str | None = None, test: bool = False) -> Report:
+    """Free a minion's ID.
+
+    CLI Example: ``salt-run idalloc.release zk zk4.example.com reason=retired``
+    """
+    return _report(lambda: _change("release", minion, test, group=group, reason=reason))
+
+
+def list_(group: str | None = None, minion: str | None = None) -> Report:
+    """List assignments.
+
+    CLI Example: ``salt-run idalloc.list zk``
+    """
+    return _report(lambda: {"assignments": _idalloc("list", *_flags(group=group, minion=minion))})
+
+
+def reconcile(
+    group: str | None = None,
+    grace: str | None = None,
+    force: bool = False,
+    reason: str | None = None,
+    delay: float = 0,
+    test: bool = False,
+) -> Report:
+    """Compare the table with the accepted keys and cached facts, after `delay` seconds.
+
+    CLI Example: ``salt-run idalloc.reconcile zk test=True``
+    """
+
+    def work() -> Report:
+        options = _flags(group=group, reason=reason) + flags(grace=grace, force=force, dry_run=test)
+        time.sleep(delay)
+        try:
+            report = _idalloc("reconcile", "--inventory=-", *options, stdin=_inventory())
+        except Error as error:
+            if not error.document:
+                raise
+            # One group was refused or full, and the rest of the pass has committed.
+            report = error.document | _failure(error)
+        changes = [change for kind in _RECONCILE_CHANGES for change in report[kind]]
+        return dict(report, refreshed=[] if test else _refresh(changes))
+
+    return _report(work)
+
+
+def rollout(
+    group: str,
+    remove: str | None = None,
+    sls: str = "idalloc.zookeeper.config",
+    service: str = "zookeeper",
+    wait: int = 180,
+    test: bool = False,
+) -> Report:
+    """Bring a ZooKeeper ensemble to the voters that its group asks for, one step at a time.
+
+    remove
+        A voter to take out first.
+    sls, service
+        The state that writes a member's files, and the service to restart after it.
+    wait
+        The seconds that a member may take to come back.
+
+    CLI Example: ``salt-run idalloc.rollout zk``
+    """
+    done: list[str] = []
+
+    def tell(message: str) -> None:
+        done.append(message)
+        # The lowest level that reaches the terminal and the master's log by default.
+        log.warning("idalloc rollout %s: %s", group, message)
+
+    def work() -> Report:
+        job = Rollout(_idalloc, Fleet(__opts__), tell, _text(group), sls, service, wait)
+        leaving = None if remove is None else _text(remove)
+        return job.preview(leaving) if test else job.run(leaving, Path(__opts__["cachedir"]))
+
+    return _report(work) | {"done": done}
+
+
+def _report(work: Callable[[], Report]) -> Report:
+    try:
+        report = {"result": True} | work()
+    except Error as error:
+        report = _failure(error)
+    __context__["retcode"] = report.get("retcode", 0)
+    return report
+
+
+def _failure(error: Error) -> Report:
+    return {"result": False, "comment": str(error), "retcode": error.status}
+
+
+def _idalloc(*words: str, stdin: Any = None) -> Any:
+    entries = [entry["idalloc"] for entry in __opts__.get("ext_pillar", ()) if "idalloc" in entry]
+    if len(entries) != 1:
+        # Guessing could change another table than the one that the minions read.
+        raise Error("the master's ext_pillar needs exactly one `idalloc` entry", INVALID)
+    return Command.configured(entries[0]).run(*words, stdin=stdin, actor=f"salt:{__user__}")
+
+
+def _change(verb: str, minion: object, test: bool, **options: object) -> Report:
+    report = _idalloc(verb, *_flags(**options), *flags(dry_run=test), "--", _text(minion))
+    return dict(report, refreshed=[] if test else _refresh(report["changes"]))
+
+
+def _refresh(changes: list[dict[str, Any]]) -> list[str]:
+    """Every member's pillar lists its peers, so a change concerns its whole group."""
+    minions = {change["minion"] for change in changes if change.get("minion")}
+    for group in {change["group"] for change in changes}:
+        minions.update(holder["minion"] for holder in _idalloc("list", *flags(group=group)))
+    return Fleet(__opts__).refresh_pillar(minions)
+
+
+def _inventory() -> dict[str, Any]:
+    """Accepted keys say who exists, whether or not they are up. The cache adds what it knows."""
+    taken_at = datetime.now(timezone.utc).isoformat()
+    machines: dict[str, dict[str, Any]] = {
+        minion: {"minion": minion} for minion in Fleet(__opts__).accepted()
+    }
+    for kind in ("grains", "pillar"):
+        for minion, facts in __salt__[f"cache.{kind}"](tgt="*").items():
+            if minion in machines and facts and "_errors" not in facts:
+                machines[minion][kind] = facts
+    return {"taken_at": taken_at, "machines": list(machines.values())}
+
+
+def _flags(**options: object) -> list[str]:
+    return flags(**{name: _text(value) for name, value in options.items() if value is not None})
+
+
+def _text(value: object) -> str:
+    """Undoes Salt's reading of arguments as YAML, by which minion `007` would become minion `7`."""
+    if isinstance(value, str):
+        return value
+    words = [word for word in __opts__.get("arg", ()) if isinstance(word, str)]
+    typed = {salt.utils.args.parse_kwarg(word)[1] or word for word in words}
+    sources = [word for word in typed if repr(salt.utils.args.yamlify_arg(word)) == repr(value)]
+    if len(sources) != 1:
+        raise Error(f"Salt read an argument as {value!r}; quote it twice, like \"'007'\"", INVALID)
+    return str(sources[0])
