@@ -1,0 +1,1 @@
+"""Throw-away Salt, ZooKeeper and etcd servers on loopback, each under one directory."""

@@ -1,0 +1,90 @@
+"""A ZooKeeper ensemble run the way the manual says: by grain, formula and runner."""
+
+import contextlib
+
+from lab.idalloc import Idalloc
+from lab.salt import USER, Master, extension
+from lab.zookeeper import Server, free_ports, wait_for_quorum
+
+SETTINGS = f"""
+idalloc_zookeeper:
+  config: {{{{ grains.root }}}}/zookeeper/zoo.cfg
+  data_dir: {{{{ grains.root }}}}/zookeeper/data
+  user: {USER}
+"""
+
+
+class Ensemble:
+    """Group `zk`, with three voters. `servers` holds the machines that exist, by minion."""
+
+    def __init__(self, release, root):
+        self.idalloc = Idalloc(root / "store").init()
+        self.master = Master(release, root, ext_pillar=[extension(self.idalloc)])
+        self.master.top(self.master.pillar, zookeeper=SETTINGS)
+        self.master.top(self.master.states, member="include: [idalloc.zookeeper]")
+        self.ports = free_ports()
+        self.servers = {}
+        self._cleanup = contextlib.ExitStack()
+        self.idalloc.set_group(
+            "zk",
+            kind="zookeeper",
+            target="G@roles:zookeeper",
+            enroll="pillar",
+            address_from="address",
+            voters=3,
+            ports=self.ports,
+        )
+
+    def __enter__(self):
+        self._cleanup.enter_context(self.master)
+        return self
+
+    def __exit__(self, *_):
+        # Minions end first, so that none can start a server again.
+        self._cleanup.close()
+        for server in self.servers.values():
+            server.kill()
+
+    def launch(self, *names):
+        """New machines boot, with ZooKeeper installed but neither configured nor started."""
+        for name in names:
+            address = f"127.0.0.{len(self.master.minions) + 1}"
+            minion = self.master.minion(name, roles=["zookeeper"], address=address)
+            self.servers[name] = Server(minion.root / "zookeeper").install(address, self.ports)
+        self.master.boot(*(self.master.minions[name] for name in names))
+
+    def highstate(self, *names, status=0):
+        return self.master.salt(names, "state.apply", status=status)
+
+    def terminate(self, name):
+        """A machine vanishes, and its key is deleted."""
+        self.master.minions[name].kill()
+        self.servers.pop(name).kill()
+        self.master.delete_key(name)
+
+    def reconcile(self, *options, status=0):
+        return self.master.runner("idalloc.reconcile", "zk", "grace=0", *options, status=status)
+
+    def rollout(self, *options, status=0):
+        return self.master.runner("idalloc.rollout", "zk", *options, status=status)
+
+    def want_voters(self, count):
+        self.idalloc("group", "set", "zk", "--voters", count)
+
+    def roster(self):
+        return self.idalloc.json("roster", "show", "--group", "zk")
+
+    def leader(self):
+        """The minion that leads, once every machine serves."""
+        leader = wait_for_quorum(list(self.servers.values()))
+        return next(name for name, server in self.servers.items() if server is leader)
+
+    def verify(self):
+        """Checks that the roster is settled, and that every server runs it under its own ID."""
+        self.leader()
+        roster, ids = self.roster(), self.idalloc.ids("zk")
+        assert roster["settled"]
+        for name, server in self.servers.items():
+            assert int(server.ask("conf")["serverId"]) == ids[name]
+            assert server.voters() == roster["voters"]
+            assert (server.mode() == "observer") == (ids[name] in roster["observers"])

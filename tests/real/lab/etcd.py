@@ -1,0 +1,104 @@
+"""An etcd cluster whose members can be killed, paused and restarted."""
+
+import json
+import os
+import signal
+
+from lab.support import Daemon, free_port, run, wait_for
+
+
+class Member:
+    def __init__(self, root, name, address, ports, scheme):
+        self.name = name
+        self.endpoint = f"{address}:{ports['client']}"
+        self.client_url = f"{scheme}://{self.endpoint}"
+        self.peer_url = f"http://{address}:{ports['peer']}"
+        self.flags = []
+        self._root = root
+        self._daemon = None
+
+    def start(self):
+        """Starts the member, with the data that it had if it ran before."""
+        command = [
+            "etcd",
+            f"--name={self.name}",
+            f"--data-dir={self._root / self.name}",
+            f"--listen-client-urls={self.client_url}",
+            f"--advertise-client-urls={self.client_url}",
+            f"--listen-peer-urls={self.peer_url}",
+            f"--initial-advertise-peer-urls={self.peer_url}",
+            *self.flags,
+        ]
+        self._daemon = Daemon(command, self._root / f"{self.name}.log")
+
+    def kill(self):
+        if self._daemon:
+            self._daemon.kill()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def pause(self):
+        self._daemon.signal(signal.SIGSTOP)
+
+    def resume(self):
+        self._daemon.signal(signal.SIGCONT)
+
+
+class Etcd:
+    """Members etcd1, etcd2, ... at 127.0.0.1, 127.0.0.2, ..., all on the same two ports.
+
+    `flags` go to every server and `ctl_flags` to etcdctl; TLS needs both, and `scheme="https"`.
+    """
+
+    def __init__(self, root, size=1, flags=(), ctl_flags=(), scheme="http"):
+        root.mkdir(parents=True, exist_ok=True)
+        self.ports = {"client": free_port(), "peer": free_port()}
+        self.members = [
+            Member(root, f"etcd{n}", f"127.0.0.{n}", self.ports, scheme) for n in range(1, size + 1)
+        ]
+        self.ctl_flags = list(ctl_flags)
+        self._flags = list(flags)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for member in self.members:
+            member.kill()
+
+    def start(self, initial_cluster=None):
+        cluster = initial_cluster or ",".join(f"{m.name}={m.peer_url}" for m in self.members)
+        for member in self.members:
+            member.flags = [f"--initial-cluster={cluster}", *self._flags]
+            member.start()
+        self.wait_until_healthy()
+        return self
+
+    def wait_until_healthy(self, members=None):
+        def healthy():
+            return self.ctl("endpoint", "health", members=members, status=None).returncode == 0
+
+        wait_for(healthy, "etcd to be healthy")
+
+    def store(self, prefix="idalloc", members=None):
+        """The value of `--store` that reaches these members, in this order."""
+        return f"etcd://{','.join(m.endpoint for m in members or self.members)}/{prefix}"
+
+    def ctl(self, *words, members=None, status=0):
+        urls = ",".join(member.client_url for member in members or self.members)
+        command = ["etcdctl", f"--endpoints={urls}", *self.ctl_flags, *words]
+        return run(command, status, env=os.environ | {"ETCDCTL_API": "3"})
+
+    def leader(self, members=None):
+        """The leader, once one of these members is it."""
+
+        def leads(member):
+            done = self.ctl("endpoint", "status", "-w", "json", members=[member], status=None)
+            if done.returncode != 0:
+                return False
+            status = json.loads(done.stdout)[0]["Status"]
+            return status.get("leader") == status["header"]["member_id"]
+
+        return wait_for(lambda: next(filter(leads, members or self.members), None), "a leader")

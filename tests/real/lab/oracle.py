@@ -1,0 +1,45 @@
+"""Asks Salt's own matchers whom targets select. Runs as a script, under Salt's Python.
+
+Reads {"fleet", "cases": [[type, target]]}; prints, for each case, {"matches", "invalid"}.
+"""
+
+import json
+import logging
+import sys
+import warnings
+
+import salt.config
+import salt.loader
+
+
+class Complaints(logging.Handler):
+    """Salt reports a bad target only to its log."""
+
+    heard = False
+
+    def emit(self, record):
+        self.heard = True
+
+
+def main(fleet, cases):
+    warnings.simplefilter("ignore")
+    complaints = Complaints(logging.ERROR)
+    logging.root.handlers = [complaints]
+    defaults = salt.config.DEFAULT_MINION_OPTS | {"nodegroups": fleet["nodegroups"]}
+    matchers = salt.loader.matchers(defaults | {"id": "oracle"})
+
+    def verdict(kind, target):
+        complaints.heard, matches = False, []
+        for name, facts in fleet["minions"].items():
+            try:
+                if matchers[f"{kind}_match.match"](target, opts=defaults | facts | {"id": name}):
+                    matches.append(name)
+            except Exception:
+                complaints.heard = True
+        return {"matches": matches, "invalid": complaints.heard}
+
+    return [verdict(*case) for case in cases]
+
+
+if __name__ == "__main__":
+    json.dump(main(**json.load(sys.stdin)), sys.stdout)

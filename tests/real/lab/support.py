@@ -1,0 +1,91 @@
+"""What every lab needs: ports, patience and processes that are sure to end."""
+
+import contextlib
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+
+# Below the ephemeral range, where no outgoing connection takes a port before its server does.
+_ports = iter(random.sample(range(20000, 32000), 12000))
+
+
+def free_port():
+    for port in _ports:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
+
+
+def is_listening(port, host="127.0.0.1"):
+    with socket.socket() as probe:
+        return probe.connect_ex((host, port)) == 0
+
+
+def wait_for(condition, what, seconds=180):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds}s for {what}"
+        time.sleep(0.2)
+    return value
+
+
+def run(command, status=0, stdin="", env=None, seconds=600):
+    """Runs a command to its end and checks its status, unless `status` is None."""
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words, input=stdin, env=env, capture_output=True, text=True, timeout=seconds
+    )
+    assert status in (None, done.returncode), (
+        f"status {done.returncode}, not {status}, from {words}\n{done.stdout}\n{done.stderr}"
+    )
+    return done
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+class Daemon:
+    """A process in a group of its own, so that a signal reaches its workers and nothing else."""
+
+    def __init__(self, command, log, env=None):
+        self.log = log
+        with log.open("a") as output:
+            self._process = subprocess.Popen(
+                [str(word) for word in command],
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+
+    def wait_for(self, condition, what):
+        """Like `wait_for`, but fails at once, with the log, if the process ends first."""
+
+        def holds():
+            running = self._process.poll() is None
+            value = condition()
+            assert value or running, f"ended before {what}:\n{self.log.read_text()[-3000:]}"
+            return value
+
+        return wait_for(holds, what)
+
+    def signal(self, number):
+        if self._process.returncode is None:
+            os.killpg(self.pid, number)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        self._process.wait()

@@ -1,0 +1,147 @@
+"""An ensemble changes its voters while a client writes. The example covers the older Salt."""
+
+import re
+import signal
+
+import pytest
+
+from lab import story
+from lab.ensemble import Ensemble
+from lab.salt import VERSIONS
+from lab.support import CHECKOUT, run
+from lab.witness import Witness
+
+FOUNDERS = ("zk-a", "zk-b", "zk-c")
+
+
+@pytest.fixture
+def ensemble(newest_release, tmp_path):
+    with Ensemble(newest_release, tmp_path) as ensemble:
+        yield ensemble
+
+
+def found(ensemble, *observers):
+    ensemble.launch(*FOUNDERS)
+    if observers:
+        ensemble.launch(*observers)
+    ensemble.rollout()
+    ensemble.verify()
+
+
+def steps(report):
+    return [line.split()[1] for line in report["done"] if line.startswith("step:")]
+
+
+def restarts(report):
+    """For each step, what each member was when its turn came."""
+    return [
+        re.findall(r"restarted .* \((\w+)\)$", step, re.MULTILINE)
+        for step in "\n".join(report["done"]).split("step:")[1:]
+    ]
+
+
+def test_an_ensemble_is_founded_heals_grows_and_shrinks(ensemble):
+    with Witness(ensemble.servers) as witness:
+        story.found(ensemble, print)
+        witness.verify()
+        story.heal(ensemble, print)
+        witness.verify()
+
+        ensemble.launch("zk-e", "zk-f")
+        ensemble.highstate("zk-e", "zk-f")
+        ids = ensemble.idalloc.ids("zk")
+        ensemble.want_voters(5)
+        report = ensemble.rollout()
+        assert (steps(report), len(report["voters"])) == (["promote", "promote"], 5)
+        assert restarts(report)[0] == ["observer", "observer", "follower", "follower", "leader"]
+        ensemble.verify()
+        witness.verify()
+
+        ensemble.want_voters(3)
+        leader = ensemble.leader()
+        report = ensemble.rollout(f"remove={leader}")
+        assert (steps(report), len(report["voters"])) == (["demote", "demote"], 3)
+        assert ids[leader] in report["observers"]
+        ensemble.verify()
+        witness.verify()
+
+    assert ensemble.idalloc.ids("zk") == ids
+    assert ensemble.rollout()["done"] == []
+
+
+def test_a_rollout_carries_on_after_an_interruption_and_after_a_failed_member(ensemble):
+    found(ensemble, "zk-d")
+    leader = ensemble.leader()
+    leaving, broken = (name for name in FOUNDERS if name != leader)
+    with Witness(ensemble.servers) as witness:
+        assert ensemble.rollout(f"remove={leaving}", "test=True")["next"]["action"] == "remove"
+        assert ensemble.roster()["settled"]
+
+        words = ("salt-run", "idalloc.rollout", "zk", f"remove={leaving}")
+        first = ensemble.master.spawn("rollout", *words)
+        try:
+            first.wait_for(lambda: "step: remove" in first.log.read_text(), "the first step")
+            first.signal(signal.SIGSTOP)
+            assert "another rollout" in ensemble.rollout(status=7)["comment"]
+            first.signal(signal.SIGCONT)
+            first.wait_for(lambda: "restarted" in first.log.read_text(), "the first restart")
+        finally:
+            first.kill()
+        assert ensemble.roster()["pending"]["action"] == "remove"
+        assert not ensemble.servers.pop(leaving).is_running()
+
+        # ZooKeeper reads this only when it next starts, and then exits.
+        config = ensemble.servers[broken].config
+        config.write_text(config.read_text() + "maxClientCnxns=many\n")
+        report = ensemble.rollout("wait=30", status=1)
+        assert f"{broken} (ID " in report["comment"]
+        assert "did not come back" in report["comment"]
+        assert report["done"][-1].startswith(f"restarted {broken} ")
+        assert ensemble.roster()["pending"]["action"] == "promote"
+        assert ensemble.servers[leader].is_running()
+
+        config.write_text(config.read_text().replace("maxClientCnxns=many\n", ""))
+        assert len(ensemble.rollout(f"remove={leaving}")["voters"]) == 3
+        ensemble.verify()
+        witness.verify()
+
+
+def test_nothing_changes_under_reconfig_or_without_a_majority(ensemble):
+    found(ensemble, "zk-d")
+    ensemble.want_voters(4)
+
+    def refusal(status):
+        def state():
+            files = {name: server.config.read_text() for name, server in ensemble.servers.items()}
+            return files, ensemble.idalloc.audit()
+
+        before = state()
+        report = ensemble.rollout(status=status)
+        assert (report["done"], state()) == ([], before)
+        return report["comment"]
+
+    # First it is only in the files, and then the ensemble runs with it.
+    for server in ensemble.servers.values():
+        server.config.write_text(server.config.read_text() + "reconfigEnabled=true\n")
+    assert "reconfigEnabled" in refusal(status=1)
+    for name in FOUNDERS:
+        ensemble.servers[name].kill()
+        ensemble.servers[name].start()
+        ensemble.leader()
+    assert "reconfigEnabled" in refusal(status=6)
+    step = ensemble.idalloc.json("roster", "step", "--group", "zk", "--dry-run")
+    assert "server.4=127.0.0.4:" in step["reconfig"]
+
+    ensemble.terminate("zk-a")
+    ensemble.terminate("zk-b")
+    ensemble.reconcile("force=True")
+    comment = refusal(status=6)
+    assert "no majority" in comment
+    assert "zk-a" in comment
+    assert "zk-b" in comment
+
+
+def test_the_example_heals():
+    output = run([CHECKOUT / "examples/healing", VERSIONS[-1]]).stdout
+    assert "step: promote zk-d (ID 4)" in output
+    assert "acknowledged writes are on every server" in output
