@@ -23,7 +23,10 @@ pub fn read(object: &Object, listing: &mut Listing) -> Result<()> {
         accepted.object()?.keys().for_each(|name| listing.add_name(name));
         return Ok(());
     }
-    accepted.items()?.into_iter().try_for_each(|name| Ok(listing.add_name(&name.text()?)))
+    for name in accepted.items()? {
+        listing.add_name(&name.text()?);
+    }
+    Ok(())
 }
 
 pub fn read_text(text: &str, listing: &mut Listing) -> Result<()> {

@@ -43,6 +43,7 @@ pub fn is_plain(text: &str) -> bool {
 pub fn reject_message(name: &str, alone: bool) -> Result<()> {
     let is_sentence = name.contains(": ") || name.matches(' ').count() >= 3;
     let is_word = MESSAGE_WORDS.contains(&name.to_lowercase().as_str())
+        || matches!(name.parse(), Ok(400..600_u32))
         || name.ends_with("Error")
         || name.ends_with("Exception");
     if is_sentence || (alone && is_word) {

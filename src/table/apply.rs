@@ -2,8 +2,8 @@
 
 use super::group::{Freed, Retired};
 use super::{
-    Attributes, Change, Group, Holder, Id, Instance, MAX_RETIRED, Minion, Reserved, Roster,
-    Settings, Stamp, Step, StepAction,
+    Attributes, Change, Group, Holder, Id, MAX_RETIRED, Minion, Reserved, Roster, Settings, Stamp,
+    Step, StepAction,
 };
 use crate::error::{Error, Result};
 
@@ -39,7 +39,12 @@ impl Group {
                 (old.minion == *previous).then_some(())?;
                 self.holder_mut(*id, minion)?.pinned = old.pinned;
                 if previous != minion {
-                    self.retire(previous, old.instance, stamp);
+                    self.retire(Retired {
+                        minion: old.minion,
+                        instance: old.instance,
+                        successor: Some(minion.clone()),
+                        at: stamp.time,
+                    });
                 }
                 if self.is_voter(*id) {
                     self.take_step(StepAction::Replace, *id, minion)?;
@@ -62,7 +67,8 @@ impl Group {
                 };
                 self.freed.insert(*id, freed);
                 if *retired {
-                    self.retire(minion, instance.clone(), stamp);
+                    let (minion, instance) = (minion.clone(), instance.clone());
+                    self.retire(Retired { minion, instance, successor: None, at: stamp.time });
                 }
                 if self.is_voter(*id) {
                     self.take_step(StepAction::Remove, *id, minion)?;
@@ -115,11 +121,11 @@ impl Group {
         self.holders.insert(id, holder)
     }
 
-    fn retire(&mut self, minion: &Minion, instance: Option<Instance>, stamp: Stamp) {
+    fn retire(&mut self, retired: Retired) {
         if self.retired.len() == MAX_RETIRED {
             self.retired.pop_front();
         }
-        self.retired.push_back(Retired { minion: minion.clone(), instance, at: stamp.time });
+        self.retired.push_back(retired);
     }
 
     fn unretire(&mut self, minion: &Minion) {

@@ -112,6 +112,9 @@ pub struct Retired {
     pub minion: Minion,
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
+    /// Who replaced it, if anyone did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub successor: Option<Minion>,
     pub at: Timestamp,
 }
 

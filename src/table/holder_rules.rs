@@ -86,8 +86,7 @@ impl Draft {
         let done = if old == new {
             same_instance
         } else {
-            // `replace` retires the old minion at the very moment when it seats the new one.
-            self.group().retirement(old)?.at == holder.assigned_at
+            self.group().retirement(old)?.successor.as_ref() == Some(new)
                 && (same_instance || given.instance.is_none())
         };
         done.then_some(id)

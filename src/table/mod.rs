@@ -68,10 +68,16 @@ mod holder_rules;
 mod import;
 mod invariants;
 mod kind;
+#[cfg(test)]
+mod model_test;
 mod names;
 mod range;
 mod roster;
+#[cfg(test)]
+mod roster_test;
 mod settings;
+#[cfg(test)]
+pub mod testbed;
 mod time;
 
 pub use address::Address;

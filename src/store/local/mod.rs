@@ -80,6 +80,7 @@ impl Local {
 
 impl Store for Local {
     fn read(&self, deadline: Instant) -> Result<Box<dyn Snapshot + '_>> {
+        self.0.check_format()?;
         let mut backoff = Backoff::until(deadline);
         let mut lock = None;
         let mut repaired = false;
@@ -97,10 +98,7 @@ impl Store for Local {
                         return Err(self.0.busy());
                     }
                 }
-                (Err(error), _) => {
-                    self.0.check_format()?;
-                    return Err(self.explain(error));
-                }
+                (Err(error), _) => return Err(self.explain(error)),
             }
         }
     }

@@ -1,0 +1,122 @@
+//! Whatever operators and inventories do, the published voters change one at a time.
+
+use proptest::prelude::*;
+
+use super::testbed::{Testbed, minion, seeded};
+use super::{Claim, Draft, Duration, Fence, Id, ImportedRole, Running, Settings};
+use crate::error::Result;
+use crate::inventory::{Inventory, Machine, State};
+use crate::reconcile::{Options, reconcile};
+
+#[derive(Clone, Debug)]
+enum Command {
+    Assign(u32),
+    Release(u32),
+    Replace(u32, u32, bool),
+    Rename(u32, u32),
+    Import(u32, Id, ImportedRole),
+    Configure(Option<u8>),
+    /// By minion: absent, terminated, or alive as one of two instances.
+    Reconcile(Vec<u8>, bool),
+    Step(Option<u32>),
+    Settle,
+}
+
+fn claim(who: u32) -> Claim {
+    Claim::new(minion(who)).address(format!("h{who}").parse().unwrap())
+}
+
+fn settings(voters: Option<u8>) -> Settings {
+    Settings { voters: voters.and_then(|count| count.try_into().ok()), ..Settings::default() }
+}
+
+fn run(command: &Command, draft: &mut Draft) -> Result<()> {
+    match *command {
+        Command::Assign(who) => draft.assign(&claim(who)).map(drop),
+        Command::Release(who) => draft.release(&minion(who), &Fence::default()).map(drop),
+        Command::Replace(old, new, destroyed) => {
+            let attributes = claim(new).attributes;
+            draft.replace(&minion(old), &minion(new), attributes, destroyed).map(drop)
+        }
+        Command::Rename(old, new) => draft.rename(&minion(old), &minion(new)),
+        Command::Import(who, id, role) => draft.import(
+            &[Running { minion: minion(who), id, address: claim(who).attributes.address, role }],
+            true,
+            true,
+        ),
+        Command::Configure(voters) => draft.configure(settings(voters), false),
+        Command::Reconcile(ref fates, at_once) => {
+            let machines =
+                (0..).zip(fates).filter(|(_, fate)| **fate > 0).map(|(who, fate)| Machine {
+                    state: if *fate == 1 { State::Terminated } else { State::Alive },
+                    instance: format!("i-{who}-{}", *fate == 2).parse().ok(),
+                    ..Machine::named(minion(who))
+                });
+            let inventory = Inventory::new(machines.collect(), draft.now());
+            let options = Options {
+                grace: at_once.then_some(Duration::ZERO),
+                named: true,
+                force: true,
+                target: None,
+            };
+            reconcile(vec![draft], &inventory, &options).map(drop)
+        }
+        Command::Step(named) => draft.step(named.map(minion).as_ref()).map(drop),
+        Command::Settle => draft.settle(),
+    }
+}
+
+fn command() -> impl Strategy<Value = Command> {
+    let who = || 0..7_u32;
+    let role = prop::sample::select(vec![
+        ImportedRole::Voter,
+        ImportedRole::Observer,
+        ImportedRole::Unknown,
+    ]);
+    prop_oneof![
+        12 => who().prop_map(Command::Assign),
+        2 => who().prop_map(Command::Release),
+        2 => (who(), who(), any::<bool>()).prop_map(|(old, new, destroyed)| Command::Replace(old, new, destroyed)),
+        1 => (who(), who()).prop_map(|(old, new)| Command::Rename(old, new)),
+        1 => (who(), 1..8_u32, role).prop_map(|(who, id, role)| Command::Import(who, id, role)),
+        3 => prop::option::weighted(0.9, 1..6_u8).prop_map(Command::Configure),
+        3 => (prop::collection::vec(0..12_u8, 7), any::<bool>()).prop_map(|(fates, at_once)| Command::Reconcile(fates, at_once)),
+        10 => prop::option::weighted(0.2, who()).prop_map(Command::Step),
+        8 => Just(Command::Settle),
+    ]
+}
+
+/// A voter is an ID on one machine, so a new generation is another voter.
+fn voters(testbed: &Testbed) -> std::collections::BTreeSet<(Id, u64)> {
+    let ids = testbed.group.voters().into_iter().flatten();
+    ids.map(|id| (*id, testbed.group.holders[id].generation)).collect()
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn voters_change_one_at_a_time(commands in prop::collection::vec(command(), 1..120)) {
+        let mut testbed = Testbed::new(settings(Some(3)));
+        for command in &commands {
+            let (before, old) = (testbed.group.clone(), voters(&testbed));
+            testbed.wait(4);
+            let _refusal_is_fine = testbed.run(|draft| run(command, draft));
+            let new = voters(&testbed);
+            let Some(roster) = &before.roster else { continue };
+            match command {
+                _ if old == new => {}
+                Command::Import(..) => {}
+                Command::Replace(_, _, true) => prop_assert!(roster.is_settled() && testbed.group.voters() == before.voters()),
+                Command::Step(_) => {
+                    prop_assert!(roster.is_settled() && (&old ^ &new).len() == 1);
+                    prop_assert!(!testbed.group.roster.as_ref().unwrap().is_settled());
+                    prop_assert!((&new - &old).iter().all(|(id, _)| !before.holders[id].is_marked()));
+                }
+                _ => prop_assert!(false, "{command:?} changed the voters from {old:?} to {new:?}"),
+            }
+            prop_assert!(testbed.group.roster.as_ref().unwrap().founders.is_subset(&roster.founders));
+        }
+        testbed.assert_replays();
+    }
+}
