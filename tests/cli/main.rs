@@ -1,6 +1,22 @@
 //! Tests of the `idalloc` command, through real processes. They need no server.
+//!
+//! The ignored ones need root; `.ci/run` runs them. `IDALLOC_TEST_FULL=1` raises the counts of
+//! kills and flipped bits to 10,000.
 
+mod concurrency;
+mod damage;
+mod disk;
+mod doctor;
+mod examples;
+mod formats;
+mod inventories;
+mod limits;
+mod pillar;
+mod probe;
 mod sandbox;
-// These two move the clock by hand, which only a debug build allows.
+mod setup;
+mod streams;
+mod targeting;
+// These move the clock by hand, which only a debug build allows.
 #[cfg(debug_assertions)]
 mod transcripts;

@@ -89,7 +89,7 @@ fn markdown_in(directory: &str) -> Vec<PathBuf> {
 }
 
 /// Compares a file with what it should be, or under `IDALLOC_TEST_UPDATE` makes it so.
-pub fn difference(path: &Path, actual: &str) -> String {
+fn difference(path: &Path, actual: &str) -> String {
     if std::env::var_os("IDALLOC_TEST_UPDATE").is_some() {
         fs::write(path, actual).unwrap();
     }
@@ -123,4 +123,31 @@ fn scenarios() {
 #[test]
 fn readme_and_docs() {
     verify([markdown_in(""), markdown_in("docs")].concat(), Sandbox::new);
+}
+
+/// The command reference is the help text, so it cannot drift.
+#[test]
+fn reference_is_the_help() {
+    let sandbox = Sandbox::new();
+    let overview = sandbox.ok("-h");
+    let mut page = format!("# Commands\n\nGenerated from `--help`.\n\n```text\n{overview}```\n");
+    let mut commands = subcommands(&overview);
+    while let Some(command) = commands.pop() {
+        let help = sandbox.ok(&format!("{command} -h"));
+        assert!(help.contains("\nExample"), "`{command}` has no example");
+        let own = help.split("\n\n").filter(|part| !part.starts_with("Global options:"));
+        page +=
+            &format!("\n## {command}\n\n```text\n{}```\n", own.collect::<Vec<_>>().join("\n\n"));
+        commands.extend(subcommands(&help).iter().map(|inner| format!("{command} {inner}")));
+    }
+    let difference = difference(&Path::new(ROOT).join("docs/commands.md"), &page);
+    assert!(difference.is_empty(), "{difference}");
+}
+
+/// Last first.
+fn subcommands(help: &str) -> Vec<String> {
+    let list =
+        help.split("\n\n").find_map(|part| part.strip_prefix("Commands:\n")).unwrap_or_default();
+    let names = list.lines().rev().filter_map(|line| line.split_whitespace().next());
+    names.filter(|name| *name != "help").map(String::from).collect()
 }

@@ -1,0 +1,96 @@
+//! Salt merges standard error into the JSON and ignores the status, so `pillar` has one voice.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+
+use serde_json::Value;
+
+use crate::sandbox::{Ran, Sandbox};
+
+#[track_caller]
+fn assert_pillar_error(ran: Ran, status: i32) {
+    assert_eq!((ran.status, ran.stderr.as_str()), (Some(status), ""), "{ran:?}");
+    let object: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(object.as_object().unwrap().len(), 1);
+    assert!(object["_errors"][0].as_str().unwrap().starts_with("idalloc: "), "{ran:?}");
+}
+
+#[test]
+fn a_missing_or_damaged_store_is_an_error() {
+    assert_pillar_error(Sandbox::new().run("pillar a"), 8);
+
+    let sandbox = Sandbox::with_three();
+    let intact = fs::read(sandbox.table()).unwrap();
+    let mut random = fastrand::Rng::with_seed(4);
+    let garbage: Vec<_> = intact.iter().map(|_| random.u8(..)).collect();
+    let good_header = [&intact[..4096], &garbage[4096..]].concat();
+    for content in
+        [&[][..], &intact[..100], &intact[..8192], &garbage, &vec![0; intact.len()], &good_header]
+    {
+        sandbox.write("store/table.redb", content);
+        assert_pillar_error(sandbox.run("-v pillar a"), 8);
+        assert_pillar_error(sandbox.run("pillar 'no/name'"), 8);
+        sandbox.run("assign --group zk d").assert_fails(8, "hint: ");
+    }
+    fs::remove_file(sandbox.table()).unwrap();
+    assert_pillar_error(sandbox.run("pillar a"), 8);
+}
+
+#[test]
+fn wrong_arguments_and_configuration_are_errors() {
+    let sandbox = Sandbox::with_three();
+    sandbox.write("broken.yaml", "store: [");
+    for arguments in [
+        "pillar",
+        "pillar a a a",
+        "pillar --bogus a",
+        "--bogus pillar a",
+        "--timeout soon pillar a",
+        "--store pillar a",
+        "--store '' pillar a",
+        "--config broken.yaml pillar a",
+        "pillar --config missing.yaml a",
+        "pillar --facts broken.yaml a",
+    ] {
+        assert_pillar_error(sandbox.run(arguments), 2);
+    }
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_panic_is_an_error() {
+    let output = Sandbox::with_three().command("pillar a").env("IDALLOC_TEST_PANIC", "1").output();
+    assert_pillar_error(output.unwrap().into(), 8);
+}
+
+#[test]
+fn a_name_that_salts_quoting_changes_never_gets_anothers_id() {
+    let sandbox = Sandbox::with_three();
+    let through_salt = |name: &str| sandbox.run(&format!("pillar -- '{name}' \"{name}\""));
+    for name in ["'a'", "\"a\"", "a''", "a' 'a", "a\" \"a"] {
+        assert_pillar_error(through_salt(name), 2);
+    }
+    for name in ["a b", "--help", "$(a)", " a", "A"] {
+        assert_eq!(through_salt(name).stdout, "{}\n");
+    }
+    assert!(through_salt("a").stdout.contains(r#"{"zk":{"id":1,"#));
+    let not_utf8 = sandbox.command("pillar").arg(OsStr::from_bytes(b"a\xff")).output().unwrap();
+    assert_eq!(not_utf8.stdout, b"{}\n");
+}
+
+#[test]
+fn reading_leaves_the_store_untouched() {
+    let sandbox = Sandbox::with_three();
+    let before = fs::read(sandbox.table()).unwrap();
+    for command in [
+        "pillar a",
+        "pillar new",
+        "assign --group zk a",
+        "assign --group zk new --dry-run",
+        "check",
+    ] {
+        sandbox.ok(command);
+    }
+    assert!(before == fs::read(sandbox.table()).unwrap());
+}
