@@ -198,11 +198,10 @@ fn unreachable(faults: &str, distrusted: bool) -> Error {
 }
 
 fn describe(status: &Status) -> String {
-    std::error::Error::source(status)
-        .map_or_else(|| status.message().to_owned(), |source| root_cause(source))
+    std::error::Error::source(status).map_or_else(|| status.message().to_owned(), root_cause)
 }
 
 /// The innermost cause: the outer ones only say "transport error".
 pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), |source| root_cause(source))
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }

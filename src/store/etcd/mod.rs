@@ -144,10 +144,10 @@ impl Transaction for View<'_> {
             |found: Option<KeyValue>| found.is_some_and(|found| Some(&found.value) == ours);
         let mut success: Vec<_> = writes.iter().map(|write| store.operation(write)).collect();
         if success.len() > MAX_OPERATIONS {
-            success = success
-                .chunks(MAX_OPERATIONS / 2)
-                .map(|part| RequestOp::nested(part.to_vec()))
-                .collect();
+            // etcd checks no permissions in nested transactions, so one write stays outside them.
+            let rest = success.split_off(1);
+            let parts = rest.chunks(MAX_OPERATIONS / 2);
+            success.extend(parts.map(|part| RequestOp::nested(part.to_vec())));
         }
         let request = TxnRequest {
             compare: vec![
@@ -166,14 +166,17 @@ impl Transaction for View<'_> {
             {
                 Ok(true)
             }
-            Err(failure) if failure.unanswered => Err(error!(
-                OutcomeUnknown,
-                "the change was sent and may yet take effect: {}", failure.error
-            )
-            .with_hint("run the same command again")),
-            Err(failure) => Err(failure.error),
+            Err(failure) => Err(failed_commit(failure)),
         }
     }
+}
+
+fn failed_commit(failure: Failure) -> Error {
+    if !failure.unanswered {
+        return failure.error;
+    }
+    error!(OutcomeUnknown, "the change was sent and may yet take effect: {}", failure.error)
+        .with_hint("run the same command again")
 }
 
 /// Without a head there is no table, so the head goes in last. A claim keeps two loaders apart.
@@ -196,15 +199,22 @@ impl Loading<'_> {
         if claimed.kvs.is_empty() && view.get_alone(&Key::Catalog)?.is_some() {
             return Ok(false);
         }
+        let claimed_at = claimed.kvs.first().map_or(0, |claim| claim.mod_revision);
         let request = TxnRequest {
-            compare: vec![Compare::modified_at(store.name(&Key::Head), 0)],
+            // A late copy of this request must not clear away what has been loaded since.
+            compare: vec![
+                Compare::modified_at(store.name(&Key::Head), 0),
+                Compare::modified_at(self.claim_key.clone(), claimed_at),
+            ],
             success: vec![
                 RequestOp::delete(first, end),
                 RequestOp::put(self.claim_key.clone(), self.claim.clone()),
             ],
-            failure: Vec::new(),
+            failure: vec![RequestOp::get(store.name(&Key::Head), 0)],
         };
-        Ok(store.transact(&request, view.deadline)?.succeeded)
+        // Failing that, there is a table, or else a new claim: `send` finds out whose it is.
+        let response = store.transact(&request, view.deadline)?;
+        Ok(response.succeeded || response.found().flatten().next().is_none())
     }
 
     /// `head` is what the operations write as the head, if they do.
@@ -214,7 +224,10 @@ impl Loading<'_> {
             success,
             failure: vec![RequestOp::get(self.store.name(&Key::Head), 0)],
         };
-        let response = self.store.transact(&request, Instant::now() + self.timeout)?;
+        let response =
+            self.store.transact(&request, Instant::now() + self.timeout).map_err(|failure| {
+                if head.is_some() { failed_commit(failure) } else { failure.error }
+            })?;
         if response.succeeded || response.found().flatten().any(|found| Some(&*found.value) == head)
         {
             return Ok(());

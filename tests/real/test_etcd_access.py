@@ -1,0 +1,169 @@
+"""TLS, logins, and the role that docs/etcd.md recommends."""
+
+import json
+import os
+import re
+
+import pytest
+
+from lab.idalloc import Idalloc
+from lab.support import CHECKOUT, run, write
+
+PASSWORD, WRONG_PASSWORD = "correct-horse-battery", "wrong-horse-battery"
+ASSIGN = ("assign", "--group", "zk", "a")
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    """NAME.crt and NAME.key for two authorities and what they have signed."""
+    root = tmp_path_factory.mktemp("pki")
+
+    def issue(name, authority=None, address="127.0.0.1"):
+        command = ["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", f"/CN={name}"]
+        command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
+        command += ["-keyout", root / f"{name}.key", "-out", root / f"{name}.crt"]
+        if authority:
+            command += ["-CA", root / f"{authority}.crt", "-CAkey", root / f"{authority}.key"]
+            command += ["-addext", "basicConstraints=CA:FALSE"]
+            command += ["-addext", f"subjectAltName=IP:{address}"]
+        run(command)
+
+    issue("ca")
+    issue("other-ca")
+    for name in ("server", "root", "idalloc"):
+        issue(name, "ca")
+    issue("elsewhere", "ca", address="127.0.0.9")
+    issue("stranger", "other-ca")
+    return root
+
+
+@pytest.fixture
+def start_tls(start_etcd, pki):
+    def start(*flags, server="server"):
+        own = [f"--cert-file={pki}/{server}.crt", f"--key-file={pki}/{server}.key"]
+        mutual = ["--client-cert-auth", f"--trusted-ca-file={pki}/ca.crt"]
+        ctl = [f"--cert={pki}/root.crt", f"--key={pki}/root.key", f"--cacert={pki}/ca.crt"]
+        return start_etcd(flags=own + mutual, ctl_flags=[*ctl, *flags], scheme="https")
+
+    return start
+
+
+@pytest.fixture
+def configured(tmp_path):
+    """Makes a command with these `etcd:` settings. It traces, and fails if a secret shows."""
+
+    def configure(etcd, prefix="idalloc", **settings):
+        def idalloc(*words, **options):
+            config = write(tmp_path / "config.yaml", json.dumps({"etcd": settings}, default=str))
+            done = Idalloc(etcd.store(prefix))("-v", "--config", config, *words, **options)
+            secrets = [PASSWORD, WRONG_PASSWORD]
+            if key := settings.get("key_file"):
+                secrets += key.read_text().splitlines()
+            assert not [secret for secret in secrets if secret in done.stdout + done.stderr]
+            return done
+
+        return idalloc
+
+    return configure
+
+
+def tls(pki, name="idalloc", ca="ca"):
+    files = {"cert_file": pki / f"{name}.crt", "key_file": pki / f"{name}.key"} if name else {}
+    return files | {"ca_file": pki / f"{ca}.crt"}
+
+
+def require_login(etcd, directory):
+    """Runs the commands under "A least-privilege role" in the docs, and turns logins on."""
+    page = (CHECKOUT / "docs/etcd.md").read_text()
+    commands = re.search(r"## A least-privilege role.*?```sh\n(.*?)```", page, re.DOTALL)[1]
+    write(directory / "etcd-password", PASSWORD + "\n")
+    flags = " ".join([f"--endpoints={etcd.members[0].client_url}", *etcd.ctl_flags])
+    script = f'cd {directory}; etcdctl() {{ command etcdctl {flags} "$@"; }}\n{commands}'
+    run(["bash", "-ec", script], env=os.environ | {"ETCDCTL_API": "3"})
+    etcd.ctl("user", "add", "root:root-password")
+    etcd.ctl("user", "grant-role", "root", "root")
+    etcd.ctl("auth", "enable")
+    etcd.ctl_flags.append("--user=root:root-password")
+    return etcd
+
+
+def test_mutual_tls_admits_only_the_right_certificates(start_tls, configured, pki):
+    etcd = start_tls()
+    idalloc = configured(etcd, **tls(pki))
+    idalloc("init")
+    assert idalloc(*ASSIGN).stdout == "1\n"
+
+    for wrong in (tls(pki, "stranger"), tls(pki, None), tls(pki, ca="other-ca")):
+        # The server's refusal races with the first request; each order must read the same.
+        for _ in range(10):
+            refusal = configured(etcd, **wrong)(*ASSIGN, status=8).stderr
+            assert "TLS with etcd failed" in refusal
+            assert "ca_file, cert_file and key_file" in refusal
+    assert "TLS" in configured(etcd)("--timeout", "2s", *ASSIGN, status=7).stderr
+    mismatched = tls(pki) | {"key_file": pki / "stranger.key"}
+    assert "a pair" in configured(etcd, **mismatched)(*ASSIGN, status=2).stderr
+
+
+def test_a_certificate_for_another_host_is_refused(start_tls, configured, pki):
+    etcd = start_tls("--insecure-skip-tls-verify", server="elsewhere")
+    assert "not valid for name" in configured(etcd, **tls(pki))("init", status=8).stderr
+
+
+def test_tls_settings_never_fall_back_to_plain_text(start_etcd, configured, pki):
+    etcd = start_etcd()
+    refusal = configured(etcd, **tls(pki))("--timeout", "2s", "init", status=None)
+    assert refusal.returncode in (7, 8)
+    assert "TLS" in refusal.stderr
+    assert etcd.ctl("get", "--prefix", "/").stdout == ""
+
+
+def test_a_certificates_common_name_is_a_login(start_tls, configured, pki, tmp_path):
+    etcd = require_login(start_tls(), tmp_path)
+    idalloc = configured(etcd, **tls(pki))
+    idalloc("init")
+    assert idalloc(*ASSIGN).stdout == "1\n"
+    assert "permission denied" in configured(etcd, **tls(pki, "server"))("list", status=8).stderr
+
+
+def test_a_password_admits_and_is_never_shown(start_etcd, configured, tmp_path):
+    etcd = require_login(start_etcd(), tmp_path)
+    inline = configured(etcd, user="idalloc", password=PASSWORD)
+    inline("init")
+    assert inline(*ASSIGN).stdout == "1\n"
+    from_file = configured(etcd, user="idalloc", password_file="etcd-password")
+    assert "assign 1 to a" in from_file("audit").stdout
+    from_file("backup", "-")
+
+    wrong = configured(etcd, user="idalloc", password=WRONG_PASSWORD)
+    assert "invalid user ID or password" in wrong(*ASSIGN, status=8).stderr
+    assert "invalid user ID or password" in wrong("pillar", "a", status=8).stdout
+    assert "check the login" in configured(etcd)(*ASSIGN, status=8).stderr
+    configured(etcd, user="idalloc", pasword=PASSWORD)(*ASSIGN, status=2)
+    configured(etcd, user="idalloc", password={PASSWORD: PASSWORD})(*ASSIGN, status=2)
+    in_url = Idalloc(etcd.store().replace("//", f"//idalloc:{PASSWORD}@"))
+    assert PASSWORD not in in_url("-v", *ASSIGN, status=2).stderr
+
+
+def test_the_documented_role_suffices_and_reaches_no_further(start_etcd, configured, tmp_path):
+    etcd = require_login(start_etcd(), tmp_path)
+    login = {"user": "idalloc", "password": PASSWORD}
+    idalloc = configured(etcd, **login)
+    idalloc("init")
+    # Enough for nested transactions.
+    idalloc("assign", "--group", "zk", "--from", "-", stdin="\n".join(map(str, range(255))))
+    idalloc("release", "--group", "zk", "7")
+    checked, backup = idalloc("check").stdout, idalloc("backup", "-").stdout
+    etcd.ctl("del", "--prefix", "/idalloc/")
+    idalloc("restore", "--current", "-", stdin=backup)
+    assert idalloc("check").stdout == checked
+
+    assert "permission denied" in configured(etcd, "idalloc2", **login)("init", status=8).stderr
+
+    etcd.ctl("role", "grant-permission", "idalloc", "--prefix", "read", "/idalloc/")
+    assert idalloc("get", "--group", "zk", "0").stdout == "1\n"
+    assert idalloc("check").stdout == checked
+    assert "permission denied" in idalloc(*ASSIGN, status=8).stderr
+    # etcd does not check the nested transactions that carry a change of this size.
+    many = "\n".join(f"web{n}" for n in range(255))
+    idalloc("assign", "--group", "web", "--from", "-", stdin=many, status=8)
+    assert idalloc("check").stdout == checked
