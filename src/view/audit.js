@@ -1,3 +1,4 @@
+const ROOMY_ROWS = 32;
 const filter = document.getElementById("filter");
 const records = [...document.querySelectorAll("tbody tr")];
 
@@ -16,7 +17,9 @@ function applyFilter() {
       const stories = [...row.querySelectorAll("button")].map((bar) => bar.title);
       row.hidden = !matches([section.dataset.group, ...stories]);
     }
-    section.hidden = rows.every((row) => row.hidden);
+    const shown = rows.filter((row) => !row.hidden).length;
+    section.hidden = shown === 0;
+    section.querySelector(".columns").classList.toggle("dense", shown > ROOMY_ROWS);
   }
   const shown = records.filter((record) => !record.hidden).length;
   document.getElementById("count").textContent = `${shown} of ${records.length}`;
@@ -32,6 +35,16 @@ document.addEventListener("click", ({ target }) => {
 });
 
 // `audit.html#zk-a` opens with that filter.
-filter.value = decodeURIComponent(location.hash.slice(1));
+function followAddress() {
+  filter.value = location.hash.slice(1);
+  try {
+    filter.value = decodeURIComponent(filter.value);
+  } catch {
+    // A stray % stands for itself.
+  }
+  applyFilter();
+}
+
 filter.addEventListener("input", applyFilter);
-applyFilter();
+addEventListener("hashchange", followAddress);
+followAddress();

@@ -10,7 +10,7 @@ use crate::table::{GroupName, Id, Reason};
 
 /// The most records on a page unless `--limit` says otherwise; more make browsers crawl.
 pub const DEFAULT_LIMIT: u64 = 10_000;
-/// A group with more IDs than this is set in columns of thin rows.
+/// A group with more IDs than this is set in columns of thin rows. `audit.js` agrees.
 const ROOMY_ROWS: usize = 32;
 
 #[derive(Default)]
@@ -106,8 +106,9 @@ impl Axis {
         };
         let columns: String = rows.chunks(rows.len().div_ceil(columns)).map(column).collect();
         let class = if dense { "columns dense" } else { "columns" };
+        let digits = rows.last().map_or(0, |(id, _)| id.to_string().len());
         format!(
-            "<section data-group=\"{name}\"><h2>{name}</h2><div class=\"{class}\">{columns}</div></section>\n"
+            "<section data-group=\"{name}\"><h2>{name}</h2><div class=\"{class}\" style=\"--digits:{digits}\">{columns}</div></section>\n"
         )
     }
 
@@ -122,7 +123,7 @@ impl Axis {
                 Period::Barred => ("barred", ""),
             };
             format!(
-                "<button class=\"{class}\" style=\"left:min({left:.3}%,100% - 4px);width:{:.3}%\" data-revision=\"{}\" title=\"{}\">{}</button>",
+                "<button class=\"{class}\" style=\"left:min({left:.3}%,100% - 4px);width:{:.3}%\" data-revision=\"{}\" title=\"{}\"><span>{}</span></button>",
                 (right - left).max(0.0),
                 bar.revision,
                 escape(&bar.story),
