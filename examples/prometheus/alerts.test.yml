@@ -1,0 +1,51 @@
+# promtool test rules alerts.test.yml
+rule_files: [alerts.yml]
+
+tests:
+  - name: a healthy table, with a holder that is missing for its grace
+    interval: 5m
+    input_series:
+      - {series: idalloc_up, values: 1x24}
+      - {series: idalloc_revision, values: 7+1x24}
+      - {series: 'node_textfile_mtime_seconds{file="idalloc.prom"}', values: 0+300x24}
+      - {series: 'idalloc_ids_used{group="zk"}', values: 5x24}
+      - {series: 'idalloc_ids_free{group="zk"}', values: 249x24}
+      - {series: 'idalloc_ids_missing{group="zk"}', values: 0x21 1x2}
+      - {series: 'idalloc_group_hold{group="zk"}', values: 0x24}
+      - {series: 'idalloc_roster_unsettled{group="zk"}', values: 0x24}
+      - {series: 'idalloc_roster_voters{group="zk"}', values: 3x24}
+      - {series: 'idalloc_roster_voters_wanted{group="zk"}', values: 3x24}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2h, exp_samples: []}
+
+  - name: everything wrong at once
+    interval: 5m
+    input_series:
+      - {series: idalloc_up, values: 0x24}
+      - {series: idalloc_revision, values: 70x20 50x3}
+      - {series: 'node_textfile_mtime_seconds{file="/var/lib/prometheus/idalloc.prom"}', values: 0x24}
+      - {series: 'idalloc_ids_used{group="zk"}', values: 250x24}
+      - {series: 'idalloc_ids_free{group="zk"}', values: 4x24}
+      - {series: 'idalloc_ids_missing{group="zk"}', values: 1x24}
+      - {series: 'idalloc_group_hold{group="zk"}', values: 1x24}
+      - {series: 'idalloc_roster_unsettled{group="zk"}', values: 1x24}
+      - {series: 'idalloc_roster_voters{group="zk"}', values: 2x24}
+      - {series: 'idalloc_roster_voters_wanted{group="zk"}', values: 3x24}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 2h
+        exp_samples:
+          - {labels: '{alertname="IdallocStoreUnreadable"}', value: 1}
+          - {labels: '{alertname="IdallocMetricsStale"}', value: 1}
+          - {labels: '{alertname="IdallocHistoryWentBack"}', value: 1}
+          - {labels: '{alertname="IdallocGroupNearlyFull"}', value: 1}
+          - {labels: '{alertname="IdallocHoldersMissing"}', value: 1}
+          - {labels: '{alertname="IdallocGroupOnHold"}', value: 1}
+          - {labels: '{alertname="IdallocRosterUnsettled"}', value: 1}
+          - {labels: '{alertname="IdallocVotersShort"}', value: 1}
+    alert_rule_test:
+      - alertname: IdallocGroupNearlyFull
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: {group: zk, severity: warning}
+            exp_annotations: {summary: Group zk has 4 free IDs.}

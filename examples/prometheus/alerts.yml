@@ -1,0 +1,57 @@
+groups:
+  - name: idalloc
+    rules:
+      - alert: IdallocStoreUnreadable
+        expr: idalloc_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The store cannot be read, so Salt state runs fail. Run `idalloc doctor`.
+
+      - alert: IdallocMetricsStale
+        expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?idalloc.prom"} > 900
+        labels: {severity: warning}
+        annotations:
+          summary: write-metrics has not run for 15 minutes.
+
+      - alert: IdallocHistoryWentBack
+        expr: idalloc_revision < max_over_time(idalloc_revision[1h])
+        labels: {severity: critical}
+        annotations:
+          summary: The table is older than it was, and may lack IDs that are in use.
+
+      - alert: IdallocGroupNearlyFull
+        expr: idalloc_ids_free <= 0.1 * idalloc_ids_used
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has {{ $value }} free IDs.
+
+      # Make `for` longer than the group's grace.
+      - alert: IdallocHoldersMissing
+        expr: idalloc_ids_missing > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has missing holders that nothing has reclaimed.
+
+      - alert: IdallocGroupOnHold
+        expr: idalloc_group_hold == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} is on hold, and gives out no new IDs.
+
+      - alert: IdallocRosterUnsettled
+        expr: idalloc_roster_unsettled == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The roster of {{ $labels.group }} has not settled. See `idalloc roster show`.
+
+      - alert: IdallocVotersShort
+        expr: idalloc_roster_voters < idalloc_roster_voters_wanted
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Group {{ $labels.group }} has only {{ $value }} voters present.

@@ -1,0 +1,17 @@
+# Settings for every idalloc command on this machine, the Salt master's calls included.
+# Groups are set up with `idalloc group`, and kept with the table.
+
+# Where the table is: a directory, or etcd://HOST:PORT[,HOST:PORT...]/PREFIX.
+# Several Salt masters must share one table, in etcd.
+#store: /var/lib/idalloc
+
+# With false, an unknown group is an error and not a new group.
+#implicit_groups: true
+
+# How to be let into etcd. Everyone can read this file, so the password has its own.
+#etcd:
+#  ca_file: /etc/idalloc/etcd-ca.crt
+#  cert_file: /etc/idalloc/etcd.crt
+#  key_file: /etc/idalloc/etcd.key
+#  user: idalloc
+#  password_file: /etc/idalloc/etcd-password

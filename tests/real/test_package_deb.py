@@ -1,0 +1,141 @@
+"""The Debian package, from `packaging/build-deb` to `dpkg --purge`."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from lab.idalloc import Idalloc
+from lab.machine import Machine
+from lab.support import CHECKOUT, run, write
+
+INSTALL = "dpkg --install --force-confold /idalloc.deb"
+TIMER, SERVICE = "idalloc-reconcile.timer", "idalloc-reconcile.service"
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    command = [CHECKOUT / "packaging/build-deb", tmp_path_factory.mktemp("deb")]
+    built = run(command, env=os.environ | {"DPKG_DEB_COMPRESSOR_TYPE": "none"})
+    return Path(built.stdout.strip())
+
+
+@pytest.fixture
+def machine(package, tmp_path):
+    """Has the package at hand, and neither idalloc nor Salt."""
+    with Machine(tmp_path) as machine:
+        # Container images tell dpkg to leave out man pages.
+        machine("dpkg --purge idalloc; rm -rf /etc/dpkg/dpkg.cfg.d /etc/idalloc /var/lib/idalloc")
+        machine("rm -rf /etc/salt; ! getent passwd salt || userdel --force salt")
+        shutil.copy(package, machine.path("/idalloc.deb"))
+        yield machine
+
+
+@pytest.fixture
+def master(machine):
+    machine("useradd --system salt; install -d -o salt /etc/salt/pki/master/minions")
+    machine(INSTALL)
+    return machine
+
+
+def test_the_masters_user_can_do_the_main_job_and_others_nothing(master):
+    assert master("idalloc assign --group zk zk-a", user="salt") == "1\n"
+    assert master("idalloc assign --group zk zk-b") == "2\n"
+    assert json.loads(master("idalloc pillar zk-b", user="salt"))["idalloc"]["zk"]["id"] == 2
+    assert "_errors" in master("idalloc pillar zk-b", user="nobody", status=8)
+    master("idalloc check", user="salt")
+
+
+def test_a_store_made_before_salt_can_be_handed_over(machine):
+    machine(f"{INSTALL}; idalloc assign --group zk zk-a; useradd --system salt")
+    machine("idalloc get --group zk zk-a", user="salt", status=8)
+    machine("idalloc init --owner salt")
+    assert machine("idalloc assign --group zk zk-b", user="salt") == "2\n"
+
+
+def test_it_has_manuals_completions_and_salts_files(master):
+    commands = re.findall(r"^  ([a-z]+)  ", master("idalloc --help"), re.MULTILINE)
+    assert "assign" in commands
+    for command in set(commands) - {"help"}:
+        assert master.path(f"/usr/share/man/man1/idalloc-{command}.1.gz").is_file()
+    assert "reconcile" in master(
+        ". /usr/share/bash-completion/completions/idalloc; COMP_WORDS=(idalloc recon); COMP_CWORD=1"
+        '; _idalloc idalloc recon idalloc; echo "${COMPREPLY[@]}"'
+    )
+    for name in ("zsh/vendor-completions/_idalloc", "fish/vendor_completions.d/idalloc.fish"):
+        assert "reconcile" in master(f"cat /usr/share/{name}")
+    master("test -r /usr/share/idalloc/salt/formula/idalloc/zookeeper/myid.sls", user="salt")
+    wheel = master("python3 -m zipfile --list /usr/share/idalloc/salt/*.whl", user="salt")
+    assert "saltext/idalloc/pillar/idalloc.py" in wheel
+    assert "libc6" in master("dpkg-query --show --showformat '${Depends}' idalloc")
+    assert master("dpkg --verify idalloc") == ""
+
+
+def test_the_commented_settings_are_valid(master):
+    master(r"sed -i -E 's/^#([a-z]|  )/\1/' /etc/idalloc/config.yaml")
+    assert "\n  user: idalloc" in master("cat /etc/idalloc/config.yaml")
+    assert master("idalloc list --json") == "[]\n"
+
+
+def test_the_timer_is_disabled_and_its_service_reconciles(master):
+    assert master(f"systemctl is-enabled {TIMER}", status=1) == "disabled\n"
+    assert master(f"systemd-analyze verify --man=no {TIMER} {SERVICE} 2>&1") == ""
+
+    unit = dict(re.findall(r"(\w+)=(.*)", master(f"cat /lib/systemd/system/{SERVICE}")))
+    master("idalloc group set zk --target 'zk*'; touch /etc/salt/pki/master/minions/{zk1,web1}")
+    master(unit["ExecStart"].replace("%n", SERVICE), user=unit["User"])
+    assert [holder["minion"] for holder in json.loads(master("idalloc list --json"))] == ["zk1"]
+
+
+def test_upgrade_removal_and_purge_keep_the_table(master):
+    master(f"idalloc assign --group zk zk-a; systemctl enable {TIMER}")
+    master(
+        "echo 'implicit_groups: false' >> /etc/idalloc/config.yaml; chown -R nobody /var/lib/idalloc"
+    )
+    fingerprint = "stat -c '%n %U %a' /var/lib/idalloc{,/*}; sha256sum /var/lib/idalloc/*"
+    before = master(fingerprint)
+
+    master(f"{INSTALL}; systemctl is-enabled {TIMER}; idalloc assign --group new a", status=3)
+    master(f"dpkg --remove idalloc; test ! -L /etc/systemd/system/timers.target.wants/{TIMER}")
+    master("test -f /etc/idalloc/config.yaml; dpkg --purge idalloc; test ! -e /etc/idalloc")
+    master(INSTALL)
+
+    assert master(fingerprint) == before
+    assert master("idalloc get --group zk zk-a") == "1\n"
+
+
+def test_an_upgrade_does_not_start_over_where_the_table_was_lost(master):
+    master(f"idalloc assign --group zk zk-a; rm -r /var/lib/idalloc; {INSTALL}")
+    master("idalloc assign --group zk zk-b", status=8)
+
+
+@pytest.mark.parametrize("config", ["store: etcd://127.0.0.1:1/idalloc", "not: [yaml"])
+def test_installing_over_another_configuration_creates_no_table(machine, config):
+    write(machine.path("/etc/idalloc/config.yaml"), config)
+    machine(INSTALL)
+    assert not machine.path("/var/lib/idalloc").exists()
+
+
+def test_the_cloud_init_example_starts_zookeeper_only_with_an_id(machine, start_etcd):
+    etcd = start_etcd()
+    table = Idalloc(etcd.store()).init()
+    machine(f"{INSTALL}; rm -rf /var/lib/zookeeper; mkdir /var/lib/zookeeper")
+    machine.add_command("systemctl", "cp /var/lib/zookeeper/myid /started-with")
+    machine.add_command("cloud-init", "case $2 in *_id) echo i-7 ;; *hostname) echo zk-a ;; esac")
+    example = machine("cat /usr/share/idalloc/examples/provisioning/cloud-config.yaml")
+    user_data = yaml.safe_load(re.sub(r"etcd://\S+", etcd.store(), example))
+    for file in user_data["write_files"]:
+        write(machine.path(file["path"]), file["content"])
+    boot = "set +e\n" + "\n".join(user_data["runcmd"])
+
+    machine(boot, status=3)
+    assert not machine.path("/started-with").exists()
+
+    table.set_group("zk")
+    machine(boot)
+    assert machine("cat /started-with") == "1\n"
+    assert table.holders("zk")["zk-a"]["instance"] == "i-7"
