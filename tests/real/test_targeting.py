@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 
 from lab.support import CHECKOUT, run, write
 
@@ -109,8 +110,16 @@ def test_generated_targets_select_whom_salt_selects(release, idalloc, tmp_path):
         done = idalloc("match", *options, "--type", kind, "--", target, status=None)
         ours = sorted(json.loads(done.stdout)) if done.returncode == 0 else done.returncode
         salts = 2 if verdict["invalid"] else sorted(verdict["matches"])
-        if ours != salts:
-            disagreements.append(
-                f"{kind} {target!r}\n  Salt: {salts}\n  ours: {ours} {done.stderr}"
-            )
+        if ours != salts and not blames_a_broken_regex(done.stderr):
+            disagreements.append(f"{kind} {target!r}: Salt {salts}, ours {ours} {done.stderr}")
     assert not disagreements, "\n".join(disagreements)
+
+
+def blames_a_broken_regex(stderr):
+    """Salt misses a broken regex when no minion has a value to try it on. idalloc must not."""
+    blamed = re.search(r'(".*") is not a regular expression', stderr)
+    try:
+        re.compile(json.loads(blamed[1]) if blamed else "")
+    except re.error:
+        return True
+    return False

@@ -25,8 +25,10 @@ def main(fleet, cases):
     warnings.simplefilter("ignore")
     complaints = Complaints(logging.ERROR)
     logging.root.handlers = [complaints]
-    defaults = salt.config.DEFAULT_MINION_OPTS | {"nodegroups": fleet["nodegroups"]}
+    defaults = salt.config.DEFAULT_MINION_OPTS.copy() | {"nodegroups": fleet["nodegroups"]}
     matchers = salt.loader.matchers(defaults | {"id": "oracle"})
+    # Salt keeps the first pillar that it sees, and falls back on it for a minion that has none.
+    matchers["compound_match.match"]("I@a:b", opts=defaults | {"id": "oracle", "pillar": {}})
 
     def verdict(kind, target):
         complaints.heard, matches = False, []

@@ -90,7 +90,12 @@ class Node:
 class Minion(Node):
     def __init__(self, release, root, name, grains=None, **settings):
         self.name = name
-        own = {"id": name, "module_dirs": [str(_LAB / "minion")]}
+        own = {
+            "id": name,
+            # The lab's own `service` module must be the only one: these would reach the host.
+            "module_dirs": [str(_LAB / "minion")],
+            "disable_modules": ["debian_service", "linux_service", "systemd_service"],
+        }
         super().__init__(release, root, "minion", own | settings)
         self.set_grains(**grains or {})
 
@@ -159,20 +164,23 @@ class Master(Node):
             minion.daemon.wait_for((self.root / "pki/minions" / minion.name).exists, "its key")
 
         def answering():
-            done = self._publish(names, "--timeout=3", "test.ping", status=None)
-            return done.returncode == 0 and json.loads(done.stdout) == dict.fromkeys(names, True)
+            answers = self._publish(names, "--timeout=3", "test.ping", status=None)
+            return answers == dict.fromkeys(names, True)
 
         wait_for(answering, f"{names} to answer")
 
     def salt(self, names, function, *arguments, status=0):
         """Runs a function on these minions, and returns their answers by name."""
-        answers = json.loads(self._publish(names, function, *arguments, status=status).stdout)
+        answers = self._publish(names, function, *arguments, status=status)
         assert sorted(answers) == sorted(names)
         return answers
 
     def _publish(self, names, *words, status):
-        target = ["--list", ",".join(names)]
-        return self.run("salt", "--static", "--out=json", *target, *words, status=status)
+        # One line a minion. With --static the status would be 0 whatever happened.
+        options = ["--out=json", "--out-indent=-1", "--list", ",".join(names)]
+        lines = self.run("salt", *options, *words, status=status).stdout.splitlines()
+        answers = [json.loads(line) for line in lines if line.startswith("{")]
+        return {name: value for answer in answers for name, value in answer.items()}
 
     def runner(self, function, *arguments, status=0):
         return self.json("salt-run", function, *arguments, status=status)

@@ -22,6 +22,10 @@ Step = dict[str, Any]
 _POLL_SECONDS = 0.5
 
 
+def _is_ok(member: Member) -> bool:
+    return bool(member["status"] == "ok")
+
+
 @dataclass(frozen=True)
 class Rollout:
     idalloc: Callable[..., Any]
@@ -97,7 +101,7 @@ class Rollout:
         started = self._start_stopped(team)
         self._await(started)
         updated = set(started)
-        while stale := [m for m in self._probe() if m["minion"] in team and not _is_current(m)]:
+        while stale := [m for m in self._probe() if m["minion"] in team and not m["current"]]:
             member = min(stale, key=lambda member: _turn(member, step))
             minion = member["minion"]
             if minion in updated:
@@ -138,19 +142,18 @@ class Rollout:
     def _service(self, member: Member, verb: str) -> bool:
         return self.fleet.service(member["minion"], verb, self.service, self.wait)
 
-    def _await(self, minions: list[str], is_back: Callable[[Member], bool] | None = None) -> None:
+    def _await(self, minions: list[str], is_back: Callable[[Member], bool] = _is_ok) -> None:
         """Waits for these members and a leader. Others may be locked out until their turn."""
 
         def missing() -> str:
             members = self._probe()
             for member in members:
                 _check(member)
-                if member["serving"] and member["running_id"] is None:
-                    return f"{_name(member)} cannot be checked: {member['detail']}"
-                if member["minion"] in minions and not (is_back or _is_current)(member):
+                if member["minion"] in minions and not is_back(member):
                     return f"{_name(member)} did not come back: {member['detail']}"
             leaders = sum(member["mode"] == "leader" for member in members)
-            return "" if leaders == 1 else f"the ensemble has {leaders} leaders"
+            faults = [f"{_name(m)}: {m['detail']}" for m in members if not _is_ok(m)]
+            return "" if leaders == 1 else "\n  ".join([f"there are {leaders} leaders", *faults])
 
         self._poll(missing, "the rollout stopped")
 
@@ -205,10 +208,6 @@ def _check(member: Member) -> None:
     else:
         return
     raise Error(f"{_name(member)} {problem}", REFUSED)
-
-
-def _is_current(member: Member) -> bool:
-    return bool(member["serving"] and member["current"])
 
 
 def _is_subject(member: Member, step: Step | None, *actions: str) -> bool:
