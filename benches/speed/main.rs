@@ -1,0 +1,31 @@
+//! Times whole processes beside their peers, and prints ratios. `docs/performance.md` has the
+//! method and the tools it needs.
+//!
+//!     cargo bench [-- calls | burst | history | reconcile | etcd]
+
+mod calls;
+mod etcd;
+mod history;
+mod reconcile;
+mod stores;
+mod timing;
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let parts: [(_, fn()); 5] = [
+        ("calls", calls::single),
+        ("burst", calls::burst),
+        ("history", history::run),
+        ("reconcile", reconcile::run),
+        ("etcd", etcd::run),
+    ];
+    for (name, run) in parts {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            // Under `target`, because /tmp may be in memory, where syncs are free.
+            let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+            std::env::set_current_dir(scratch.path()).unwrap();
+            println!("\n== {name}");
+            run();
+        }
+    }
+}
