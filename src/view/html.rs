@@ -10,12 +10,15 @@ use crate::table::{GroupName, Id, Reason};
 
 /// The most records on a page unless `--limit` says otherwise; more make browsers crawl.
 pub const DEFAULT_LIMIT: u64 = 10_000;
+/// The most holders that get a row in the timelines. Any one group fits.
+pub const MAX_ROWS: usize = 10_000;
 /// A group with more IDs than this is set in columns of thin rows. `audit.js` agrees.
 const ROOMY_ROWS: usize = 32;
 
-#[derive(Default)]
 pub struct Page {
     pub timeline: Timeline,
+    /// How many groups have records here and no timeline.
+    undrawn: usize,
     rows: Vec<String>,
     first: Option<Timestamp>,
 }
@@ -28,6 +31,10 @@ struct Axis {
 }
 
 impl Page {
+    pub fn new(drawn: &[&GroupName], undrawn: usize) -> Self {
+        Self { timeline: Timeline::new(drawn), undrawn, rows: Vec::new(), first: None }
+    }
+
     pub fn add(&mut self, record: Record) {
         let (commit, event) = (&record.sealed.commit, record.event);
         self.first.get_or_insert(commit.time);
@@ -62,6 +69,12 @@ impl Page {
             if !rows.is_empty() {
                 timelines += &axis.section(name, &rows);
             }
+        }
+        if self.undrawn > 0 {
+            timelines += &format!(
+                "<p class=\"summary\">Groups with no room for a timeline: {}. Pick one with <code>--group</code>.</p>\n",
+                self.undrawn
+            );
         }
         let newest = if cut { "The newest " } else { "" };
         let summary = format!(

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::audit::{Filter, Record};
 use crate::error::Result;
-use crate::ledger::{Sealed, Table};
-use crate::table::{Change, GroupName, Id, Minion, Reserved, Revision};
+use crate::ledger::Sealed;
+use crate::table::{Change, Group, GroupName, Id, Minion, Reserved, Revision};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Period {
@@ -30,23 +30,27 @@ pub struct Bar {
     pub story: String,
 }
 
-#[derive(Default)]
 pub struct Timeline {
     pub groups: BTreeMap<GroupName, BTreeMap<Id, Vec<Bar>>>,
-    table: Table,
+    /// The groups that are drawn, as of the last commit.
+    replayed: BTreeMap<GroupName, Group>,
 }
 
 impl Timeline {
+    pub fn new(drawn: &[&GroupName]) -> Self {
+        let blank = |&name: &&GroupName| (name.clone(), Group::blank(name.clone()));
+        Self { groups: BTreeMap::new(), replayed: drawn.iter().map(blank).collect() }
+    }
+
     /// Takes every commit in order. Bars that end before the page's first record are dropped.
     pub fn add(&mut self, sealed: &Sealed, filter: &Filter, before_page: bool) -> Result<()> {
-        self.table.apply(sealed)?;
         let time = sealed.commit.time;
         for record in Record::all_in(sealed) {
             let (name, change) = (&record.event.group, &record.event.change);
+            let Some(group) = self.replayed.get_mut(name) else { continue };
+            group.apply(change, sealed.commit.stamp())?;
             let (Some(minion), Some(id)) = change.subject() else { continue };
-            if filter.group.as_ref().is_some_and(|group| group != name)
-                || filter.id.is_some_and(|wanted| wanted != id)
-            {
+            if filter.id.is_some_and(|wanted| wanted != id) {
                 continue;
             }
             let (ends, begins): (fn(Period) -> bool, _) = match change {
@@ -57,7 +61,7 @@ impl Timeline {
                 Change::Return { .. } => (|period| period == Period::Missing, None),
                 Change::Release { .. } => (
                     |_| true,
-                    match self.table.groups[name].reserved(id, time) {
+                    match group.reserved(id, time) {
                         Some(Reserved::Barred) => Some((Period::Barred, time, None)),
                         Some(Reserved::CoolingUntil(until)) => {
                             Some((Period::Cooling, time, Some(until)))

@@ -112,3 +112,12 @@ def test_255_members_fit_two_screens_and_open_out_when_filtered(idalloc, show):
 
     (track,) = boxes(show("#zk200-"), ".track")
     assert track["width"] > 0.8 * page.evaluate("innerWidth")
+
+
+def test_a_large_site_draws_the_groups_that_changed_last(idalloc, show):
+    for group in ("old", "new", "newer"):
+        idalloc.set_group(group, range="1-4000")
+        assign(idalloc, group, *(f"m{n}" for n in range(4000)))
+    page = show()
+    assert page.each("section h2") == ["new", "newer"]
+    assert "no room for a timeline: 1." in page.each(".summary")[-1]

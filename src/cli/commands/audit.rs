@@ -1,3 +1,5 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -8,7 +10,7 @@ use crate::cli::progress::Progress;
 use crate::cli::{Context, arguments};
 use crate::clock;
 use crate::error::Result;
-use crate::ledger::{History, Sealed};
+use crate::ledger::{History, Reader, Sealed};
 use crate::table::{GroupName, Id, Minion, Revision};
 use crate::view::audit::{CSV_HEADER, Filter, Record};
 use crate::view::html::{self, Page};
@@ -59,6 +61,8 @@ struct Selection {
     first: Revision,
     /// How many records of the first commit lie before the limit.
     skip: usize,
+    /// Under a limit: the groups with a record, and the revision of their latest.
+    latest: BTreeMap<GroupName, Revision>,
 }
 
 impl Args {
@@ -87,7 +91,8 @@ impl Args {
         let limit = self.limit.or((format == Format::Html).then_some(html::DEFAULT_LIMIT));
         let selection = Selection::new(filter, limit, &history)?;
         if format == Format::Html {
-            let page = page(&history, &selection)?;
+            let blank = allocator.read(|reader| Ok(blank_page(reader, &selection)))?;
+            let page = fill(blank, &history, &selection)?;
             drop(progress);
             context.out.bytes(page.as_bytes());
             return Ok(());
@@ -99,11 +104,15 @@ impl Args {
 impl Selection {
     /// Walks back from the tip to the start of the newest `limit` records, keeping none of them.
     fn new(filter: Filter, limit: Option<u64>, history: &History) -> Result<Self> {
-        let (mut first, mut skip) = (1, 0);
+        let (mut first, mut skip, mut latest) = (1, 0, BTreeMap::new());
         if let Some(limit) = limit {
             let mut wanted = usize::try_from(limit).unwrap_or(usize::MAX);
             history.backward(|sealed| {
-                let count = Record::all_in(&sealed).filter(|record| filter.admits(record)).count();
+                let mut count = 0;
+                for record in Record::all_in(&sealed).filter(|record| filter.admits(record)) {
+                    latest.entry(record.event.group.clone()).or_insert(sealed.commit.revision);
+                    count += 1;
+                }
                 if count < wanted {
                     wanted -= count;
                     return ControlFlow::Continue(());
@@ -112,7 +121,7 @@ impl Selection {
                 ControlFlow::Break(())
             })?;
         }
-        Ok(Self { filter, first, skip })
+        Ok(Self { filter, first, skip, latest })
     }
 
     fn records<'a>(&'a self, sealed: &'a Sealed) -> impl Iterator<Item = Record<'a>> {
@@ -160,9 +169,27 @@ fn stream(
     Ok(())
 }
 
+/// A page with room for the timelines of the groups that changed last.
+fn blank_page(reader: &mut Reader, selection: &Selection) -> Page {
+    let mut names = Vec::from_iter(selection.latest.keys());
+    names.sort_by_key(|name| Reverse(selection.latest[*name]));
+    if names.is_empty() {
+        names.extend(&selection.filter.group);
+    }
+    let (mut drawn, mut rows) = (0, 0);
+    for name in &names {
+        // A damaged record must not keep anyone from the history.
+        rows += reader.group(name).map_or(0, |group| group.holders.len());
+        if rows > html::MAX_ROWS {
+            break;
+        }
+        drawn += 1;
+    }
+    Page::new(&names[..drawn], names.len() - drawn)
+}
+
 /// The timeline needs all of history, to know who held an ID when the page begins.
-fn page(history: &History, selection: &Selection) -> Result<String> {
-    let mut page = Page::default();
+fn fill(mut page: Page, history: &History, selection: &Selection) -> Result<String> {
     let filter = &selection.filter;
     history.forward(1, |sealed| {
         if filter.until.is_some_and(|until| sealed.commit.time > until) {
