@@ -72,7 +72,7 @@ impl Error {
             ..error!(Store, "the store is damaged: {what}")
         }
         .with_hint(
-            "run `idalloc check`; `idalloc restore --replace BACKUP` puts a backup in its place",
+            "`idalloc restore --replace` puts a backup in its place; while the history is intact, `idalloc backup` still takes one",
         )
     }
 

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use super::{Allocator, Outcome};
 use crate::clock;
 use crate::error::Result;
-use crate::ledger::{Backup, Sealed, Table};
+use crate::ledger::{Backup, Sealed, Table, Tip};
 use crate::store::{Key, Loader, Write};
 use crate::table::{Draft, Settings, Stamp};
 
@@ -16,7 +16,7 @@ impl Allocator {
         self.store.create(self.deadline())
     }
 
-    /// Replays a backup into `loader`; without one, only verifies it.
+    /// Replays a backup into `loader`; without one, only verifies it. The value is its head.
     ///
     /// With `hold`, one more commit puts every group on hold, before anyone can see the table.
     pub(crate) fn restore(
@@ -24,7 +24,7 @@ impl Allocator {
         input: impl BufRead,
         mut loader: Option<Box<dyn Loader + '_>>,
         hold: bool,
-    ) -> Result<Outcome<()>> {
+    ) -> Result<Outcome<Tip>> {
         let mut backup = Backup::open(input)?;
         let mut table = Table::default();
         let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -41,6 +41,7 @@ impl Allocator {
             }
         }
         table.check_invariants().map_err(|error| backup.fault(&error.to_string()))?;
+        let head = table.tip;
         let sealed = if hold { self.hold_all(&table)? } else { None };
         if let Some(sealed) = &sealed {
             table.apply(sealed)?;
@@ -50,7 +51,7 @@ impl Allocator {
             loader.load(&batch)?;
             table.store(loader)?;
         }
-        Ok(Outcome { value: (), revision: table.tip.revision, sealed, warnings: Vec::new() })
+        Ok(Outcome { value: head, revision: table.tip.revision, sealed, warnings: Vec::new() })
     }
 
     fn hold_all(&self, table: &Table) -> Result<Option<Sealed>> {

@@ -84,8 +84,12 @@ pub fn report_usage(usage: &clap::Error) -> ExitCode {
 pub fn report_crashes() {
     std::panic::set_hook(Box::new(|panic| {
         let cause = panic.payload_as_str().unwrap_or("no message");
-        let error = error!(Store, "internal error: {cause}")
-            .with_hint("the store may be damaged; if `idalloc check` finds nothing, please report this as a bug");
+        let error = if panic.location().is_some_and(|place| place.file().contains("/redb-")) {
+            Error::damaged(format!("redb cannot read it ({cause})"))
+        } else {
+            error!(Store, "internal error: {cause}")
+                .with_hint("the store may be damaged; if `idalloc check` finds nothing, please report this as a bug")
+        };
         process::exit(report(&error).into());
     }));
 }

@@ -73,8 +73,9 @@ impl Output {
         self.attempt(Write::flush);
         match &*self.stdout.borrow() {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(error!(OutcomeUnknown, "cannot write the output: {error}")
-                    .with_hint("any change was made; mend that and run the same command again"))
+                Err(error!(OutcomeUnknown, "cannot write the output: {error}").with_hint(
+                    "if this was a change, it is made; mend that and run the same command again",
+                ))
             }
             _ => Ok(()),
         }

@@ -84,14 +84,22 @@ impl<'a> Node<'a> {
         self.raw.get().starts_with('{')
     }
 
+    pub fn is_list(self) -> bool {
+        self.raw.get().starts_with('[')
+    }
+
     pub fn is_null(self) -> bool {
         self.raw.get() == "null"
     }
 
+    /// For a mere look. An error costs a count of lines, which in a loop is quadratic.
+    pub fn as_object(self) -> Option<Object<'a>> {
+        let mut json = serde_json::Deserializer::from_str(self.raw.get());
+        Some(Object { node: self, entries: json.deserialize_map(Entries(self.source)).ok()? })
+    }
+
     pub fn object(self) -> Result<Object<'a>> {
-        let entries = serde_json::Deserializer::from_str(self.raw.get())
-            .deserialize_map(Entries(self.source));
-        Ok(Object { node: self, entries: entries.map_err(|_| self.unexpected("a map"))? })
+        self.as_object().ok_or_else(|| self.unexpected("a map"))
     }
 
     pub fn items(self) -> Result<Vec<Self>> {
@@ -101,13 +109,16 @@ impl<'a> Node<'a> {
     }
 
     /// A string, or the digits or letters of a number or a boolean.
-    pub fn text(self) -> Result<String> {
-        let text = match self.raw.get().as_bytes().first() {
+    pub fn as_text(self) -> Option<String> {
+        match self.raw.get().as_bytes().first() {
             Some(b'"') => serde_json::from_str(self.raw.get()).ok(),
             Some(b'{' | b'[' | b'n') => None,
             _ => Some(self.raw.get().to_owned()),
-        };
-        text.ok_or_else(|| self.unexpected("text"))
+        }
+    }
+
+    pub fn text(self) -> Result<String> {
+        self.as_text().ok_or_else(|| self.unexpected("text"))
     }
 
     /// Adds this node's line to an error.
@@ -129,12 +140,17 @@ impl<'a> Object<'a> {
     }
 
     pub fn require(&self, key: &str) -> Result<Node<'a>> {
+        if let Some((_, again)) = self.entries.iter().filter(|(own, _)| own == key).nth(1) {
+            return Err(again
+                .locate(error!(Invalid, "the key `{key}` is repeated"))
+                .with_hint("if files were joined, give each of them by itself"));
+        }
         self.get(key).ok_or_else(|| self.node.unexpected(&format!("a map with `{key}`")))
     }
 
     /// Text that is there and not empty.
     pub fn text(&self, key: &str) -> Option<String> {
-        self.get(key)?.text().ok().filter(|text| !text.is_empty())
+        self.get(key)?.as_text().filter(|text| !text.is_empty())
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

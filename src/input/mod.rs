@@ -23,7 +23,10 @@ const MAX_DEPTH: usize = 128;
 pub fn parse_settings<T: DeserializeOwned>(text: &str) -> Result<T> {
     let mut options = serde_saphyr::Options::default();
     options.with_snippet = false;
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| error!(Invalid, "{error}"))
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        // The default wording gives advice to programmers.
+        error!(Invalid, "{}", error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+    })
 }
 
 /// Reads another program's YAML or JSON settings, of which only some keys matter.

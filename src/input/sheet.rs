@@ -32,7 +32,7 @@ impl<'a> Sheet<'a> {
         let mut offset = 0;
         for (header_line, line) in (1..=TITLE_LINES).zip(text.split_inclusive('\n')) {
             offset += line.len();
-            if line.len() > 1 << 16 || line.trim_start().starts_with(['{', '[', '<']) {
+            if line.len() > 1 << 16 || !may_be_title(line) {
                 return None;
             }
             let cells = |delimiter| {
@@ -76,7 +76,8 @@ impl<'a> Sheet<'a> {
             if row.cells.get(0) == Some(LAST_ROW) {
                 break;
             }
-            if row.is_data().map_err(|error| row.locate(error))? {
+            let ends_abruptly = !self.body[start..].contains('\n');
+            if row.is_data(ends_abruptly).map_err(|error| row.locate(error))? {
                 rows.push(read(&row).map_err(|error| row.locate(error))?);
             }
         }
@@ -91,12 +92,21 @@ impl Row<'_> {
         self.cells.get(index).filter(|cell| !cell.is_empty())
     }
 
-    fn is_data(&self) -> Result<bool> {
+    pub fn is_one_cell(&self) -> bool {
+        self.cells.len() == 1 && !self.cells[0].is_empty()
+    }
+
+    fn is_data(&self, ends_abruptly: bool) -> Result<bool> {
         if self.cells.iter().any(|cell| cell.contains(LAST_ROW)) {
             return Err(error!(Invalid, "a quote is not closed")
                 .with_hint("close it, or export the file again"));
         }
         let is_comment = self.cells.get(0).is_some_and(|first| first.starts_with('#'));
+        let whole = self.cells.len() >= self.header.len();
+        if is_comment && whole && self.get("minion").is_some_and(|name| !name.starts_with('#')) {
+            return Err(error!(Invalid, "a row that starts with `#` may be a comment or a minion")
+                .with_hint("remove the row, or the `#`"));
+        }
         let repeats_header = self.cells.iter().map(column_name).eq(self.header.iter().cloned());
         if is_comment || repeats_header || self.cells.iter().all(str::is_empty) {
             return Ok(false);
@@ -105,12 +115,25 @@ impl Row<'_> {
             return Err(error!(Invalid, "the row has more cells than the header")
                 .with_hint("put quotes around a cell that holds the delimiter"));
         }
+        if ends_abruptly && !whole {
+            return Err(error!(Invalid, "the file stops in the middle of a row")
+                .with_hint("fetch it again; if it is complete, end it with a line break"));
+        }
         Ok(true)
     }
 
     fn locate(&self, error: Error) -> Error {
         error.at(format!("line {}", self.line))
     }
+}
+
+/// An error above a header means that rows may be missing below it.
+fn may_be_title(line: &str) -> bool {
+    let is_complaint = |(word, _): (&str, _)| {
+        ["error", "fatal", "critical", "warning"].contains(&word.trim().to_lowercase().as_str())
+    };
+    !line.trim_start().starts_with(['{', '[', '<'])
+        && !line.split_once(':').is_some_and(is_complaint)
 }
 
 fn reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {

@@ -51,7 +51,7 @@ pub fn tag_map(instance: &Object, key: &str) -> Result<Tags> {
     Ok(entries
         .into_iter()
         .flatten()
-        .map(|(key, value)| (key, value.text().unwrap_or_default()))
+        .map(|(key, value)| (key, value.as_text().unwrap_or_default()))
         .collect())
 }
 

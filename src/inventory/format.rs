@@ -58,7 +58,7 @@ impl Listing {
         } else if let Some(sheet) =
             Sheet::recognise(text).filter(|sheet| may_be(Format::Csv) && is_sheet(sheet, text))
         {
-            native::read_sheet(&sheet, &mut listing)?;
+            native::read_sheet(&sheet, format.is_some(), &mut listing)?;
         } else if let Some(document) = Document::recognise(text)? {
             listing.read_document(&document.roots()?, format, name_from)?;
         } else if may_be(Format::Names) {
@@ -80,7 +80,7 @@ impl Listing {
         chosen: Option<Format>,
         name_from: Option<&NameFrom>,
     ) -> Result<()> {
-        let objects: Vec<_> = roots.iter().map(|root| root.object().ok()).collect();
+        let objects: Vec<_> = roots.iter().map(|root| root.as_object()).collect();
         if let Some(object) = objects
             .iter()
             .flatten()
@@ -153,20 +153,21 @@ fn object_format(object: &Object) -> Option<Format> {
         !object.entries.is_empty() && object.keys().all(|key| known.contains(&key))
     };
     Some(match () {
+        // First, since a list of minions that are named by IP address looks like `ip_addrs`.
+        () if only(&keys::SECTIONS) => Format::SaltKey,
+        () if only(&["up", "down"]) => Format::ManageStatus,
         () if returns::is_recognisable(object) => Format::Salt,
         () if has("machines") => Format::Machines,
         () if has("Reservations") => Format::Ec2,
         () if has("AutoScalingGroups") => Format::Autoscaling,
         () if has("nodes") && (has("__reclass__") || has("classes")) => Format::Reclass,
-        () if only(&keys::SECTIONS) => Format::SaltKey,
-        () if only(&["up", "down"]) => Format::ManageStatus,
         () => return None,
     })
 }
 
 fn array_format(root: Node) -> Option<Format> {
-    let items = root.items().ok()?;
-    let Some(Ok(first)) = items.first().map(|first| first.object()) else {
+    let items = root.is_list().then(|| root.items().ok())??;
+    let Some(first) = items.first().and_then(|first| first.as_object()) else {
         return Some(Format::Names);
     };
     let has = |key| first.get(key).is_some();

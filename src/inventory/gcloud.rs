@@ -19,7 +19,7 @@ pub fn read(root: Node, name_from: Option<&NameFrom>, listing: &mut Listing) -> 
             name: Some(name),
             ips: interfaces
                 .iter()
-                .filter_map(|interface| interface.object().ok()?.text("networkIP"))
+                .filter_map(|interface| interface.as_object()?.text("networkIP"))
                 .collect(),
             tags: tag_map(&item, "labels")?,
             terminated: false,

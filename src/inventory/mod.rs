@@ -56,7 +56,10 @@ pub struct Machine {
 /// A dated list of the machines that exist.
 #[derive(Debug)]
 pub struct Inventory {
+    /// The date of its oldest source.
     pub taken_at: Timestamp,
+    /// The date of its newest source. Only by then is a machine known to be absent from all.
+    pub completed_at: Timestamp,
     /// Sorted by name, so that all word of one minion lies together.
     machines: Vec<Machine>,
     by_instance: HashMap<Instance, usize>,
@@ -80,7 +83,7 @@ impl Inventory {
             .iter()
             .enumerate()
             .filter_map(|(at, machine)| Some((machine.instance.clone()?, at)));
-        Self { taken_at, by_instance: instances.collect(), machines }
+        Self { taken_at, completed_at: taken_at, by_instance: instances.collect(), machines }
     }
 
     /// Every entry with this name, terminated or not.
@@ -123,10 +126,11 @@ impl Machine {
 impl<'a> Presence<'a> {
     /// `None` if the entries of one name show no machine that exists. A Salt key outlives its
     /// machine, so it does not count against word of termination.
-    pub fn among(entries: &'a [Machine]) -> Option<Self> {
-        let has = |state| entries.iter().any(|machine| machine.state == state);
+    pub fn among(entries: impl IntoIterator<Item = &'a Machine> + Clone) -> Option<Self> {
+        let has = |state| entries.clone().into_iter().any(|machine| machine.state == state);
         let exists = has(State::Alive) || (has(State::Listed) && !has(State::Terminated));
-        exists.then(|| Self(entries.iter().filter(|machine| !machine.is_terminated()).collect()))
+        exists
+            .then(|| Self(entries.into_iter().filter(|machine| !machine.is_terminated()).collect()))
     }
 
     /// More than one means that several machines go by this name.

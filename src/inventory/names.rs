@@ -31,6 +31,12 @@ const MESSAGE_WORDS: [&str; 22] = [
     "undefined",
 ];
 
+/// What a shell adds to the output of a program that a signal has ended.
+const SIGNAL_MESSAGES: [&str; 5] =
+    ["Aborted", "Hangup", "Killed", "Segmentation fault", "Terminated"];
+/// Headers that people give a column of names.
+const HEADERS: [&str; 7] = ["fqdn", "host", "hostname", "hosts", "minions", "name", "names"];
+
 /// Whether text is made like a host name. Others are names only if the operator says so.
 pub fn is_plain(text: &str) -> bool {
     let allowed = |c: char| c.is_alphanumeric() || "._-@+".contains(c);
@@ -46,7 +52,7 @@ pub fn reject_message(name: &str, alone: bool) -> Result<()> {
         || matches!(name.parse(), Ok(400..600_u32))
         || name.ends_with("Error")
         || name.ends_with("Exception");
-    if is_sentence || (alone && is_word) {
+    if is_sentence || SIGNAL_MESSAGES.contains(&name) || (alone && is_word) {
         return Err(error!(Invalid, "{} looks like a message, not like a minion", excerpt(name))
             .with_hint("check that the command that wrote it succeeded; if it is a name, pass --inventory-format"));
     }
@@ -60,6 +66,11 @@ pub fn read_lines(text: &str, vouched: bool, listing: &mut Listing) -> Result<()
         let comment =
             line.match_indices('#').find(|(at, _)| line[..*at].ends_with(char::is_whitespace));
         let name = comment.map_or(line, |(at, _)| line[..at].trim_end());
+        if listing.machines.is_empty() && !vouched && HEADERS.contains(&&*name.to_lowercase()) {
+            listing.warnings.push(format!(
+                "line {number}: {name} is taken as a minion; if it is a header, write `minion` there"
+            ));
+        }
         let minion = if vouched || is_plain(name) {
             parse(name, vouched, alone)
         } else {

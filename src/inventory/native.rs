@@ -46,7 +46,12 @@ pub fn read(root: Node, listing: &mut Listing) -> Result<()> {
 }
 
 /// Other columns are a spreadsheet's own business. `grains` and `pillar` cells hold JSON.
-pub fn read_sheet(sheet: &Sheet, listing: &mut Listing) -> Result<()> {
+///
+/// `vouched` is the operator's word that this is a sheet of minions, however odd their names.
+pub fn read_sheet(sheet: &Sheet, vouched: bool, listing: &mut Listing) -> Result<()> {
+    if sheet.has("id") {
+        listing.warnings.push("the id column is not read; `idalloc import` adopts IDs".to_owned());
+    }
     if sheet.width() == 1 {
         let line = sheet.header_line;
         listing.warnings.push(format!(
@@ -64,7 +69,16 @@ pub fn read_sheet(sheet: &Sheet, listing: &mut Listing) -> Result<()> {
             };
             row.get(column).map(|cell| parse(cell).ok_or_else(unusable)).transpose()
         };
-        names::reject_message(row.get("minion").unwrap_or_default(), false)?;
+        let name = row.get("minion").unwrap_or_default();
+        if !vouched {
+            names::reject_message(name, false)?;
+            // Any stray line, or a row with another delimiter, reads as one cell.
+            if row.is_one_cell() && !names::is_plain(name) {
+                return Err(error!(Invalid, "{} is not a plain name", excerpt(name)).with_hint(
+                    "use the header's delimiter; for unusual names, pass --inventory-format csv",
+                ));
+            }
+        }
         let machine =
             machine(["minion", "state", "address", "instance"].map(|column| row.get(column)))?;
         Ok(Machine { grains: facts("grains")?, pillar: facts("pillar")?, ..machine })

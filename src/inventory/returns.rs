@@ -42,8 +42,8 @@ pub fn read(object: &Object, chosen: Option<Format>, listing: &mut Listing) -> R
 }
 
 fn is_telling(name: &str, value: Node) -> bool {
-    if value.is_object() {
-        return value.object().is_ok_and(|grains| grains.text("id").as_deref() == Some(name));
+    if let Some(grains) = value.as_object() {
+        return grains.text("id").as_deref() == Some(name);
     }
     value.raw.get().starts_with("\"Minion did not return")
         || addresses(value).is_some_and(|ips| !ips.is_empty())

@@ -44,7 +44,8 @@ pub struct Options {
 /// A machine exists if any source has it, and the date is the oldest. Also returns warnings.
 pub fn load(sources: &[Source], options: &Options) -> Result<(Inventory, Vec<String>)> {
     let started = clock::now();
-    let (mut machines, mut warnings, mut oldest) = (Vec::new(), Vec::new(), Timestamp::MAX);
+    let (mut machines, mut warnings) = (Vec::new(), Vec::new());
+    let (mut oldest, mut newest) = (Timestamp::MAX, Timestamp::MIN);
     for source in sources {
         let (listing, modified) = source.read(options)?;
         let date = match options.dating {
@@ -64,11 +65,11 @@ pub fn load(sources: &[Source], options: &Options) -> Result<(Inventory, Vec<Str
             ));
         }
         tracing::debug!(%source, machines = listing.machines.len(), %date, "read an inventory");
-        oldest = oldest.min(date).min(now);
+        (oldest, newest) = (oldest.min(date).min(now), newest.max(date).min(now));
         machines.extend(listing.machines);
         warnings.extend(listing.warnings.iter().map(|warning| format!("{source}: {warning}")));
     }
-    Ok((Inventory::new(machines, oldest), warnings))
+    Ok((Inventory { completed_at: newest, ..Inventory::new(machines, oldest) }, warnings))
 }
 
 impl Source {

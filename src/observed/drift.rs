@@ -1,10 +1,12 @@
 //! Comparing the table with what hosts have.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::Serialize;
 
 use super::Observation;
 use crate::error::listed;
-use crate::table::{Group, Id, Running};
+use crate::table::{Group, Id, Minion, Running};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,8 +37,12 @@ impl Observation {
             status: Status::Unknown,
             detail: detail.to_owned(),
         };
+        let mut by_id = BTreeMap::<_, BTreeSet<_>>::new();
+        for running in &self.running {
+            by_id.entry(running.id).or_default().insert(&running.minion);
+        }
         let mut findings: Vec<_> =
-            self.running.iter().map(|running| self.judge(running, group)).collect();
+            self.running.iter().map(|running| judge(running, &by_id[&running.id], group)).collect();
         findings.extend(self.unknown.iter().map(|(minion, why)| unknown(minion, why)));
         for (id, holder) in &group.holders {
             if findings.iter().all(|finding| finding.id != Some(*id)) {
@@ -46,27 +52,27 @@ impl Observation {
         findings.sort_by_key(|finding| (finding.id.is_none(), finding.id, finding.running_id));
         findings
     }
+}
 
-    fn judge(&self, running: &Running, group: &Group) -> Finding {
-        let id = group.find(&running.minion).map(|(id, _)| id);
-        let twins = self
-            .running
-            .iter()
-            .filter(|other| other.id == running.id && other.minion != running.minion);
-        let twins = listed(twins.take(20).map(|other| &other.minion));
-        let faults = [
-            id.is_none().then(|| "it holds no ID in the table".to_owned()),
-            id.filter(|&id| id != running.id).map(|id| format!("the table says {id}")),
-            (!twins.is_empty()).then(|| format!("{} is also the ID of {twins}", running.id)),
-        ];
-        let faults: Vec<_> = faults.into_iter().flatten().collect();
-        let status = if faults.is_empty() { Status::Ok } else { Status::Drift };
-        Finding {
-            minion: running.minion.to_string(),
-            id,
-            running_id: Some(running.id),
-            status,
-            detail: faults.join("; "),
-        }
+/// `claimants` are all who run with this member's ID.
+fn judge(running: &Running, claimants: &BTreeSet<&Minion>, group: &Group) -> Finding {
+    let id = group.find(&running.minion).map(|(id, _)| id);
+    let twins = listed(claimants.iter().filter(|&&other| *other != running.minion).take(20));
+    let faults = [
+        id.is_none().then(|| "it holds no ID in the table".to_owned()),
+        id.filter(|&id| id != running.id).map(|id| format!("the table says {id}")),
+        running
+            .contradicts_roster(group)
+            .then(|| "it runs in another role than the roster gives it".to_owned()),
+        (!twins.is_empty()).then(|| format!("{} is also the ID of {twins}", running.id)),
+    ];
+    let faults: Vec<_> = faults.into_iter().flatten().collect();
+    let status = if faults.is_empty() { Status::Ok } else { Status::Drift };
+    Finding {
+        minion: running.minion.to_string(),
+        id,
+        running_id: Some(running.id),
+        status,
+        detail: faults.join("; "),
     }
 }

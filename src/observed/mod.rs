@@ -7,7 +7,7 @@ mod servers;
 pub use drift::{Finding, Status};
 pub use servers::Server;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::error::{Result, error, excerpt, listed};
 use crate::input::{Document, Sheet, significant_lines};
@@ -53,7 +53,14 @@ impl Observation {
             return Err(error!(Invalid, "it has no IDs for group {group}; it starts with {start}")
                 .with_hint(hint));
         }
+        let mut seen = HashSet::new();
+        observation.servers.retain(|server| seen.insert(server.clone()));
         Ok(observation)
+    }
+
+    /// Whether this names the members of an ensemble, so that none of them can be left out.
+    pub fn is_server_list(&self) -> bool {
+        !self.servers.is_empty()
     }
 
     /// Finds the minion behind each host of a server list.
@@ -62,7 +69,7 @@ impl Observation {
     /// address, or else the host is the minion.
     pub fn resolve(&self, group: &Group, inventory: Option<&Inventory>) -> Self {
         let mut known = HashMap::<String, BTreeSet<&Minion>>::new();
-        if !self.servers.is_empty() {
+        if self.is_server_list() {
             for (minion, presence) in inventory.iter().flat_map(|inventory| inventory.minions()) {
                 for address in addresses(minion, &presence) {
                     known.entry(address.canonical()).or_default().insert(minion);
@@ -85,7 +92,7 @@ impl Observation {
                 None => address.as_str().parse().map_err(|error| format!("{error}"))?,
             };
             let role = if server.observer { ImportedRole::Observer } else { ImportedRole::Voter };
-            Ok(Running { minion, id: server.id, address: Some(address), role })
+            Ok(Running { minion, id: server.id, address: Some(address), instance: None, role })
         };
         let mut resolved = self.clone();
         for server in &self.servers {

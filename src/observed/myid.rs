@@ -18,8 +18,8 @@ impl Observation {
     }
 
     pub(super) fn read_document(&mut self, root: Node, group: &GroupName) -> Result<()> {
-        if let Ok(rows) = root.items() {
-            for row in rows {
+        if root.is_list() {
+            for row in root.items()? {
                 let fields = row.object()?;
                 self.add(
                     read_row(&|key| fields.text(key), group).map_err(|error| row.locate(error))?,
@@ -28,18 +28,20 @@ impl Observation {
             return Ok(());
         }
         let object = root.object()?;
-        if let Some(servers) = find_custom_servers(&object, 4) {
-            return servers
-                .object()?
-                .entries
-                .iter()
-                .try_for_each(|(_, entry)| self.read_custom_server(&entry.object()?));
+        let lists = find_custom_servers(&object, 4);
+        for list in &lists {
+            for (_, entry) in list.object()?.entries {
+                self.read_custom_server(&entry.object()?)?;
+            }
+        }
+        if !lists.is_empty() {
+            return Ok(());
         }
         for (name, value) in &object.entries {
             // `cmd.run_all` and `--full-return` wrap the text.
             let wrapped =
-                value.object().ok().and_then(|object| object.get("stdout").or(object.get("ret")));
-            let text = wrapped.unwrap_or(*value).text().ok();
+                value.as_object().and_then(|object| object.get("stdout").or(object.get("ret")));
+            let text = wrapped.unwrap_or(*value).as_text();
             let cells = |key: &str| match key {
                 "minion" => Some(name.clone()),
                 "id" => text.clone(),
@@ -91,12 +93,17 @@ fn read_row(cells: Cells, group: &GroupName) -> Result<Row> {
     let role = match cells("role").map(|role| role.to_lowercase()).as_deref() {
         Some("voter" | "participant") => ImportedRole::Voter,
         Some("observer") => ImportedRole::Observer,
-        _ => ImportedRole::Unknown,
+        None => ImportedRole::Unknown,
+        Some(other) => {
+            return Err(error!(Invalid, "{} is not a role", excerpt(other))
+                .with_hint("write voter or observer, or leave it empty"));
+        }
     };
     let (minion, address) =
         (name.trim().parse()?, cells("address").map(|text| text.parse()).transpose()?);
+    let instance = cells("instance").map(|text| text.parse()).transpose()?;
     Ok(match parse_id(cells("id").as_deref()) {
-        Ok(id) => Row::Running(Running { minion, id, address, role }),
+        Ok(id) => Row::Running(Running { minion, id, address, instance, role }),
         Err(why) => Row::Unknown(name, why),
     })
 }
@@ -111,11 +118,12 @@ fn parse_id(text: Option<&str>) -> Result<Id, String> {
     }
 }
 
-fn find_custom_servers<'a>(object: &Object<'a>, depth: usize) -> Option<Node<'a>> {
-    let mut inner = object.entries.iter().filter(|(_, value)| value.is_object());
-    object.get("customservers").or_else(|| {
-        inner.find_map(|(_, value)| {
-            find_custom_servers(&value.object().ok()?, depth.checked_sub(1)?)
-        })
-    })
+/// Salt's answer has one list for each minion, and they may disagree.
+fn find_custom_servers<'a>(object: &Object<'a>, depth: usize) -> Vec<Node<'a>> {
+    if let Some(servers) = object.get("customservers") {
+        return vec![servers];
+    }
+    let inner = object.entries.iter().filter(|_| depth > 0);
+    let inner = inner.filter_map(|(_, value)| value.as_object());
+    inner.flat_map(|object| find_custom_servers(&object, depth - 1)).collect()
 }

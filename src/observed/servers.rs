@@ -5,7 +5,7 @@ use crate::input::significant_lines;
 use crate::table::Id;
 
 /// `server.N=HOST:QUORUM:ELECTION[|HOST:QUORUM:ELECTION...][:ROLE][;CLIENT]`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Server {
     pub id: Id,
     /// At least one, without brackets.
@@ -18,14 +18,24 @@ pub struct Server {
 impl Server {
     /// Reads the server lines of `text`, and passes over all others.
     pub fn parse_all(text: &str) -> Result<Vec<Self>> {
-        let parse = |(number, line): (usize, &str)| {
-            let (id, value) = line.strip_prefix("server.")?.split_once('=')?;
-            Some(id.trim().parse().ok().and_then(|id| Self::parse(id, value)).ok_or_else(|| {
+        let lines = || significant_lines(text).filter(|(_, line)| line.starts_with("server."));
+        // In other formats, such a line starts with a minion that is called `server`.
+        if !lines().any(|(_, line)| line.contains('=') || Self::parse_line(line).is_some()) {
+            return Ok(Vec::new());
+        }
+        let parse = |(number, line)| {
+            Self::parse_line(line).ok_or_else(|| {
                 error!(Invalid, "line {number}: {} is not a server line", excerpt(line))
                     .with_hint("it should read server.N=HOST:QUORUM:ELECTION")
-            }))
+            })
         };
-        significant_lines(text).filter_map(parse).collect()
+        lines().map(parse).collect()
+    }
+
+    /// In Java's properties, a colon or a space does as well as `=`.
+    fn parse_line(line: &str) -> Option<Self> {
+        let (id, rest) = line.strip_prefix("server.")?.split_once(['=', ':', ' ', '\t'])?;
+        Self::parse(id.parse().ok()?, rest.trim_start().trim_start_matches(['=', ':']))
     }
 
     pub fn parse(id: Id, value: &str) -> Option<Self> {

@@ -107,7 +107,7 @@ impl<'a> Pass<'a> {
         let Absence { id, holder, how, .. } = absence;
         let (id, minion, date) = (*id, &holder.minion, self.inventory.taken_at);
         let grace = self.options.grace.unwrap_or(self.draft.group().settings.grace());
-        let since = holder.missing_since.unwrap_or(date);
+        let since = holder.missing_since.unwrap_or(self.inventory.completed_at);
         let free_at = grace.after(since);
         let reason = match how {
             Gone::Terminated => "its machine is terminated".to_owned(),

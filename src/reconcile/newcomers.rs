@@ -125,7 +125,7 @@ impl Pass<'_> {
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::Refused) => {
                     self.refuse(minion, None, &error);
-                    full = Some(error);
+                    full = full.or(Some(error).filter(|_| !freed_at.contains_key(minion)));
                 }
                 Err(error) => return Err(error),
             }

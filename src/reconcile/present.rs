@@ -3,7 +3,7 @@
 use super::sighting::{Sighting, sight};
 use super::{Pass, Stems, Verdict};
 use crate::error::{Result, error, listed};
-use crate::inventory::{Presence, State};
+use crate::inventory::{Machine, Presence, State};
 use crate::table::{Attributes, Change, Gone, Holder, Id};
 
 impl<'a> Pass<'a> {
@@ -15,8 +15,16 @@ impl<'a> Pass<'a> {
             match sighting {
                 Sighting::Absent => self.note_absence(id, holder, stems),
                 Sighting::Terminated(instance) => self.note_termination(id, holder, instance),
-                Sighting::Rebuilt(presence) if self.draft.group().may_vote(id) => {
-                    self.refuse_rebuilt_voter(id, &holder, &presence);
+                Sighting::Rebuilt(_) if self.draft.group().may_vote(id) => {
+                    self.refuse_rebuilt_voter(id, &holder)?;
+                }
+                Sighting::Present(presence) if self.stays_terminated(id, &holder, &presence) => {
+                    if presence.0.iter().any(|machine| machine.state == State::Alive) {
+                        self.refuse_rebuilt_voter(id, &holder)?;
+                    } else {
+                        let reason = "a terminated voter whose name is still listed";
+                        self.report(Verdict::Missing, Some(&holder.minion), Some(id), reason);
+                    }
                 }
                 Sighting::Present(presence) | Sighting::Rebuilt(presence) => {
                     self.keep(id, &holder, &presence)?
@@ -26,19 +34,16 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
+    /// Only later word of the very same instance undoes a voter's termination.
+    fn stays_terminated(&self, id: Id, holder: &Holder, presence: &Presence) -> bool {
+        let is_own =
+            holder.instance.as_ref().is_some_and(|own| presence.instances().contains(&own));
+        let is_later = holder.missing_since < Some(self.inventory.taken_at);
+        self.draft.group().is_terminated_voter(id) && !(is_own && is_later)
+    }
+
     fn keep(&mut self, id: Id, holder: &Holder, presence: &Presence) -> Result<()> {
         let minion = &holder.minion;
-        if holder.gone == Some(Gone::Terminated)
-            && presence.0.iter().all(|machine| machine.state == State::Listed)
-        {
-            self.report(
-                Verdict::Missing,
-                Some(minion),
-                Some(id),
-                "a terminated voter whose name is still listed",
-            );
-            return Ok(());
-        }
         if holder.is_marked() {
             let reason = "it is in the inventory again";
             self.draft.because(reason, |draft| {
@@ -93,19 +98,34 @@ impl<'a> Pass<'a> {
     }
 
     /// An empty host under a voter's ID can discard writes, so it never inherits one by itself.
-    fn refuse_rebuilt_voter(&mut self, id: Id, holder: &Holder, presence: &Presence) {
-        let (minion, name) = (&holder.minion, &self.draft.group().name);
+    /// The voter is marked, so that no step counts on it.
+    fn refuse_rebuilt_voter(&mut self, id: Id, holder: &Holder) -> Result<()> {
         if holder.is_newer_than(self.inventory.taken_at) {
-            return;
+            return Ok(());
         }
+        let (minion, since) = (&holder.minion, self.inventory.completed_at);
+        let own = holder.instance.as_ref().and_then(|own| self.inventory.instance(own));
+        let ended =
+            own.is_some_and(Machine::is_terminated) && holder.gone != Some(Gone::Terminated);
+        self.draft.because("another machine has its name", |draft| {
+            if holder.missing_since.is_none() {
+                draft.record(Change::Missing { minion: minion.clone(), id, since })?;
+            }
+            if ended {
+                draft.record(Change::Gone { minion: minion.clone(), id, how: Gone::Terminated })?;
+            }
+            Ok(())
+        })?;
+        let group = self.draft.group();
         let error = error!(
             Refused,
-            "voter {minion} of group {name} was rebuilt as {}",
-            listed(presence.instances())
+            "voter {minion} of group {} is gone, and another machine has its name", group.name
         )
-        .with_hint(
-            "take it out with `idalloc roster step --remove`, or use `idalloc replace --destroyed`",
-        );
+        .with_hint(format!(
+            "take it out with `{}`, or use `idalloc replace --destroyed`",
+            group.removal_command(minion)
+        ));
         self.refuse(minion, Some(id), &error);
+        Ok(())
     }
 }

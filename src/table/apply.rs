@@ -1,6 +1,6 @@
 //! The one function that changes a group.
 
-use super::group::{Freed, Retired};
+use super::group::{Freed, Retired, Successor};
 use super::{
     Attributes, Change, Group, Holder, Id, MAX_RETIRED, Minion, Reserved, Roster, Settings, Stamp,
     Step, StepAction,
@@ -38,11 +38,14 @@ impl Group {
                 let old = self.seat(*id, minion, attributes, stamp)?;
                 (old.minion == *previous).then_some(())?;
                 self.holder_mut(*id, minion)?.pinned = old.pinned;
-                if previous != minion {
+                if previous == minion {
+                    self.holder_mut(*id, minion)?.replaced_instance =
+                        old.instance.or(old.replaced_instance);
+                } else {
                     self.retire(Retired {
                         minion: old.minion,
                         instance: old.instance,
-                        successor: Some(minion.clone()),
+                        successor: Some(Successor::ReplacedBy(minion.clone())),
                         at: stamp.time,
                     });
                 }
@@ -54,7 +57,16 @@ impl Group {
                 let holder = self.holder_mut(*id, previous)?;
                 holder.minion = minion.clone();
                 holder.unmark(stamp);
+                let instance = holder.instance.clone();
                 self.unretire(minion);
+                // The old name's Salt key may linger, and must not earn the machine a second ID.
+                let successor = Some(Successor::RenamedTo(minion.clone()));
+                self.retire(Retired {
+                    minion: previous.clone(),
+                    instance,
+                    successor,
+                    at: stamp.time,
+                });
             }
             Change::Release { minion, id, retired, instance, cooldown } => {
                 self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
@@ -110,6 +122,7 @@ impl Group {
             address: attributes.address.clone(),
             address_source: attributes.address_source,
             instance: attributes.instance.clone(),
+            replaced_instance: None,
             generation: stamp.revision,
             assigned_at: stamp.time,
             updated_at: None,

@@ -52,7 +52,7 @@ impl From<Minion> for Claim {
 }
 
 impl Draft {
-    /// Every path that hands out an ID ends here.
+    /// Every path that gives out a free ID ends here.
     pub fn assign(&mut self, claim: &Claim) -> Result<Id> {
         let Claim { minion, attributes, .. } = claim;
         if let Some((id, _)) = self.group().must_exist()?.find(minion) {
@@ -63,6 +63,10 @@ impl Draft {
             Some(id) => self.ensure_available(id, minion, claim.force).map(|()| id)?,
             None => self.choose_id(minion)?,
         };
+        // Servers that still run the old list would count a returning voter, data or no data.
+        if !claim.force && self.group().may_vote(id) {
+            self.group().settled_roster()?;
+        }
         let name = &self.group().name;
         if self.group().holders.len() >= MAX_HOLDERS {
             return Err(error!(Full, "group {name} has {MAX_HOLDERS} holders, which is the limit")
@@ -92,7 +96,15 @@ impl Draft {
         }
         let previous_address = new.address.as_ref().and(holder.address.clone());
         let minion = holder.minion.clone();
+        let moved = new.address.is_some();
         self.record(Change::Update { minion, id, attributes: new, previous_address })?;
+        if moved && let Some(other) = self.group().voter_at_address_of(id) {
+            let (name, minion) = (&self.group().name, &self.group().holders[&id].minion);
+            self.warn(format!(
+                "{minion} now has the address of voter {other} in group {name}; \
+                 no server list that has both is published until one of them moves"
+            ));
+        }
         Ok(true)
     }
 
@@ -113,6 +125,10 @@ impl Draft {
             .with_hint(
                 "two machines may share this name; if the old one is gone, use `idalloc replace`",
             ));
+        }
+        if self.group().is_terminated_voter(id) && !claim.force {
+            return Err(error!(Refused, "the machine of voter {minion} of group {name} was terminated")
+                .with_hint(format!("take it out with `idalloc roster step --group {name}`; if it was not, pass --id {id} --force")));
         }
         if holder.is_marked() {
             self.record(Change::Return { minion: minion.clone(), id })?;

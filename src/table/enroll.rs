@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Address, AddressSource, Attributes, Claim, Draft, Enroll, Group, Minion};
+use super::{Address, AddressSource, Attributes, Change, Claim, Draft, Enroll, Group, Minion};
 use crate::error::{Result, error, excerpt};
 use crate::target::{Facts, Lack, Target};
 
@@ -14,8 +14,8 @@ checked_text!(
 
 fn check_path(text: &str) -> Result<()> {
     let path = text.strip_prefix("I@").unwrap_or(text);
-    if text.len() <= 255 && !path.split(':').any(str::is_empty) && !text.contains(char::is_control)
-    {
+    let is_path = !path.starts_with("G@") && !path.split(':').any(str::is_empty);
+    if is_path && text.len() <= 255 && !text.contains(char::is_control) {
         return Ok(());
     }
     Err(error!(Invalid, "{} is not the path of a grain", excerpt(text))
@@ -51,15 +51,22 @@ impl Group {
 }
 
 impl Draft {
-    /// What a minion's own pillar request may change: its ID and its address.
+    /// What a minion's own pillar request may change: its ID, its address and its missing mark.
     pub fn enroll(&mut self, minion: &Minion, facts: &Facts) -> Result<()> {
         let group = self.group();
         if group.settings.enroll() != Enroll::Pillar {
             return Ok(());
         }
         let attributes = Attributes::new(group.address_in(facts), None);
-        if let Some((id, _)) = group.find(minion) {
-            return self.because("its own facts", |draft| draft.update(id, attributes)).map(drop);
+        if let Some((id, holder)) = group.find(minion) {
+            // A request is a sign of life, but a voter's may come from a rebuilt host.
+            let is_back = holder.is_marked() && !group.may_vote(id);
+            return self.because("its own facts", |draft| {
+                if is_back {
+                    draft.record(Change::Return { minion: minion.clone(), id })?;
+                }
+                draft.update(id, attributes).map(drop)
+            });
         }
         let Some(target) = group.settings.target()? else { return Ok(()) };
         if group.enrolment(&target, minion, facts)? == Enrolment::Due {

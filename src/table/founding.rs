@@ -71,12 +71,18 @@ impl Draft {
             return Ok(());
         }
         let Ok(change) = group.founding() else { return Ok(()) };
-        if matches!(&change, Change::Found { voters } if voters.len() < group.holders.len()) {
-            self.warn(format!(
-                "group {} has more holders than voters; if they already run as one ensemble, \
-                 adopt its roles with `idalloc import --overwrite` before the next highstate",
-                group.name
-            ));
+        let (name, wanted) = (&group.name, group.wanted_voters()?);
+        match &change {
+            Change::Found { voters } if voters.len() < group.holders.len() => self.warn(format!(
+                "group {name} has more holders than voters; if they already run as one ensemble, \
+                 adopt its roles with `idalloc import --overwrite` before the next highstate"
+            )),
+            Change::Adopt { voters } if voters.len() != wanted => self.warn(format!(
+                "group {name} wants {wanted} voters and adopts {}; if the file was incomplete, \
+                 import a whole one with --overwrite before the next highstate",
+                voters.len()
+            )),
+            _ => {}
         }
         self.record(change)
     }

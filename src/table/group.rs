@@ -40,6 +40,9 @@ pub struct Holder {
     pub address_source: Option<AddressSource>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
+    /// The machine that had this name before `replace`. Its fate is no longer the holder's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replaced_instance: Option<Instance>,
     /// The revision at which the present machine got the ID.
     pub generation: Revision,
     pub assigned_at: Timestamp,
@@ -112,10 +115,17 @@ pub struct Retired {
     pub minion: Minion,
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
-    /// Who replaced it, if anyone did.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub successor: Option<Minion>,
+    pub successor: Option<Successor>,
     pub at: Timestamp,
+}
+
+/// Who carried on with a retired minion's ID.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Successor {
+    ReplacedBy(Minion),
+    RenamedTo(Minion),
 }
 
 /// Why a freed ID is kept from everyone but its last holder.

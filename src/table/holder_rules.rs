@@ -1,5 +1,6 @@
 //! What an operator can do to one holder: release, replace, rename, pin.
 
+use super::group::Successor;
 use super::{Attributes, Change, Draft, Holder, Id, Instance, Minion, Reuse, Revision};
 use crate::error::{Result, error};
 
@@ -86,7 +87,7 @@ impl Draft {
         let done = if old == new {
             same_instance
         } else {
-            self.group().retirement(old)?.successor.as_ref() == Some(new)
+            self.group().retirement(old)?.successor == Some(Successor::ReplacedBy(new.clone()))
                 && (same_instance || given.instance.is_none())
         };
         done.then_some(id)

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Address, AddressSource, Attributes, Change, Claim, Draft, Id, ImportedRole, MAX_HOLDERS, Minion,
+    Address, AddressSource, Attributes, Change, Claim, Draft, Group, Id, ImportedRole, Instance,
+    MAX_HOLDERS, Minion,
 };
 use crate::error::{Error, ErrorKind, Result, error, listed};
 
@@ -13,7 +14,17 @@ pub struct Running {
     pub minion: Minion,
     pub id: Id,
     pub address: Option<Address>,
+    pub instance: Option<Instance>,
     pub role: ImportedRole,
+}
+
+impl Running {
+    /// Whether it votes and the published roster says that it does not, or the other way round.
+    pub fn contradicts_roster(&self, group: &Group) -> bool {
+        let votes = group.find(&self.minion).is_some_and(|(id, _)| group.is_voter(id));
+        let contrary = if votes { ImportedRole::Observer } else { ImportedRole::Voter };
+        group.roster.is_some() && self.role == contrary
+    }
 }
 
 impl Draft {
@@ -27,8 +38,11 @@ impl Draft {
         let conflicts =
             [conflicts_within(rows), self.conflicts_with_table(rows, overwrite)].concat();
         if !conflicts.is_empty() {
-            let hint =
-                "correct the hosts or the file; --overwrite corrects the table for listed minions";
+            let hint = if overwrite {
+                "correct the hosts or the file; a holder that is not listed must be released first"
+            } else {
+                "correct the hosts or the file; --overwrite corrects the table for listed minions"
+            };
             let lines = conflicts.join("\n  ");
             return Err(error!(Conflict, "nothing was imported into group {name}:\n  {lines}")
                 .with_hint(hint));
@@ -46,6 +60,11 @@ impl Draft {
             {
                 attributes.address.clone_from(&row.address);
                 attributes.address_source = row.address.as_ref().map(|_| AddressSource::Fact);
+            }
+            if attributes.instance.is_none()
+                && holder.is_none_or(|holder| holder.instance.is_none())
+            {
+                attributes.instance.clone_from(&row.instance);
             }
             let says_more = row.role != ImportedRole::Unknown
                 || holder.is_none_or(|holder| holder.imported.is_none());
@@ -75,19 +94,19 @@ impl Draft {
         let group = self.group();
         let listed: BTreeSet<_> = rows.iter().map(|row| &row.minion).collect();
         let mut conflicts = Vec::new();
-        for Running { minion, id, role, .. } in rows {
+        for row @ Running { minion, id, .. } in rows {
             if let Some(other) = group.holders.get(id).map(|holder| &holder.minion)
                 && other != minion
                 && !(overwrite && listed.contains(other))
             {
                 conflicts.push(format!("{minion} runs as {id}, which the table gives to {other}"));
             }
-            let Some((held, _)) = group.find(minion).filter(|_| !overwrite) else { continue };
-            let contrary =
-                if group.is_voter(held) { ImportedRole::Observer } else { ImportedRole::Voter };
-            if held != *id {
+            if overwrite {
+                continue;
+            }
+            if let Some((held, _)) = group.find(minion).filter(|(held, _)| held != id) {
                 conflicts.push(format!("{minion} runs as {id}, but holds {held} in the table"));
-            } else if group.roster.is_some() && *role == contrary {
+            } else if row.contradicts_roster(group) {
                 conflicts.push(format!("{minion} runs in another role than the roster gives it"));
             }
         }

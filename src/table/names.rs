@@ -54,6 +54,11 @@ impl Minion {
     }
 }
 
+/// With the spaces of no width, which pasting brings along.
+fn is_blank(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
+}
+
 fn line_fault(text: &str) -> Option<&'static str> {
     if text.is_empty() {
         Some("it is empty")
@@ -61,7 +66,7 @@ fn line_fault(text: &str) -> Option<&'static str> {
         Some("it is longer than 255 bytes")
     } else if text.chars().any(char::is_control) {
         Some("it holds a control character")
-    } else if text.trim() != text {
+    } else if text.trim_matches(is_blank) != text {
         Some("it starts or ends with a space")
     } else {
         None

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attributes, Change, Draft, Duration, Group, Id, Minion};
+use super::{Attributes, Change, Draft, Duration, Gone, Group, Id, Minion};
 use crate::error::{Result, error, listed};
 
 /// A removed voter may come back with its data, and must not find its ID on another host.
@@ -101,6 +101,18 @@ impl Group {
         self.is_voter(id) || pending.is_some_and(|step| step.id == id)
     }
 
+    /// Whoever has this voter's name now is another machine, without its data.
+    pub fn is_terminated_voter(&self, id: Id) -> bool {
+        self.may_vote(id) && self.holders[&id].gone == Some(Gone::Terminated)
+    }
+
+    pub(super) fn voter_at_address_of(&self, id: Id) -> Option<&Minion> {
+        let address = |id: &Id| Some(self.holders.get(id)?.address.as_ref()?.canonical());
+        let twin =
+            self.voters()?.iter().find(|&&other| other != id && address(&other) == address(&id));
+        twin.map(|twin| &self.holders[twin].minion)
+    }
+
     pub fn wanted_voters(&self) -> Result<usize> {
         let name = &self.must_exist()?.name;
         self.settings.voters.map(|count| count.get().into()).ok_or_else(|| {
@@ -117,7 +129,7 @@ impl Group {
         })
     }
 
-    fn settled_roster(&self) -> Result<&Roster> {
+    pub(super) fn settled_roster(&self) -> Result<&Roster> {
         let (roster, name) = (self.published_roster()?, &self.name);
         if roster.is_settled() {
             return Ok(roster);
@@ -126,14 +138,24 @@ impl Group {
             .with_hint(format!("roll it out, then run `idalloc roster settle --group {name}`")))
     }
 
+    pub fn removal_command(&self, minion: &Minion) -> String {
+        let quoted = shell_words::quote(minion.as_str());
+        format!("idalloc roster step --group {} --remove {quoted}", self.name)
+    }
+
     /// The one next change; `None` when the roster is as asked. `named` is the voter to take out.
     pub fn next_step(&self, named: Option<&Minion>) -> Result<Option<Step>> {
         let wanted = self.wanted_voters()?;
+        self.published_roster()?;
+        let named = match named.map(|minion| self.named_voter(minion)).transpose()? {
+            // A repeat, which need not wait for the first one to settle.
+            Some(None) => return Ok(None),
+            named => named.flatten(),
+        };
         let voters = &self.settled_roster()?.voters;
         let marked = |id: &Id| self.holders[id].is_marked();
         let is_gone = |id: &&Id| self.holders[id].gone.is_some() && !self.holders[id].pinned;
-        let (action, id) = if let Some(minion) = named {
-            let Some(id) = self.named_voter(minion)? else { return Ok(None) };
+        let (action, id) = if let Some(id) = named {
             let surplus = voters.len() > wanted && !marked(&id);
             (if surplus { StepAction::Demote } else { StepAction::Remove }, id)
         } else if let Some(&id) = voters.iter().find(is_gone) {
@@ -152,7 +174,7 @@ impl Group {
 
     /// `None` if the minion has been taken out already.
     fn named_voter(&self, minion: &Minion) -> Result<Option<Id>> {
-        if self.retirement(minion).is_some() {
+        if self.retirement(minion).is_some_and(|retired| retired.successor.is_none()) {
             return Ok(None);
         }
         let (id, _) = self.must_find(minion)?;
@@ -237,8 +259,9 @@ impl Draft {
         if !group.is_voter(id) {
             return group.settled_roster().map(drop);
         }
-        Err(error!(Refused, "{} is a voter of group {name}", group.holders[&id].minion)
-            .with_hint(format!("take it out with `idalloc roster step --group {name} --remove`")))
+        let minion = &group.holders[&id].minion;
+        Err(error!(Refused, "{minion} is a voter of group {name}")
+            .with_hint(format!("take it out with `{}`", group.removal_command(minion))))
     }
 
     pub(super) fn ensure_voter_replaceable(

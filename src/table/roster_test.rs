@@ -40,7 +40,13 @@ fn run(command: &Command, draft: &mut Draft) -> Result<()> {
         }
         Command::Rename(old, new) => draft.rename(&minion(old), &minion(new)),
         Command::Import(who, id, role) => draft.import(
-            &[Running { minion: minion(who), id, address: claim(who).attributes.address, role }],
+            &[Running {
+                minion: minion(who),
+                id,
+                address: claim(who).attributes.address,
+                instance: None,
+                role,
+            }],
             true,
             true,
         ),

@@ -12,14 +12,18 @@ use crate::error::{Result, error, excerpt};
 pub type Nodegroups = BTreeMap<String, Nodegroup>;
 
 /// The words of a definition, which is written as a string or as a list.
+///
+/// `None` for a list with other items than text. Salt fails on one only when it is used.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Nodegroup(Vec<String>);
+pub struct Nodegroup(Option<Vec<String>>);
 
 impl<'de> Deserialize<'de> for Nodegroup {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let word = |item| super::facts::python_str(item).into_owned();
+        let word = |item: &Value| item.as_str().map(String::from);
         match &Value::deserialize(input)? {
-            Value::String(text) => Ok(Self(text.split_whitespace().map(String::from).collect())),
+            Value::String(text) => {
+                Ok(Self(Some(text.split_whitespace().map(String::from).collect())))
+            }
             Value::Array(items) => Ok(Self(items.iter().map(word).collect())),
             _ => Err(serde::de::Error::custom("a nodegroup is a string or a list of words")),
         }
@@ -68,12 +72,16 @@ impl<'a> Expansion<'a> {
                 "define it under `nodegroups:` in the groups file, or pass --nodegroups /etc/salt/master",
             )
         })?;
+        let words = definition.0.as_ref().ok_or_else(|| {
+            error!(Invalid, "nodegroup {quoted} has an item that is not text")
+                .with_hint("put quotes around names such as 42; Salt needs them too")
+        })?;
         if self.path.iter().any(|outer| outer == name) {
             return Err(
                 error!(Invalid, "nodegroup {quoted} refers to itself").with_hint("break the cycle")
             );
         }
-        self.bytes += definition.0.iter().map(|word| word.len() + 1).sum::<usize>();
+        self.bytes += words.iter().map(|word| word.len() + 1).sum::<usize>();
         if self.path.len() >= MAX_DEPTH || self.bytes > MAX_BYTES {
             return Err(error!(
                 Invalid,
@@ -82,7 +90,7 @@ impl<'a> Expansion<'a> {
             .with_hint("simplify the nodegroups"));
         }
         self.used.insert(name.to_owned(), definition.clone());
-        Ok(&definition.0)
+        Ok(words)
     }
 }
 

@@ -24,15 +24,17 @@ pub fn explain(
         return Ok(reasons);
     }
     let target = group.settings.target.as_deref().unwrap_or_default();
+    let retired = |at| format!("it was retired at {at}; `idalloc assign` takes it back");
     let mut reasons = vec![match enrolment {
         None => "the group has no target, so only `idalloc assign` gives an ID".to_owned(),
         Some(Enrolment::NoMatch) => format!("it does not match the target {target}"),
-        Some(Enrolment::Lacks(lack)) => {
-            format!("the target {target} needs its {lack}; pass an --inventory that has them")
-        }
-        Some(Enrolment::Retired(at)) => format!(
-            "it matches the target, but was retired at {at}; `idalloc assign` takes it back"
-        ),
+        Some(Enrolment::Lacks(lack)) => match group.retirement(minion) {
+            Some(retirement) => retired(retirement.at),
+            None => {
+                format!("the target {target} needs its {lack}; pass an --inventory that has them")
+            }
+        },
+        Some(Enrolment::Retired(at)) => format!("it matches the target, but {}", retired(at)),
         Some(Enrolment::Due) => prospect(group, minion, now),
     }];
     reasons

@@ -104,6 +104,8 @@ fn names_that_look_like_other_things_stay_as_typed() {
         assert_eq!(read.join(" "), names, "{text}");
     }
     assert_names("a\nminion\nz\n", "", "a minion z");
+    assert_names(r#"{"up": ["10.0.0.1"], "down": []}"#, "", "10.0.0.1");
+    assert_names(r#"{"minions": ["10.0.0.1"]}"#, "", "10.0.0.1");
     assert_names("error\n", "--inventory-format names", "error");
     assert_names("it's a name\n", "--inventory-format names", "it's a name");
 }
@@ -141,6 +143,15 @@ fn what_is_not_a_complete_inventory_never_becomes_a_short_one() {
         ("minion,state\r\na,alive\r\n\r\n\r\nb,stopped\r\n", "line 5"),
         ("host,ip\na,10.0.0.1\n", "`minion` header"),
         ("a\0\n", "not UTF-8"),
+        ("a\nb\nKilled\n", "line 3"),
+        ("Accepted Keys:\na\nSegmentation fault\n", "line 3"),
+        ("ERROR: zone b did not answer\nminion,state\na,alive\n", "YAML"),
+        ("minion,state\na,alive\nConnection timed out\n", "line 3"),
+        ("minion,state\na,alive\nb;alive\n", "line 3"),
+        ("minion,state\na,alive\nb\u{200b},alive\n", "ends with a space"),
+        ("minion,state\nzk1,alive\nzk", "line 3: the file stops in the middle of a row"),
+        ("rack,minion\nA1,a\n#2,b\n", "line 3: a row that starts with `#`"),
+        ("Reservations: []\nReservations: []\n", "line 2: the key `Reservations` is repeated"),
     ] {
         read(text, "").assert_fails(2, cause);
     }

@@ -82,7 +82,7 @@ def test_a_name_with_quotes_or_spaces_never_gets_anothers_id(master, idalloc):
     idalloc("assign", "--group", "zk", "zk1")
     idalloc("assign", "--group", "zk", "zk1 b")
 
-    assert master.minion("zk1 b").call("pillar.raw")["idalloc"]["zk"]["id"] == 2
+    assert master.minion("zk1 b").groups()["zk"]["id"] == 2
     for name in ("'zk1'", '"zk1"', "zk1' '"):
         pillar = master.minion(name).json("salt-call", "pillar.raw", status=None)["local"]
         assert list(pillar) == ["_errors"], name

@@ -70,7 +70,7 @@ def test_a_new_minion_has_its_id_after_one_highstate(master, idalloc):
     assert idalloc.audit("--minion", "new")[0]["actor"] == "salt:pillar"
 
     minion.set_grains()
-    assert minion.call("pillar.raw")["idalloc"]["zookeeper"]["id"] == 1
+    assert minion.groups()["zookeeper"]["id"] == 1
     assert master.runner("idalloc.reconcile", "zookeeper", "grace=0")["released"] == []
     minion.set_grains(roles=["zookeeper"])
     minion.call("state.apply")
@@ -91,12 +91,12 @@ def test_a_group_is_added_without_a_restart_and_can_be_targeted(master, idalloc,
 def test_a_new_address_keeps_the_id_and_reaches_the_peers(master, idalloc, pair):
     idalloc.set_group("moving", target="peer*", enroll="pillar", address_from="address")
     for minion in pair:
-        minion.call("pillar.raw")
+        minion.groups()
 
     pair[0].set_grains(address="127.0.0.9")
     master.salt(["peer1"], "saltutil.refresh_grains")
     wait_for(lambda: idalloc.holders("moving")["peer1"]["address"] == "127.0.0.9", "the address")
-    assert pair[1].call("pillar.raw")["idalloc"]["moving"]["members"] == [
+    assert pair[1].groups()["moving"]["members"] == [
         {"id": 1, "minion": "peer1", "address": "127.0.0.9"},
         {"id": 2, "minion": "peer2", "address": "127.0.0.2"},
     ]
@@ -126,8 +126,7 @@ def test_a_name_with_quotes_or_spaces_gets_its_own_id(master, idalloc):
     by_role(idalloc, "odd")
     names = ["zk1", "'zk1'", 'zk1" b', "--help $(zk1)"]
     for number, name in enumerate(names, 1):
-        pillar = master.minion(name, roles=["odd"]).call("pillar.raw")
-        assert pillar["idalloc"]["odd"]["id"] == number
+        assert master.minion(name, roles=["odd"]).groups()["odd"]["id"] == number
     assert list(idalloc.ids("odd")) == names
 
 

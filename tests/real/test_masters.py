@@ -17,7 +17,7 @@ def test_both_masters_give_a_minion_the_same_id(site, tmp_path, start_etcd, clea
         masters.append(cleanup.enter_context(master))
 
     def ask(master, names):
-        return {n: master.minion(n).call("pillar.raw")["idalloc"]["zk"]["id"] for n in names}
+        return {n: master.minion(n).groups()["zk"]["id"] for n in names}
 
     # With a table each, zk1 would be 1 on the first master and 3 on the second.
     names = ["zk1", "zk2", "zk3"]

@@ -63,5 +63,5 @@ def test_pip_install(repository, tmp_path, idalloc, source):
 
     idalloc("assign", "--group", "zk", "zk-a")
     release = Release(VERSIONS[0], site)
-    master = Master(release, tmp_path / "salt", ext_pillar=[extension(idalloc)])
-    assert master.runner("pillar.show_pillar", "zk-a")["idalloc"]["zk"]["id"] == 1
+    with Master(release, tmp_path / "salt", ext_pillar=[extension(idalloc)]) as master:
+        assert master.runner("pillar.show_pillar", "zk-a")["idalloc"]["zk"]["id"] == 1

@@ -28,8 +28,8 @@ def test_a_minion_enrols_by_class_beside_the_reclass_pillar(release, tmp_path, i
     idalloc.set_group("etcd", target=TARGET, enroll="pillar", address_from="I@address")
     reclass = {"reclass": {"storage_type": "yaml_fs", "inventory_base_uri": str(inventory)}}
     with Master(release, tmp_path, ext_pillar=[reclass, extension(idalloc)]) as master:
-        assert "idalloc" not in master.minion("web").call("pillar.raw")
-        group = master.minion("etcd2").call("pillar.raw")["idalloc"]["etcd"]
+        assert master.minion("web").groups() == {}
+        group = master.minion("etcd2").groups()["etcd"]
     assert group["members"] == [{"id": 1, "minion": "etcd2", "address": "127.0.0.2"}]
 
 
@@ -43,6 +43,6 @@ def test_etcd_boots_from_a_group_selected_by_class(tmp_path, idalloc, inventory)
 
         etcd.start(idalloc("render", "--group", "etcd", "etcd-initial-cluster").stdout.strip())
         members = json.loads(etcd.ctl("member", "list", "-w", "json").stdout)["members"]
-        assert sorted(member["name"] for member in members) == ["etcd1", "etcd2", "etcd3"]
+        assert sorted(member["name"] for member in members) == ["etcd-1", "etcd-2", "etcd-3"]
         etcd.ctl("put", "greeting", "hello", members=etcd.members[:1])
         assert "hello" in etcd.ctl("get", "greeting", members=etcd.members[2:]).stdout

@@ -10,6 +10,7 @@ from lab.ensemble import Ensemble
 from lab.salt import VERSIONS
 from lab.support import CHECKOUT, run
 from lab.witness import Witness
+from lab.zookeeper import wait_for_quorum
 
 FOUNDERS = ("zk-a", "zk-b", "zk-c")
 
@@ -97,7 +98,7 @@ def test_a_rollout_carries_on_after_an_interruption_and_after_a_failed_member(en
         assert f"{broken} (ID " in report["comment"]
         assert "did not come back" in report["comment"]
         assert report["done"][-1].startswith(f"restarted {broken} ")
-        assert ensemble.roster()["pending"]["action"] == "promote"
+        assert ensemble.roster()["pending"]["action"] == "remove"
         assert ensemble.servers[leader].is_running()
 
         config.write_text(config.read_text().replace("maxClientCnxns=many\n", ""))
@@ -124,10 +125,11 @@ def test_nothing_changes_under_reconfig_or_without_a_majority(ensemble):
     for server in ensemble.servers.values():
         server.config.write_text(server.config.read_text() + "reconfigEnabled=true\n")
     assert "reconfigEnabled" in refusal(status=1)
-    for name in FOUNDERS:
-        ensemble.servers[name].kill()
-        ensemble.servers[name].start()
-        ensemble.leader()
+    voters = [ensemble.servers[name] for name in FOUNDERS]
+    for server in voters:
+        server.kill()
+        server.start()
+        wait_for_quorum(voters)
     assert "reconfigEnabled" in refusal(status=6)
     step = ensemble.idalloc.json("roster", "step", "--group", "zk", "--dry-run")
     assert "server.4=127.0.0.4:" in step["reconfig"]

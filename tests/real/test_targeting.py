@@ -98,8 +98,8 @@ def test_generated_targets_select_whom_salt_selects(release, idalloc, tmp_path):
     question = json.dumps({"fleet": FLEET, "cases": cases})
     oracle = run([release.bin / "python", "-m", "lab.oracle"], stdin=question, env=release.env)
     verdicts = json.loads(oracle.stdout)
-    assert sum(verdict["invalid"] for verdict in verdicts) > CASES / 10
-    assert sum(bool(v["matches"]) and not v["invalid"] for v in verdicts) > CASES / 3
+    assert sum(bool(verdict["complaints"]) for verdict in verdicts) > CASES / 10
+    assert sum(bool(v["matches"]) and not v["complaints"] for v in verdicts) > CASES / 3
 
     machines = [{"minion": name} | facts for name, facts in FLEET["minions"].items()]
     inventory = write(tmp_path / "inventory.json", json.dumps({"machines": machines}))
@@ -109,10 +109,19 @@ def test_generated_targets_select_whom_salt_selects(release, idalloc, tmp_path):
     for (kind, target), verdict in zip(cases, verdicts, strict=True):
         done = idalloc("match", *options, "--type", kind, "--", target, status=None)
         ours = sorted(json.loads(done.stdout)) if done.returncode == 0 else done.returncode
-        salts = 2 if verdict["invalid"] else sorted(verdict["matches"])
-        if ours != salts and not blames_a_broken_regex(done.stderr):
-            disagreements.append(f"{kind} {target!r}: Salt {salts}, ours {ours} {done.stderr}")
+        if ours not in right_answers(**verdict) and not blames_a_broken_regex(done.stderr):
+            disagreements.append(f"{kind} {target!r}: Salt {verdict}, ours {ours} {done.stderr}")
     assert not disagreements, "\n".join(disagreements)
+
+
+def right_answers(matches, complaints):
+    """The minions that Salt selects, or status 2 if it complains.
+
+    Salt tries each tail of `a:b:c` as a regex, and logs those that are none. Only the facts say
+    which tail is meant, so there either answer is right.
+    """
+    only_tails = all(complaint.startswith("Invalid regex") for complaint in complaints)
+    return [sorted(matches)] * only_tails + [2] * bool(complaints)
 
 
 def blames_a_broken_regex(stderr):

@@ -48,6 +48,10 @@ impl Args {
         let Some(minion) = self.minion.clone() else {
             return self.assign_all(context, self.from.as_deref().unwrap_or(Path::new("-")));
         };
+        if minion.as_str() == "-" {
+            return Err(error!(Invalid, "`-` is not a minion")
+                .with_hint("to read names from standard input, use `--from -`"));
+        }
         let attributes = Attributes::new(
             self.address.map(|address| (address, AddressSource::Operator)),
             self.instance,

@@ -60,7 +60,7 @@ impl Args {
 
     fn write_file(&self, history: &History) -> Result<()> {
         let failed = |error: io::Error| {
-            error!(Store, "cannot write {}: {}", self.file.display(), error.kind()).with_hint(
+            error!(Store, "cannot write {}: {error}", self.file.display()).with_hint(
                 "any earlier backup there is untouched; check the directory and its free space",
             )
         };

@@ -66,7 +66,7 @@ fn report_fault(context: &Context, fault: &Error) -> Status {
         context.out.json(&json!({"ok": false, "problems": [fault.to_string()], "notes": []}));
     } else {
         context.out.line(&format!("problem: {fault}"));
-        context.out.line("next: try `idalloc backup`, which needs only the history; else restore an older backup");
+        fault.hint().into_iter().for_each(|hint| context.out.line(&format!("next: {hint}")));
     }
     Status::FoundProblem
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::cli::Context;
 use crate::cli::arguments::{self, ChangeArgs, InventoryArgs};
 use crate::error::{Result, error};
+use crate::observed::Observation;
 use crate::table::GroupName;
 
 #[derive(clap::Args)]
@@ -46,15 +47,13 @@ impl Args {
             let unknown: Vec<_> =
                 observation.unknown.iter().map(|(name, why)| format!("{name}: {why}")).collect();
             // The ID of a host that did not answer would look free.
-            if !unknown.is_empty() && (!self.skip_unknown || observation.running.is_empty()) {
-                return Err(error!(
+            if let Some(hint) = self.way_on(&observation).filter(|_| !unknown.is_empty()) {
+                let unknown = unknown.join("\n  ");
+                let error = error!(
                     Invalid,
-                    "nothing was imported, because some IDs are unknown:\n  {}",
-                    unknown.join("\n  ")
-                )
-                .with_hint(
-                    "find them out; or, if those hosts are no members, pass --skip-unknown",
-                ));
+                    "nothing was imported, because some members are unknown:\n  {unknown}"
+                );
+                return Err(error.with_hint(hint));
             }
             let skipped = unknown.iter().map(|line| format!("skipped {line}"));
             for warning in skipped.chain(observation.losses(draft.group())) {
@@ -64,5 +63,20 @@ impl Args {
         })?;
         context.report(&outcome, &self.change, Value::Null);
         Ok(())
+    }
+
+    /// What to do about unknown members; `None` if they may be skipped.
+    fn way_on(&self, observation: &Observation) -> Option<&'static str> {
+        if observation.is_server_list() {
+            Some(
+                "every server needs its ID and its real address, also the one whose file says 0.0.0.0",
+            )
+        } else if observation.running.is_empty() {
+            Some("find out their IDs")
+        } else {
+            (!self.skip_unknown).then_some(
+                "find out their IDs; or, if those hosts are no members, pass --skip-unknown",
+            )
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::allocator::{Allocator, Outcome};
 use crate::cli::Context;
 use crate::cli::arguments::ChangeArgs;
 use crate::cli::context::prepare_default_store;
@@ -13,7 +14,9 @@ use crate::cli::progress::Progress;
 use crate::config::Location;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::input;
+use crate::ledger::{Tip, check};
 use crate::store::local::{Directory, Local};
+use crate::table::Group;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -47,6 +50,11 @@ impl Args {
         let progress = Progress::spinner("restoring");
         // The first pass only verifies, so that a bad backup never touches the store.
         let mut outcome = pass(None).map_err(|error| error.at(self.file.display()))?;
+        if !self.replace && self.is_repeat(&allocator, &outcome) {
+            drop(progress);
+            context.report(&Outcome { sealed: None, ..outcome }, &self.change, Value::Null);
+            return Ok(());
+        }
         let replaced = match &location {
             Location::Local(directory) if self.replace && directory.has_trace()? => {
                 Some(damaged(directory)?)
@@ -85,6 +93,15 @@ impl Args {
         Ok(())
     }
 
+    /// Whether the store has the backup's history, with nothing on top of it but the hold.
+    fn is_repeat(&self, allocator: &Allocator, wanted: &Outcome<Tip>) -> bool {
+        let Ok(mut history) = allocator.history() else { return false };
+        let is_held = |group: &Group| !group.exists || group.settings.hold();
+        history.tip.revision == wanted.revision
+            && check(&mut history, Some(wanted.value))
+                .is_ok_and(|table| self.current || table.groups.values().all(is_held))
+    }
+
     /// A pipe is copied first: it can be read only once, and must not be read under the lock.
     fn rereadable(&self) -> Result<File> {
         let mut file = input::open(&self.file)?;
@@ -102,9 +119,9 @@ impl Args {
 
 /// Makes sure that the store is beyond use. A process of its own asks, since damage can end it.
 fn damaged(directory: &Directory) -> Result<Local> {
-    let check =
+    let ask =
         |program| Command::new(program).args(["check", "--store"]).arg(directory.path()).output();
-    match std::env::current_exe().and_then(check).map(|output| output.status.code()) {
+    match std::env::current_exe().and_then(ask).map(|output| output.status.code()) {
         Ok(Some(0)) => Err(error!(
             Refused,
             "the store {} is intact, and may be newer than the backup",

@@ -47,7 +47,7 @@ class Member:
 
 
 class Etcd:
-    """Members etcd1, etcd2, ... at 127.0.0.1, 127.0.0.2, ..., all on the same two ports.
+    """Members etcd-1, etcd-2, ... at 127.0.0.1, 127.0.0.2, ..., all on the same two ports.
 
     `flags` go to every server and `ctl_flags` to etcdctl; TLS needs both, and `scheme="https"`.
     """
@@ -56,7 +56,7 @@ class Etcd:
         root.mkdir(parents=True, exist_ok=True)
         self.ports = {"client": free_port(), "peer": free_port()}
         self.members = [
-            Member(root, f"etcd{n}", f"127.0.0.{n}", self.ports, scheme) for n in range(1, size + 1)
+            Member(root, f"etcd-{n}", f"127.0.0.{n}", self.ports, scheme) for n in range(1, size + 1)
         ]
         self.ctl_flags = list(ctl_flags)
         self._flags = list(flags)

@@ -1,6 +1,6 @@
 """Asks Salt's own matchers whom targets select. Runs as a script, under Salt's Python.
 
-Reads {"fleet", "cases": [[type, target]]}; prints, for each case, {"matches", "invalid"}.
+Reads {"fleet", "cases": [[type, target]]}; prints, for each case, {"matches", "complaints"}.
 """
 
 import json
@@ -15,15 +15,14 @@ import salt.loader
 class Complaints(logging.Handler):
     """Salt reports a bad target only to its log."""
 
-    heard = False
-
     def emit(self, record):
-        self.heard = True
+        self.heard.add(record.getMessage())
 
 
 def main(fleet, cases):
     warnings.simplefilter("ignore")
     complaints = Complaints(logging.ERROR)
+    complaints.heard = set()
     logging.root.handlers = [complaints]
     defaults = salt.config.DEFAULT_MINION_OPTS.copy() | {"nodegroups": fleet["nodegroups"]}
     matchers = salt.loader.matchers(defaults | {"id": "oracle"})
@@ -31,14 +30,14 @@ def main(fleet, cases):
     matchers["compound_match.match"]("I@a:b", opts=defaults | {"id": "oracle", "pillar": {}})
 
     def verdict(kind, target):
-        complaints.heard, matches = False, []
+        complaints.heard, matches = set(), []
         for name, facts in fleet["minions"].items():
             try:
                 if matchers[f"{kind}_match.match"](target, opts=defaults | facts | {"id": name}):
                     matches.append(name)
-            except Exception:
-                complaints.heard = True
-        return {"matches": matches, "invalid": complaints.heard}
+            except Exception as error:
+                complaints.heard.add(repr(error))
+        return {"matches": matches, "complaints": sorted(complaints.heard)}
 
     return [verdict(*case) for case in cases]
 

@@ -107,6 +107,10 @@ class Minion(Node):
         """Runs a function with salt-call, which makes its own requests and needs no daemon."""
         return self.json("salt-call", function, *arguments, status=status)["local"]
 
+    def groups(self):
+        """Its `idalloc` pillar, freshly compiled. Salt 3008 masks the values unless given a key."""
+        return self.call("pillar.raw", "idalloc")
+
 
 class Master(Node):
     """`states` and `pillar` are its roots. Leaving the `with` block ends it and its minions."""

@@ -1,9 +1,10 @@
 use serde_json::json;
 
 use crate::cli::Context;
-use crate::cli::output::cell;
+use crate::cli::output::{Label, cell, tell};
 use crate::error::Result;
 use crate::table::{Group, GroupName, Holder, Id, Role, Step};
+use crate::view::members::{Members, Scope};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  idalloc roster show --group zk")]
@@ -18,6 +19,10 @@ impl Args {
         let group = context.allocator()?.read(|reader| reader.group(&self.group))?;
         let wanted = group.wanted_voters()?;
         let next = group.next_step(None);
+        if let Some(Err(fault)) = group.roster.as_ref().map(|_| Members::of(&group, Scope::Voters))
+        {
+            tell(Label::Warning, &format!("no server list is published, since {fault}"));
+        }
         let settled = group.roster.as_ref().is_some_and(|roster| roster.is_settled());
         if !context.json() {
             let rows = group.holders.iter().map(|(&id, holder)| row(&group, id, holder));
