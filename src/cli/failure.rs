@@ -4,7 +4,6 @@ use std::error::Error as _;
 use std::io::{self, Write};
 use std::process::{self, ExitCode};
 
-use clap::Subcommand;
 use clap::error::ContextKind;
 use serde_json::json;
 
@@ -20,18 +19,8 @@ pub enum Audience {
 }
 
 impl Audience {
-    /// Works on the raw arguments, because it must hold when they do not parse.
     pub fn of_this_process() -> Self {
-        let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-        let mut lost_its_value = false;
-        while let Some(word) = words.next() {
-            if ["--store", "--config", "--timeout"].contains(&word.as_str()) {
-                lost_its_value |= words.next().is_some_and(|value| value == "pillar");
-            } else if Command::has_subcommand(&word) {
-                return if word == "pillar" { Self::Salt } else { Self::People };
-            }
-        }
-        if lost_its_value { Self::Salt } else { Self::People }
+        if Command::in_arguments().as_deref() == Some("pillar") { Self::Salt } else { Self::People }
     }
 }
 

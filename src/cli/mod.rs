@@ -10,7 +10,7 @@ mod progress;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use commands::Command;
 use context::Context;
 use failure::Audience;
@@ -69,6 +69,19 @@ struct Globals {
     verbose: bool,
 }
 
+impl Cli {
+    /// clap copies the global options into every command, which is a tenth of a `pillar` call.
+    /// So a parser that knows only the named command goes first; help and errors need them all.
+    fn from_arguments() -> Result<Self, clap::Error> {
+        let quick = || {
+            let named = Self::command().find_subcommand(Command::in_arguments()?)?.clone();
+            let parser = Globals::augment_args(clap::Command::new("idalloc")).subcommand(named);
+            Self::from_arg_matches(&parser.try_get_matches().ok()?).ok()
+        };
+        quick().map_or_else(Self::try_parse, Ok)
+    }
+}
+
 /// How a command that ran to its end went.
 enum Status {
     Done,
@@ -80,7 +93,7 @@ pub fn main() -> ExitCode {
     // Past a file size limit, a write should fail like any other and not kill the process.
     let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
     failure::report_crashes();
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::from_arguments() {
         Ok(cli) => cli,
         Err(error) => return failure::report_usage(&error),
     };

@@ -25,11 +25,13 @@ mod replace;
 mod restore;
 mod roster;
 
+use clap::Subcommand;
+
 use super::{Context, Status};
 use crate::error::Result;
 
 // Deferred, so that `pillar` does not pay for building every other command's options.
-#[derive(clap::Subcommand)]
+#[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
     /// Print a minion's ID, and first give it one if it has none
@@ -92,6 +94,21 @@ pub enum Command {
 }
 
 impl Command {
+    /// The command's name. It works on the raw arguments, because it must hold when they do not
+    /// parse: in `--store $EMPTY pillar MINION`, Salt is still the one who asks.
+    pub(super) fn in_arguments() -> Option<String> {
+        let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let mut swallowed = None;
+        while let Some(word) = words.next() {
+            if ["--store", "--config", "--timeout"].contains(&word.as_str()) {
+                swallowed = words.next().filter(|value| value == "pillar").or(swallowed);
+            } else if Self::has_subcommand(&word) {
+                return Some(word);
+            }
+        }
+        swallowed
+    }
+
     pub(super) fn run(self, context: &Context) -> Result<Status> {
         match self {
             Self::Check(args) => return args.run(context),

@@ -50,7 +50,7 @@ impl Args {
         let named = !self.group.is_empty();
         let options =
             Options { grace: self.grace, target: self.target.clone(), named, force: self.force };
-        let progress = Progress::spinner("reconciling");
+        let progress = Progress::timer("reconciling");
         let outcome = context.changer(&self.change)?.change(|edit| {
             let names = if named { self.group.clone() } else { edit.reader.group_names()? };
             if options.target.is_some() && !named && names.len() != 1 {

@@ -47,7 +47,7 @@ impl Args {
             (&file).rewind().map_err(|error| error!(Invalid, "cannot read it twice: {error}"))?;
             allocator.restore(BufReader::new(input::decoder(&file)), loader, !self.current)
         };
-        let progress = Progress::spinner("restoring");
+        let progress = Progress::timer("restoring");
         // The first pass only verifies, so that a bad backup never touches the store.
         let mut outcome = pass(None).map_err(|error| error.at(self.file.display()))?;
         if !self.replace && self.is_repeat(&allocator, &outcome) {
