@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::input;
 use crate::store::Store;
 use crate::store::etcd::{Credentials, Etcd, Url};
@@ -44,17 +44,7 @@ impl Config {
         }
         let text = input::read_file(path, input::MAX_SETTINGS_BYTES)?;
         let config: Option<Self> = input::parse_settings(&text).map_err(|error| {
-            // A mistyped line under `etcd:` would put the password into the parser's message.
-            let secret = text.contains("password") && error.to_string().contains(['`', '"']);
-            let place = error
-                .to_string()
-                .rsplit_once(" at line ")
-                .map(|(_, place)| format!(" at line {place}"));
-            let error = if secret {
-                error!(Invalid, "unknown key or wrong value{}", place.unwrap_or_default())
-            } else {
-                error
-            };
+            let error = if text.contains("password") { without_quotations(&error) } else { error };
             error
                 .at(path.display())
                 .with_hint("the keys are store, implicit_groups and etcd; see `man idalloc`")
@@ -91,6 +81,13 @@ impl Config {
             }
         })
     }
+}
+
+/// The parser quotes what it cannot read, which after a slip under `etcd:` may be the password.
+fn without_quotations(error: &Error) -> Error {
+    let message = error.to_string();
+    let place = message.rfind(" at line ").map_or("", |start| &message[start..]);
+    error!(Invalid, "unknown key or wrong value{place}")
 }
 
 /// A mistyped URL must not become a directory with a table of its own.

@@ -11,8 +11,13 @@ type Cells<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Observation {
     pub(super) fn read_sheet(&mut self, sheet: &Sheet, group: &GroupName) -> Result<()> {
-        let rows =
-            sheet.rows(|row| read_row(&|column| row.get(column).map(String::from), group))?;
+        let rows = sheet.rows(|row| {
+            // Some exporters write whole numbers as `7.0`.
+            let id = row.get("id").map(|id| id.strip_suffix(".0").unwrap_or(id));
+            let cell =
+                |column: &str| if column == "id" { id } else { row.get(column) }.map(String::from);
+            read_row(&cell, group)
+        })?;
         rows.into_iter().for_each(|row| self.add(row));
         Ok(())
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Address, GroupName, Instance, MAX_HOLDERS, Minion, Reuse, Roster, Settings, is_default,
+    GroupName, Holder, Instance, MAX_HOLDERS, Minion, Reuse, Roster, Settings, is_default,
 };
 use crate::error::{Result, error};
 
@@ -28,70 +28,6 @@ pub struct Group {
     pub retired: VecDeque<Retired>,
     /// Present once a quorum group has published its voters.
     pub roster: Option<Roster>,
-}
-
-/// A minion that has an ID.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Holder {
-    pub minion: Minion,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub address: Option<Address>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub address_source: Option<AddressSource>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub instance: Option<Instance>,
-    /// The machine that had this name before `replace`. Its fate is no longer the holder's.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub replaced_instance: Option<Instance>,
-    /// The revision at which the present machine got the ID.
-    pub generation: Revision,
-    pub assigned_at: Timestamp,
-    /// The last later sign of life: an update, a new name, or a mark that was cleared.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub updated_at: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub missing_since: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub pinned: bool,
-    /// Set on a voter where any other holder would have been released.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub gone: Option<Gone>,
-    /// Set while a holder that came from a running cluster waits for the roster to be founded.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub imported: Option<ImportedRole>,
-}
-
-/// Where an address came from, weakest first.
-///
-/// A weaker source never overwrites a stronger one. Otherwise a cloud's IP address and Salt's
-/// `fqdn` grain would take turns, and every turn restarts the peers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum AddressSource {
-    /// An IP address that a listing happened to carry.
-    Listing,
-    /// The `address_from` grain, or an `address` field.
-    Fact,
-    /// `--address`.
-    Operator,
-}
-
-/// How a voter is known to be gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Gone {
-    Absent,
-    Terminated,
-}
-
-/// The role that a holder had in the cluster from which it was imported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ImportedRole {
-    Voter,
-    Observer,
-    /// The source, such as a set of `myid` files, does not say.
-    Unknown,
 }
 
 /// What is remembered of an ID that nobody holds.
@@ -143,17 +79,6 @@ pub struct Usage {
     pub missing: u64,
     pub cooling: u64,
     pub barred: u64,
-}
-
-impl Holder {
-    /// Whether something happened to this holder that an inventory of `date` cannot know.
-    pub fn is_newer_than(&self, date: Timestamp) -> bool {
-        self.assigned_at > date || self.updated_at.is_some_and(|at| at > date)
-    }
-
-    pub fn is_marked(&self) -> bool {
-        self.missing_since.is_some() || self.gone.is_some()
-    }
 }
 
 impl Group {

@@ -64,6 +64,7 @@ mod enroll;
 mod event;
 mod founding;
 mod group;
+mod holder;
 mod holder_rules;
 mod import;
 mod invariants;
@@ -76,6 +77,7 @@ mod roster;
 #[cfg(test)]
 mod roster_test;
 mod settings;
+mod steps;
 #[cfg(test)]
 pub mod testbed;
 mod time;
@@ -85,7 +87,8 @@ pub use assign::Claim;
 pub use draft::Draft;
 pub use enroll::{AddressFrom, Enrolment};
 pub use event::{Attributes, Change, Event, Stamp};
-pub use group::{AddressSource, Gone, Group, Holder, Id, ImportedRole, Reserved, Revision, Usage};
+pub use group::{Group, Id, Reserved, Revision, Usage};
+pub use holder::{AddressSource, Gone, Holder, ImportedRole};
 pub use holder_rules::Fence;
 pub use import::Running;
 pub use kind::{Kind, Ports};

@@ -93,9 +93,8 @@ def test_the_timer_is_disabled_and_its_service_reconciles(master):
 
 def test_upgrade_removal_and_purge_keep_the_table(master):
     master(f"idalloc assign --group zk zk-a; systemctl enable {TIMER}")
-    master(
-        "echo 'implicit_groups: false' >> /etc/idalloc/config.yaml; chown -R nobody /var/lib/idalloc"
-    )
+    master("echo 'implicit_groups: false' >> /etc/idalloc/config.yaml")
+    master("chown -R nobody /var/lib/idalloc")
     fingerprint = "stat -c '%n %U %a' /var/lib/idalloc{,/*}; sha256sum /var/lib/idalloc/*"
     before = master(fingerprint)
 

@@ -5,12 +5,14 @@
 
 mod access;
 mod client;
+mod loading;
 mod proto;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 pub use access::{Credentials, Url};
 use client::{Client, Failure};
+use loading::Loading;
 use proto::{
     Compare, KeyValue, RANGE, RangeRequest, RangeResponse, RequestOp, TXN, TxnRequest, TxnResponse,
 };
@@ -21,8 +23,6 @@ use crate::table::Revision;
 
 /// etcd's default `--max-txn-ops`. A nested transaction gets what its parent leaves of it.
 const MAX_OPERATIONS: usize = 128;
-/// Well below etcd's default `--max-request-bytes` of 1.5 MiB.
-const LOAD_BYTES: usize = 512 * 1024;
 
 pub struct Etcd {
     url: Url,
@@ -65,12 +65,7 @@ impl Store for Etcd {
     }
 
     fn create(&self, deadline: Instant) -> Result<Option<Box<dyn Loader + '_>>> {
-        let loading = Loading {
-            store: self,
-            timeout: deadline.saturating_duration_since(Instant::now()),
-            claim_key: format!("/{}/@loading", self.url.prefix),
-            claim: fastrand::u128(..).to_string().into_bytes(),
-        };
+        let loading = Loading::new(self, deadline);
         Ok(loading.begin()?.then(|| Box::new(loading) as _))
     }
 }
@@ -177,83 +172,4 @@ fn failed_commit(failure: Failure) -> Error {
     }
     error!(OutcomeUnknown, "the change was sent and may yet take effect: {}", failure.error)
         .with_hint("run the same command again")
-}
-
-/// Without a head there is no table, so the head goes in last. A claim keeps two loaders apart.
-struct Loading<'a> {
-    store: &'a Etcd,
-    timeout: Duration,
-    claim_key: String,
-    claim: Vec<u8>,
-}
-
-impl Loading<'_> {
-    /// Claims the prefix, and clears away what an interrupted loader left.
-    fn begin(&self) -> Result<bool> {
-        let (store, prefix) = (self.store, &self.store.url.prefix);
-        let (first, end) = (format!("/{prefix}/:"), format!("/{prefix}/;"));
-        let mut view = store.view(Instant::now() + self.timeout);
-        let claimed = RangeRequest { key: self.claim_key.clone(), revision: 0 };
-        let claimed: RangeResponse = store.client.call(RANGE, &claimed, view.deadline)?;
-        // Records with neither head nor claim are a table that has lost its head.
-        if claimed.kvs.is_empty() && view.get_alone(&Key::Catalog)?.is_some() {
-            return Ok(false);
-        }
-        let claimed_at = claimed.kvs.first().map_or(0, |claim| claim.mod_revision);
-        let request = TxnRequest {
-            // A late copy of this request must not clear away what has been loaded since.
-            compare: vec![
-                Compare::modified_at(store.name(&Key::Head), 0),
-                Compare::modified_at(self.claim_key.clone(), claimed_at),
-            ],
-            success: vec![
-                RequestOp::delete(first, end),
-                RequestOp::put(self.claim_key.clone(), self.claim.clone()),
-            ],
-            failure: vec![RequestOp::get(store.name(&Key::Head), 0)],
-        };
-        // Failing that, there is a table, or else a new claim: `send` finds out whose it is.
-        let response = store.transact(&request, view.deadline)?;
-        Ok(response.succeeded || response.found().flatten().next().is_none())
-    }
-
-    /// `head` is what the operations write as the head, if they do.
-    fn send(&self, success: Vec<RequestOp>, head: Option<&[u8]>) -> Result<()> {
-        let request = TxnRequest {
-            compare: vec![Compare::has_value(self.claim_key.clone(), self.claim.clone())],
-            success,
-            failure: vec![RequestOp::get(self.store.name(&Key::Head), 0)],
-        };
-        let response =
-            self.store.transact(&request, Instant::now() + self.timeout).map_err(|failure| {
-                if head.is_some() { failed_commit(failure) } else { failure.error }
-            })?;
-        if response.succeeded || response.found().flatten().any(|found| Some(&*found.value) == head)
-        {
-            return Ok(());
-        }
-        Err(error!(Conflict, "another `init` or `restore` has taken over {}", self.store.url)
-            .with_hint("let it finish, then run `idalloc check`"))
-    }
-}
-
-impl Loader for Loading<'_> {
-    fn load(&mut self, writes: &[Write]) -> Result<()> {
-        let (mut operations, mut bytes) = (Vec::new(), 0);
-        for write in writes {
-            let size = write.1.as_ref().map_or(0, Vec::len);
-            if operations.len() == MAX_OPERATIONS || bytes + size > LOAD_BYTES {
-                self.send(std::mem::take(&mut operations), None)?;
-                bytes = 0;
-            }
-            operations.push(self.store.operation(write));
-            bytes += size;
-        }
-        self.send(operations, None)
-    }
-
-    fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()> {
-        let put = RequestOp::put(self.store.name(&Key::Head), head.clone());
-        self.send(vec![put, RequestOp::delete(self.claim_key.clone(), String::new())], Some(&head))
-    }
 }

@@ -56,7 +56,8 @@ class Etcd:
         root.mkdir(parents=True, exist_ok=True)
         self.ports = {"client": free_port(), "peer": free_port()}
         self.members = [
-            Member(root, f"etcd-{n}", f"127.0.0.{n}", self.ports, scheme) for n in range(1, size + 1)
+            Member(root, f"etcd-{n}", f"127.0.0.{n}", self.ports, scheme)
+            for n in range(1, size + 1)
         ]
         self.ctl_flags = list(ctl_flags)
         self._flags = list(flags)

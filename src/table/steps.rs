@@ -1,0 +1,159 @@
+//! Changing who votes, one voter at a time.
+//!
+//! Any majority of a list overlaps any majority of a list that differs by one voter, so one step
+//! survives restarts in any order. Two steps, a swap, or one ID on two hosts break that overlap.
+
+use std::collections::BTreeSet;
+
+use super::{Attributes, Change, Draft, Duration, Group, Id, Minion, Step, StepAction};
+use crate::error::{Result, error, listed};
+
+/// A removed voter may come back with its data, and must not find its ID on another host.
+const REMOVED_VOTER_COOLDOWN: Duration = Duration::days(7);
+
+impl Group {
+    /// The one next change; `None` when the roster is as asked. `named` is the voter to take out.
+    pub fn next_step(&self, named: Option<&Minion>) -> Result<Option<Step>> {
+        let wanted = self.wanted_voters()?;
+        self.published_roster()?;
+        let named = match named.map(|minion| self.named_voter(minion)).transpose()? {
+            // A repeat, which need not wait for the first one to settle.
+            Some(None) => return Ok(None),
+            named => named.flatten(),
+        };
+        let voters = &self.settled_roster()?.voters;
+        let marked = |id: &Id| self.holders[id].is_marked();
+        let is_gone = |id: &&Id| self.holders[id].gone.is_some() && !self.holders[id].pinned;
+        let (action, id) = if let Some(id) = named {
+            let surplus = voters.len() > wanted && !marked(&id);
+            (if surplus { StepAction::Demote } else { StepAction::Remove }, id)
+        } else if let Some(&id) = voters.iter().find(is_gone) {
+            (StepAction::Remove, id)
+        } else if voters.len() < wanted {
+            (StepAction::Promote, self.fit_observer(voters, wanted)?)
+        } else if let Some(&last) = voters.last().filter(|_| voters.len() > wanted) {
+            (StepAction::Demote, voters.iter().copied().rfind(marked).unwrap_or(last))
+        } else {
+            return Ok(None);
+        };
+        let step = Step { action, id, minion: self.holders[&id].minion.clone() };
+        self.ensure_majorities(&step, |id| !marked(&id))?;
+        Ok(Some(step))
+    }
+
+    /// `None` if the minion has been taken out already.
+    fn named_voter(&self, minion: &Minion) -> Result<Option<Id>> {
+        if self.retirement(minion).is_some_and(|retired| retired.successor.is_none()) {
+            return Ok(None);
+        }
+        let (id, _) = self.must_find(minion)?;
+        Ok(self.is_voter(id).then_some(id))
+    }
+
+    fn fit_observer(&self, voters: &BTreeSet<Id>, wanted: usize) -> Result<Id> {
+        let address =
+            |id: &Id| self.holders[id].address.as_ref().map(|address| address.canonical());
+        let taken: BTreeSet<_> = voters.iter().map(address).chain([None]).collect();
+        let fit = |id: &&Id| !self.holders[id].is_marked() && !taken.contains(&address(id));
+        self.holders.keys().find(fit).copied().ok_or_else(|| {
+            let (name, count) = (&self.name, voters.len());
+            error!(
+                Refused,
+                "group {name} has {count} of {wanted} voters and no observer to promote"
+            )
+            .with_hint("add a member that has an address of its own and is not missing")
+        })
+    }
+
+    /// Refuses a step unless the voters that are `up` are a majority before it and after it.
+    pub fn ensure_majorities(&self, step: &Step, up: impl Fn(Id) -> bool) -> Result<()> {
+        let old = &self.published_roster()?.voters;
+        let new = step.applied_to(old);
+        // Whatever a removed or replaced voter knows is about to be lost with it.
+        let leaves =
+            |id| id == step.id && matches!(step.action, StepAction::Remove | StepAction::Replace);
+        for list in [old, &new] {
+            let down: Vec<_> = list.iter().filter(|&&id| leaves(id) || !up(id)).collect();
+            if 2 * down.len() >= list.len() {
+                let down =
+                    listed(down.iter().map(|id| format!("{} ({id})", self.holders[id].minion)));
+                let (name, list) = (&self.name, listed(list));
+                return Err(error!(
+                    Refused,
+                    "voters {list} of group {name} have no majority without {down}"
+                )
+                .with_hint("bring a majority back first: a change without one can lose writes"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Draft {
+    pub fn step(&mut self, named: Option<&Minion>) -> Result<Option<Step>> {
+        let Some(step) = self.group().next_step(named)? else { return Ok(None) };
+        self.respect_hold("its voters stay as they are")?;
+        let (id, minion) = (step.id, step.minion.clone());
+        let change = match step.action {
+            StepAction::Promote => Change::Promote { minion, id },
+            StepAction::Demote => Change::Demote { minion, id },
+            StepAction::Remove | StepAction::Replace => {
+                let instance = self.group().holders[&id].instance.clone();
+                Change::Release {
+                    minion,
+                    id,
+                    retired: true,
+                    instance,
+                    cooldown: Some(REMOVED_VOTER_COOLDOWN),
+                }
+            }
+        };
+        self.because("roster step", |draft| draft.record(change))?;
+        Ok(Some(step))
+    }
+
+    pub fn settle(&mut self) -> Result<()> {
+        if self.group().published_roster()?.is_settled() {
+            return Ok(());
+        }
+        self.record(Change::Settle)
+    }
+
+    /// Refuses to take `id` from its holder while its vote may count.
+    pub(super) fn respect_vote(&self, id: Id) -> Result<()> {
+        let (group, name) = (self.group(), &self.group().name);
+        if !group.may_vote(id) {
+            return Ok(());
+        }
+        if !group.is_voter(id) {
+            return group.settled_roster().map(drop);
+        }
+        let minion = &group.holders[&id].minion;
+        Err(error!(Refused, "{minion} is a voter of group {name}")
+            .with_hint(format!("take it out with `{}`", group.removal_command(minion))))
+    }
+
+    pub(super) fn ensure_voter_replaceable(
+        &self,
+        id: Id,
+        new: &Attributes,
+        destroyed: bool,
+    ) -> Result<()> {
+        let group = self.group();
+        if !group.may_vote(id) {
+            return Ok(());
+        }
+        group.settled_roster()?;
+        let minion = group.holders[&id].minion.clone();
+        if !destroyed {
+            return Err(error!(Refused, "{minion} is a voter of group {}; if it came back, two hosts would share a vote", group.name)
+                .with_hint("prefer `idalloc roster step`; --destroyed vouches that the host and its data are gone"));
+        }
+        if new.address.is_none() {
+            return Err(error!(Invalid, "the successor of voter {minion} has no address")
+                .with_hint("give it with --address"));
+        }
+        let step = Step { action: StepAction::Replace, id, minion };
+        group.ensure_majorities(&step, |id| !group.holders[&id].is_marked())
+    }
+}
