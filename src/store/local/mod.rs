@@ -171,12 +171,17 @@ impl Transaction for Writing<'_> {
             return Err(Error::damaged(format!("its head is older than revision {revision}")));
         }
         self.writer.commit(writes).map_err(|error| match error {
-            redb::Error::Io(io) if !directory::is_out_of_space(&io) => error!(
-                OutcomeUnknown,
-                "the commit to {} did not finish: {io}",
-                self.store.0.path().display()
-            )
-            .with_hint("run the same command again"),
+            // Reading past the end is damage, which like a full disk stops a commit before it lands.
+            redb::Error::Io(io)
+                if !directory::is_out_of_space(&io) && io.kind() != ErrorKind::UnexpectedEof =>
+            {
+                error!(
+                    OutcomeUnknown,
+                    "the commit to {} did not finish: {io}",
+                    self.store.0.path().display()
+                )
+                .with_hint("run the same command again")
+            }
             other => self.store.explain(other),
         })?;
         // The commit is durable. If closing fails, the next command repairs.
