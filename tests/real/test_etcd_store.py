@@ -170,5 +170,6 @@ def test_restore_holds_groups_and_never_overwrites_a_table(etcd, idalloc):
     assert "on hold" in shared("assign", "--group", "zk", "d", status=6).stderr
 
     before = etcd_revision(etcd)
-    shared("restore", "-", stdin=backup, status=4)
+    assert "nothing to change" in shared("restore", "-", stdin=backup).stderr
+    shared("restore", "-", "--current", stdin=backup, status=4)
     assert etcd_revision(etcd) == before
