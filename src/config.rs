@@ -60,6 +60,12 @@ impl Config {
         Ok(config)
     }
 
+    /// The files that a command reads besides the store.
+    pub fn files(&self) -> Vec<&Path> {
+        let of_etcd = self.etcd.iter().flat_map(Credentials::files);
+        self.file.iter().chain(of_etcd).map(PathBuf::as_path).collect()
+    }
+
     /// The store to use: `chosen`, else the configured one, else the default.
     pub fn location(&self, chosen: Option<&Path>) -> Result<Location> {
         let store = chosen.or(self.store.as_deref()).unwrap_or(Path::new(DEFAULT_STORE));

@@ -19,12 +19,9 @@ impl Master {
             master.get("default_include").as_str().unwrap_or("master.d/*.conf").to_owned();
         let named =
             master.list("include").iter().filter_map(|pattern| pattern.as_str().map(String::from));
-        let files: Vec<_> = [default]
-            .into_iter()
-            .chain(named)
-            .flat_map(|pattern| matching(&directory.join(pattern)))
-            .collect();
-        if !main.exists() && files.is_empty() {
+        let files = |pattern| matching(&directory.join(pattern));
+        let layers = [files(default), named.flat_map(files).collect()];
+        if !main.exists() && layers.iter().all(Vec::is_empty) {
             return Err(error!(
                 Invalid,
                 "there is no Salt master configuration in {}",
@@ -32,17 +29,10 @@ impl Master {
             )
             .with_hint("run this on the master, or pass --salt-config"));
         }
-        // As in Salt, the lists of included files add up, and together replace the main file's.
-        let mut included = Dict::new();
-        for file in files {
-            for (key, value) in parse(&file)? {
-                match (included.get_mut(&key), value) {
-                    (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
-                    (_, value) => drop(included.insert(key, value)),
-                }
-            }
+        // As in Salt, `master.d` replaces a list of the main file, and `include` replaces that.
+        for files in layers {
+            master.0.extend(merged(&files)?);
         }
-        master.0.extend(included);
         Ok(master)
     }
 
@@ -69,6 +59,20 @@ impl Master {
     pub fn user(&self) -> &str {
         self.get("user").as_str().unwrap_or("root")
     }
+}
+
+/// Among the files of one include, lists add up.
+fn merged(files: &[PathBuf]) -> Result<Dict> {
+    let mut all = Dict::new();
+    for file in files {
+        for (key, value) in parse(file)? {
+            match (all.get_mut(&key), value) {
+                (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
+                (_, value) => drop(all.insert(key, value)),
+            }
+        }
+    }
+    Ok(all)
 }
 
 fn parse(file: &Path) -> Result<Dict> {

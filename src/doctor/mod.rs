@@ -39,7 +39,7 @@ impl From<Error> for Diagnosis {
 /// `groups` is what came of reading the store at `location`.
 pub fn examine(
     location: &Location,
-    config_file: Option<&Path>,
+    config_files: &[&Path],
     groups: Result<Vec<Group>>,
     salt_config: &Path,
 ) -> Vec<Diagnosis> {
@@ -56,7 +56,7 @@ pub fn examine(
             return found;
         }
     };
-    found.extend(permissions::examine(master.user(), location, config_file));
+    found.extend(permissions::examine(master.user(), location, config_files));
     found.extend(wiring::examine(&master, location, &groups.unwrap_or_default()));
     found
 }

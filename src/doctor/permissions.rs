@@ -13,7 +13,7 @@ const READ: u32 = 4;
 const WRITE: u32 = 2;
 const SEARCH: u32 = 1;
 
-pub fn examine(name: &str, location: &Location, config_file: Option<&Path>) -> Vec<Diagnosis> {
+pub fn examine(name: &str, location: &Location, config_files: &[&Path]) -> Vec<Diagnosis> {
     let Ok(Some(user)) = User::from_name(name) else {
         return vec![Diagnosis::problem(
             format!("the master's user {name} does not exist"),
@@ -37,8 +37,8 @@ pub fn examine(name: &str, location: &Location, config_file: Option<&Path>) -> V
             ));
         }
     };
-    if let Some(file) = config_file {
-        require(file, READ, "make the configuration file readable for that user");
+    for file in config_files {
+        require(file, READ, "make it readable for that user");
     }
     if let Location::Local(directory) = location {
         let hint = format!(

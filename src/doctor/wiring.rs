@@ -84,11 +84,26 @@ fn call(module: &str, options: &Value, location: &Location) -> Diagnosis {
             "a minion with quotes or spaces in its name could get another's ID through cmd_json";
         return Diagnosis::problem(message, format!("end the command with {SAFE_ENDING}"));
     }
+    let fits = |(key, value): &(&String, &Value)| match key.as_str() {
+        "binary" | "store" | "config" => value.is_string(),
+        key => key == "timeout" && value.is_u64(),
+    };
+    if let Some((key, _)) = options.as_object().into_iter().flatten().find(|option| !fits(option)) {
+        return Diagnosis::problem(
+            format!("the idalloc ext_pillar cannot use its option {key}"),
+            "it takes binary, store and config as text, and timeout in whole seconds",
+        );
+    }
     let words = shell_words::split(&command.replace('=', " ")).unwrap_or_default();
     let option = |name: &str| {
         let after_flag = words.iter().skip_while(|word| **word != format!("--{name}")).nth(1);
         options[name].as_str().or(after_flag.map(String::as_str)).map(Path::new)
     };
+    let binary = option("binary").or(words.first().map(Path::new)).unwrap_or(Path::new("idalloc"));
+    if !is_installed(binary) {
+        let message = format!("the master calls {}, which is not there", binary.display());
+        return Diagnosis::problem(message, "install it, or give its full path");
+    }
     match Config::load(option("config")).and_then(|config| config.location(option("store"))) {
         Err(error) => error.at("the master's call").into(),
         Ok(used) if is_same(&used, location) => {
@@ -99,6 +114,12 @@ fn call(module: &str, options: &Value, location: &Location) -> Diagnosis {
             "name one store in /etc/idalloc/config.yaml: two tables mean duplicate IDs",
         ),
     }
+}
+
+/// This process's `PATH` stands in for the master's.
+fn is_installed(binary: &Path) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|directory| directory.join(binary).is_file())
 }
 
 fn is_same(a: &Location, b: &Location) -> bool {

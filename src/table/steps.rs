@@ -25,7 +25,8 @@ impl Group {
         let marked = |id: &Id| self.holders[id].is_marked();
         let is_gone = |id: &&Id| self.holders[id].gone.is_some() && !self.holders[id].pinned;
         let (action, id) = if let Some(id) = named {
-            let surplus = voters.len() > wanted && !marked(&id);
+            let staying = voters.iter().filter(|id| !is_gone(id)).count();
+            let surplus = staying > wanted && !marked(&id);
             (if surplus { StepAction::Demote } else { StepAction::Remove }, id)
         } else if let Some(&id) = voters.iter().find(is_gone) {
             (StepAction::Remove, id)

@@ -137,7 +137,8 @@ impl<'a> Members<'a> {
                 .filter(|alias| alias.ip().is_none() && !alias.is_localhost());
             // A minion that is named like an ID's own name would shadow it.
             let own = |alias: &Address| {
-                self.members.iter().any(|m| stable_name(self.group, m.id) == alias.as_str())
+                let (group, number) = alias.as_str().rsplit_once('-').unwrap_or_default();
+                group.eq_ignore_ascii_case(self.group.name.as_str()) && number.parse::<Id>().is_ok()
             };
             let alias = alias
                 .filter(|alias| !own(alias))

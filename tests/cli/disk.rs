@@ -97,3 +97,15 @@ fn a_read_only_user_reads_and_is_told_who_can_repair() {
     sandbox.ok("check");
     assert_eq!(as_nobody(&sandbox, "get --group zk b").stdout, "2\n");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_table_that_cannot_be_opened_is_not_replaced_as_damaged() {
+    let sandbox = Sandbox::with_three();
+    sandbox.ok("backup old.txt");
+    sandbox.ok("assign --group zk d");
+    set_mode(&sandbox, "old.txt", 0o644);
+    set_mode(&sandbox, "store", 0o777);
+    as_nobody(&sandbox, "restore old.txt --replace").assert_fails(8, "Permission denied");
+    assert_eq!(sandbox.ok("get --group zk d"), "4\n");
+}

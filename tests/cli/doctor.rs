@@ -8,6 +8,7 @@ fn examine(sandbox: &Sandbox, master: &str, included: &str) -> Ran {
     fs::create_dir_all(sandbox.path("salt/master.d")).unwrap();
     sandbox.write("salt/master", master);
     sandbox.write("salt/master.d/idalloc.conf", included);
+    sandbox.write("salt/git.yaml", "ext_pillar:\n  - git: []\n");
     sandbox.run("doctor --salt-config salt")
 }
 
@@ -35,6 +36,9 @@ fn missing_and_unsafe_wiring_is_found() {
         ("", &EXTENSION.replace(": store", ": other"), "the master reads the store other"),
         ("user: nobody", EXTENSION, "user nobody cannot use"),
         ("pillar_cache: True", EXTENSION, "longer than the cooldown of zk"),
+        ("include: git.yaml", EXTENSION, "no ext_pillar that calls idalloc"),
+        ("", &COMMAND.replace("idalloc", "/no/idalloc"), "/no/idalloc, which is not there"),
+        ("", &EXTENSION.replace('}', ", timeout: 10s}"), "its option timeout"),
         ("user: [", EXTENSION, "not valid YAML"),
     ] {
         examine(&sandbox, master, included).assert_fails(1, problem);

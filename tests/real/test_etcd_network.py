@@ -126,8 +126,8 @@ def test_an_interrupted_restore_is_no_table(etcd, idalloc, catch):
 
 def test_a_late_copy_of_a_restores_first_write_erases_nothing(etcd, idalloc, cleanup, background):
     idalloc(*ASSIGN)
-    # The first write clears the prefix, up to this key.
-    first = cleanup.enter_context(Proxy(etcd.members[0], b"/idalloc/;"))
+    # The first write clears the prefix, up to this key. Unlike in a read, an operation follows.
+    first = cleanup.enter_context(Proxy(etcd.members[0], b"/idalloc/;\x12"))
     later = cleanup.enter_context(Proxy(first, b"/:group/zk"))
     client, backup = Idalloc(etcd.store(members=[later])), idalloc("backup", "-").stdout
     done = background(client, "--timeout", "2m", "restore", "--current", "-", stdin=backup)

@@ -145,6 +145,15 @@ def test_a_deleted_key_is_an_error_and_never_a_non_member(etcd, lost):
     assert keys(etcd) == damaged
 
 
+def test_init_never_starts_over_on_what_is_left_of_a_table(etcd):
+    idalloc = with_history(Idalloc(etcd.store()).init())
+    for key in ("head", "catalog"):
+        etcd.ctl("del", f"/idalloc/:{key}")
+    remains = keys(etcd)
+    assert "lost its head" in idalloc("init", status=8).stderr
+    assert keys(etcd) == remains
+
+
 def test_a_table_moves_to_etcd_and_back_with_its_history(etcd, idalloc, tmp_path):
     with_history(idalloc)
     # More commits than one transaction or one page of history takes.

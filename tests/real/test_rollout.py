@@ -107,6 +107,19 @@ def test_a_rollout_carries_on_after_an_interruption_and_after_a_failed_member(en
         witness.verify()
 
 
+def test_a_voter_leaves_only_with_a_successor_and_a_broken_observer_is_passed_over(ensemble):
+    found(ensemble)
+    assert "no observer can follow" in ensemble.rollout("remove=zk-a", status=6)["comment"]
+
+    ensemble.launch("zk-d")
+    ensemble.launch("zk-e")
+    broken = ensemble.servers["zk-e"].config
+    broken.write_text(broken.read_text() + "maxClientCnxns=many\n")
+    report = ensemble.rollout("remove=zk-a", "wait=30")
+    assert steps(report) == ["remove", "promote"]
+    assert sum(line.startswith("skipped observer zk-e") for line in report["done"]) == 1
+
+
 def test_nothing_changes_under_reconfig_or_without_a_majority(ensemble):
     found(ensemble, "zk-d")
     ensemble.want_voters(4)

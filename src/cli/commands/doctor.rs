@@ -22,12 +22,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Status> {
         let groups =
             context.allocator().and_then(|allocator| allocator.read(|reader| reader.all_groups()));
-        let found = examine(
-            &context.location()?,
-            context.config()?.file.as_deref(),
-            groups,
-            &self.salt_config,
-        );
+        let found =
+            examine(&context.location()?, &context.config()?.files(), groups, &self.salt_config);
         let healthy = found.iter().all(|diagnosis| diagnosis.ok);
         if context.json() {
             context.out.json(&json!({"ok": healthy, "checks": found}));

@@ -1,8 +1,10 @@
 use std::fs::File;
 use std::io::{self, BufReader, Seek};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use nix::libc::{SIGABRT, SIGSEGV};
 use serde_json::Value;
 
 use crate::allocator::{Allocator, Outcome};
@@ -119,16 +121,20 @@ impl Args {
 
 /// Makes sure that the store is beyond use. A process of its own asks, since damage can end it.
 fn damaged(directory: &Directory) -> Result<Local> {
+    directory.ensure_accessible()?;
     let ask =
         |program| Command::new(program).args(["check", "--store"]).arg(directory.path()).output();
-    match std::env::current_exe().and_then(ask).map(|output| output.status.code()) {
-        Ok(Some(0)) => Err(error!(
+    match std::env::current_exe()
+        .and_then(ask)
+        .map(|output| (output.status.code(), output.status.signal()))
+    {
+        Ok((Some(0), _)) => Err(error!(
             Refused,
             "the store {} is intact, and may be newer than the backup",
             directory.path().display()
         )
         .with_hint("to go back all the same, move its directory away yourself")),
-        Ok(Some(1 | 8) | None) => Ok(Local(directory.clone())),
+        Ok((Some(1 | 8), _) | (_, Some(SIGABRT | SIGSEGV))) => Ok(Local(directory.clone())),
         _ => {
             Err(Error::new(ErrorKind::Busy, "cannot tell whether the store is damaged".to_owned())
                 .with_hint("run `idalloc check`, then try again"))

@@ -74,6 +74,10 @@ impl Credentials {
         }
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.ca_file, &self.cert_file, &self.key_file, &self.password_file].into_iter().flatten()
+    }
+
     pub(super) fn endpoint(&self, host_and_port: &str) -> Result<Endpoint> {
         let unusable = |error: tonic::transport::Error| {
             error!(Invalid, "the etcd settings are unusable: {}", super::client::root_cause(&error))

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::proto::{Compare, RANGE, RangeRequest, RangeResponse, RequestOp, TxnRequest};
+use super::proto::{Compare, RequestOp, TxnRequest};
 use super::{Etcd, MAX_OPERATIONS, failed_commit};
 use crate::error::{Result, error};
 use crate::store::{Key, Loader, Write};
@@ -14,7 +14,6 @@ const LOAD_BYTES: usize = 512 * 1024;
 pub struct Loading<'a> {
     store: &'a Etcd,
     timeout: Duration,
-    claim_key: String,
     claim: Vec<u8>,
 }
 
@@ -23,32 +22,27 @@ impl<'a> Loading<'a> {
         Self {
             store,
             timeout: deadline.saturating_duration_since(Instant::now()),
-            claim_key: format!("/{}/@loading", store.url.prefix),
             claim: fastrand::u128(..).to_string().into_bytes(),
         }
     }
 
     /// Claims the prefix, and clears away what an interrupted loader left.
     pub fn begin(&self) -> Result<bool> {
-        let (store, prefix) = (self.store, &self.store.url.prefix);
-        let (first, end) = (format!("/{prefix}/:"), format!("/{prefix}/;"));
+        let (store, (first, end)) = (self.store, self.store.bounds());
         let mut view = store.view(Instant::now() + self.timeout);
-        let claimed = RangeRequest { key: self.claim_key.clone(), revision: 0 };
-        let claimed: RangeResponse = store.client.call(RANGE, &claimed, view.deadline)?;
-        // Records with neither head nor claim are a table that has lost its head.
-        if claimed.kvs.is_empty() && view.get_alone(&Key::Catalog)?.is_some() {
+        if view.has_trace()? {
             return Ok(false);
         }
-        let claimed_at = claimed.kvs.first().map_or(0, |claim| claim.mod_revision);
+        let claimed_at = view.claim()?.map_or(0, |claim| claim.mod_revision);
         let request = TxnRequest {
             // A late copy of this request must not clear away what has been loaded since.
             compare: vec![
                 Compare::modified_at(store.name(&Key::Head), 0),
-                Compare::modified_at(self.claim_key.clone(), claimed_at),
+                Compare::modified_at(self.store.claim_key(), claimed_at),
             ],
             success: vec![
                 RequestOp::delete(first, end),
-                RequestOp::put(self.claim_key.clone(), self.claim.clone()),
+                RequestOp::put(self.store.claim_key(), self.claim.clone()),
             ],
             failure: vec![RequestOp::get(store.name(&Key::Head), 0)],
         };
@@ -60,7 +54,7 @@ impl<'a> Loading<'a> {
     /// `head` is what the operations write as the head, if they do.
     fn send(&self, success: Vec<RequestOp>, head: Option<&[u8]>) -> Result<()> {
         let request = TxnRequest {
-            compare: vec![Compare::has_value(self.claim_key.clone(), self.claim.clone())],
+            compare: vec![Compare::has_value(self.store.claim_key(), self.claim.clone())],
             success,
             failure: vec![RequestOp::get(self.store.name(&Key::Head), 0)],
         };
@@ -94,6 +88,6 @@ impl Loader for Loading<'_> {
 
     fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()> {
         let put = RequestOp::put(self.store.name(&Key::Head), head.clone());
-        self.send(vec![put, RequestOp::delete(self.claim_key.clone(), String::new())], Some(&head))
+        self.send(vec![put, RequestOp::delete(self.store.claim_key(), String::new())], Some(&head))
     }
 }

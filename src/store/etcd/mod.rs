@@ -39,6 +39,16 @@ impl Etcd {
         format!("/{}/:{key}", self.url.prefix)
     }
 
+    /// The first key of the table's records, and the one past their last.
+    fn bounds(&self) -> (String, String) {
+        (format!("/{}/:", self.url.prefix), format!("/{}/;", self.url.prefix))
+    }
+
+    /// Exists while `init` or `restore` fills the prefix, and after one was interrupted.
+    fn claim_key(&self) -> String {
+        format!("/{}/@loading", self.url.prefix)
+    }
+
     fn operation(&self, (key, value): &Write) -> RequestOp {
         match value {
             Some(value) => RequestOp::put(self.name(key), value.clone()),
@@ -97,10 +107,25 @@ impl View<'_> {
     }
 
     fn get_alone(&mut self, key: &Key) -> Result<Option<KeyValue>> {
-        let request = RangeRequest { key: self.store.name(key), revision: self.revision };
+        self.first_in(self.store.name(key), String::new())
+    }
+
+    /// An empty `range_end` asks for `key` alone.
+    fn first_in(&mut self, key: String, range_end: String) -> Result<Option<KeyValue>> {
+        let request = RangeRequest { key, range_end, limit: 1, revision: self.revision };
         let mut response: RangeResponse = self.store.client.call(RANGE, &request, self.deadline)?;
         self.pin(response.header.as_ref());
         Ok(response.kvs.pop())
+    }
+
+    fn claim(&mut self) -> Result<Option<KeyValue>> {
+        self.first_in(self.store.claim_key(), String::new())
+    }
+
+    /// Whether a table is here, or what is left of one. Records under a claim are no table yet.
+    fn has_trace(&mut self) -> Result<bool> {
+        let (first, end) = self.store.bounds();
+        Ok(self.claim()?.is_none() && self.first_in(first, end)?.is_some())
     }
 
     fn pin(&mut self, header: Option<&proto::ResponseHeader>) {
@@ -116,10 +141,17 @@ impl Snapshot for View<'_> {
         for keys in keys.chunks(MAX_OPERATIONS) {
             for (key, found) in keys.iter().zip(self.get_together(keys)?) {
                 if *key == Key::Head {
-                    self.head_revision = found
-                        .as_ref()
-                        .ok_or_else(|| Error::no_store(&self.store.url))?
-                        .mod_revision;
+                    match &found {
+                        Some(head) => self.head_revision = head.mod_revision,
+                        None if self.has_trace()? => {
+                            return Err(Error::damaged(format!(
+                                "{} has lost its head",
+                                self.store.url
+                            ))
+                            .with_hint("restore a backup into a new prefix"));
+                        }
+                        None => return Err(Error::no_store(&self.store.url)),
+                    }
                 }
                 values.push(found.map(|found| found.value));
             }

@@ -27,6 +27,10 @@ pub struct KeyValue {
 pub struct RangeRequest {
     #[prost(string, tag = "1")]
     pub key: String,
+    #[prost(string, tag = "2")]
+    pub range_end: String,
+    #[prost(int64, tag = "3")]
+    pub limit: i64,
     /// Zero asks for the latest. Reads are linearizable unless they say otherwise.
     #[prost(int64, tag = "4")]
     pub revision: i64,
@@ -136,7 +140,10 @@ impl Compare {
 
 impl RequestOp {
     pub fn get(key: String, revision: i64) -> Self {
-        Self { range: Some(RangeRequest { key, revision }), ..Self::default() }
+        Self {
+            range: Some(RangeRequest { key, revision, ..Default::default() }),
+            ..Self::default()
+        }
     }
 
     pub fn put(key: String, value: Vec<u8>) -> Self {

@@ -39,6 +39,14 @@ impl Directory {
         Ok(self.has(TABLE)? || self.has(TRACE)?)
     }
 
+    /// Tells a table that this user may not use from one that is damaged or gone.
+    pub fn ensure_accessible(&self) -> Result<()> {
+        match File::options().read(true).write(true).open(self.table()) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failure("use", &error)),
+            _ => Ok(()),
+        }
+    }
+
     fn has(&self, name: &str) -> Result<bool> {
         match self.0.join(name).symlink_metadata() {
             Ok(_) => Ok(true),

@@ -8,7 +8,7 @@ anywhere and the next one carries on.
 import fcntl
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,8 @@ class Rollout:
     sls: str
     service: str
     wait: int
+    # Observers that this run has given up on.
+    skipped: set[str] = field(default_factory=set)
 
     def preview(self, remove: str | None) -> dict[str, Any]:
         """The step that a run would begin with. Later ones depend on how it goes."""
@@ -67,7 +69,8 @@ class Rollout:
         self._update(team, None)
         if step is None:
             return False
-        self.fleet.apply(team, self.sls, self.wait, test=True)
+        self._ensure_successor(step)
+        self.fleet.apply(sorted(set(team) - self.skipped), self.sls, self.wait, test=True)
         if taken := self._ask("roster", "step", "--probe", *options)["step"]:
             self.tell(f"step: {taken['action']} {_name(taken)}")
         return True
@@ -77,6 +80,15 @@ class Rollout:
         options = flags(remove=remove)
         step = self._ask("roster", "step", "--dry-run", *options)["step"]
         return self._next_step(None) if options and step is None else (step, options)
+
+    def _ensure_successor(self, step: Step) -> None:
+        """Stopping a healthy voter would leave the ensemble short until a new machine arrives."""
+        members = self._probe()
+        leaves = any(_is_subject(m, step, "remove") and m["serving"] for m in members)
+        if leaves and not any(m["role"] == "observer" and _is_ok(m) for m in members):
+            raise Error(
+                f"no observer can follow {_name(step)}; add a member, or lower the voters", REFUSED
+            )
 
     def _team(self, step: Step | None) -> list[str]:
         """The members to keep up to date, once it is clear that all who matter can be."""
@@ -89,7 +101,7 @@ class Rollout:
         for member in staying:
             if member["minion"] in team:
                 continue
-            if member["role"] == "voter" or (step and step["minion"] == member["minion"]):
+            if _may_vote(member, step):
                 raise Error(f"{_name(member)} does not answer Salt, so it cannot be updated")
             self.tell(f"skipped observer {_name(member)}, which does not answer Salt")
         return sorted(team)
@@ -98,26 +110,40 @@ class Rollout:
         """Restarts members, one at a time, until all of them serve with the roster's voters."""
         if step and step["action"] == "remove":
             self._stop(step)
-        started = self._start_stopped(team)
+        started = self._start_stopped(team, step)
         self._await(started)
         updated = set(started)
-        while stale := [m for m in self._probe() if m["minion"] in team and not m["current"]]:
+        while stale := [m for m in self._members(team, step) if not m["current"]]:
             member = min(stale, key=lambda member: _turn(member, step))
-            minion = member["minion"]
-            if minion in updated:
-                self._await([minion])  # It is rejoining after an election.
-            elif _must_abdicate(member, step):
-                self._restart(member, "with its old list, to move the lead")
-                self._await([minion], lambda member: bool(member["mode"] == "follower"))
-            else:
-                self.fleet.apply([minion], self.sls, self.wait)
-                self._restart(member, f"({member['mode'] or 'not serving'})")
-                self._await([minion])
-                updated.add(minion)
+            try:
+                self._bring_up_to_date(member, step, updated)
+            except Error as error:
+                if _may_vote(member, step) or error.status != PROBLEM:
+                    raise
+                self.skipped.add(member["minion"])
+                self.tell(f"skipped observer {_name(member)}: {str(error).splitlines()[0]}")
 
-    def _start_stopped(self, team: list[str]) -> list[str]:
-        """Starts members before any is awaited, since none serves until a majority runs."""
-        silent = [m for m in self._probe() if m["minion"] in team and not m["serving"]]
+    def _bring_up_to_date(self, member: Member, step: Step | None, updated: set[str]) -> None:
+        minion = member["minion"]
+        if minion in updated:
+            self._await([minion])  # It is rejoining after an election.
+        elif _must_abdicate(member, step):
+            self._restart(member, "with its old list, to move the lead")
+            self._await([minion], lambda member: member["mode"] in ("follower", "observer"))
+        else:
+            self.fleet.apply([minion], self.sls, self.wait)
+            self._restart(member, f"({member['mode'] or 'not serving'})")
+            self._await([minion])
+            updated.add(minion)
+
+    def _members(self, team: list[str], step: Step | None) -> list[Member]:
+        """The team as it is now. A broken observer must not keep the voters from healing."""
+        members = [m for m in self._probe() if m["minion"] in team]
+        return [m for m in members if _may_vote(m, step) or m["minion"] not in self.skipped]
+
+    def _start_stopped(self, team: list[str], step: Step | None) -> list[str]:
+        """Starts voters before any is awaited, since none serves until a majority runs."""
+        silent = [m for m in self._members(team, step) if _may_vote(m, step) and not m["serving"]]
         stopped = [m for m in silent if not self._service(m, "status")]
         for member in stopped:
             self.fleet.apply([member["minion"]], self.sls, self.wait)
@@ -134,6 +160,8 @@ class Rollout:
             self._must(removed, "stop")
             self._must(removed, "disable")
             self.tell(f"stopped {_name(removed)}")
+        else:
+            self.tell(f"{_name(removed)} does not answer Salt; if it still runs, stop it yourself")
 
     def _must(self, member: Member, verb: str) -> None:
         if not self._service(member, verb):
@@ -212,6 +240,10 @@ def _check(member: Member) -> None:
 
 def _is_subject(member: Member, step: Step | None, *actions: str) -> bool:
     return step is not None and step["id"] == member["id"] and step["action"] in actions
+
+
+def _may_vote(member: Member, step: Step | None) -> bool:
+    return member["role"] == "voter" or _is_subject(member, step, "promote", "demote", "replace")
 
 
 def _must_abdicate(member: Member, step: Step | None) -> bool:
