@@ -90,33 +90,34 @@ pub fn single() {
     ratios.into_iter().for_each(|(what, value, goal)| verdict(what, value, goal));
 }
 
-/// Five readers in a loop, while 255 writers start at once.
-pub fn burst() {
+pub fn bursts() {
     let size = SIZES[2];
     stores::store(&format!("store{size}"), stores::rows(size), 0);
+    let mut times: Vec<_> = (0..5).flat_map(|n| burst(size, &format!("burst{n}"))).collect();
+    let (median, p99) = (quantile(&mut times, 0.5), quantile(&mut times, 0.99));
+    println!("{} reads: median {median:.2} ms, p99 {p99:.2} ms", times.len());
+    verdict("readers' p99 / their median", p99 / median, 5.0);
+}
+
+/// The times of five readers in a loop, while 255 writers start at once and fill `group`.
+fn burst(size: usize, group: &str) -> Vec<f64> {
+    time(idalloc(&format!("--store store{size} group set {group}")));
     let done = AtomicBool::new(false);
     let read = || {
         let rounds = (0..100_000).take_while(|_| !done.load(Ordering::Relaxed));
         rounds.map(|_| time(pillar(size, &stores::minion(0)))).collect::<Vec<_>>()
     };
-    let mut times: Vec<_> = thread::scope(|scope| {
+    let start = |n| {
+        let line = format!("--store store{size} --timeout 2m assign --group {group} new{n}");
+        idalloc(&line).spawn().unwrap()
+    };
+    thread::scope(|scope| {
         let readers = [(); 5].map(|()| scope.spawn(read));
-        let start = |n| {
-            idalloc(&format!("--store store{size} --timeout 2m assign --group zk new{n}"))
-                .spawn()
-                .unwrap()
-        };
         let writers: Vec<_> = (0..255).map(start).collect();
-        let succeeded = writers
-            .into_iter()
-            .filter_map(|mut writer| writer.wait().ok())
-            .filter(|status| status.success())
-            .count();
+        let ended = writers.into_iter().filter_map(|mut writer| writer.wait().ok());
+        let succeeded = ended.filter(|status| status.success()).count();
         done.store(true, Ordering::Relaxed);
         assert_eq!(succeeded, 255);
         readers.into_iter().flat_map(|reader| reader.join().unwrap()).collect()
-    });
-    let (median, p99) = (quantile(&mut times, 0.5), quantile(&mut times, 0.99));
-    println!("{} reads: median {median:.2} ms, p99 {p99:.2} ms", times.len());
-    verdict("readers' p99 / their median", p99 / median, 5.0);
+    })
 }

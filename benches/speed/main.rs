@@ -14,7 +14,7 @@ fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let parts: [(_, fn()); 5] = [
         ("calls", calls::single),
-        ("burst", calls::burst),
+        ("burst", calls::bursts),
         ("history", history::run),
         ("reconcile", reconcile::run),
         ("etcd", etcd::run),

@@ -13,7 +13,8 @@ type Result<T> = std::result::Result<T, BackendError>;
 /// Healthy processes hold redb's locks this briefly, so waiting for them is never cut short.
 const LEAST_PATIENCE: Duration = Duration::from_millis(50);
 
-/// Sleeps a little longer each time, until a deadline.
+/// Sleeps a little longer each time, until a deadline. The gaps between busy writers are short,
+/// so a steeper rise would sleep through them.
 pub struct Backoff {
     deadline: Instant,
     pause: Duration,
@@ -28,7 +29,7 @@ impl Backoff {
     /// Returns false once the time is up.
     pub fn wait(&mut self) -> bool {
         std::thread::sleep(self.pause);
-        self.pause = (self.pause * 3 / 2).min(Duration::from_millis(5));
+        self.pause = (self.pause * 17 / 16).min(Duration::from_millis(5));
         Instant::now() < self.deadline
     }
 }
