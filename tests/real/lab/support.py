@@ -75,12 +75,15 @@ class Daemon:
         """Like `wait_for`, but fails at once, with the log, if the process ends first."""
 
         def holds():
-            running = self._process.poll() is None
+            running = not self.has_ended()
             value = condition()
             assert value or running, f"ended before {what}:\n{self.log.read_text()[-3000:]}"
             return value
 
         return wait_for(holds, what)
+
+    def has_ended(self):
+        return self._process.poll() is not None
 
     def signal(self, number):
         if self._process.returncode is None:

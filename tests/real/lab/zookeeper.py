@@ -62,7 +62,10 @@ class Server:
 
     def start(self):
         if not self.is_running():
-            self._pid_file.write_text(str(Daemon([*_JAVA, self.config], self.log).pid))
+            java = Daemon([*_JAVA, self.config], self.log)
+            self._pid_file.write_text(str(java.pid))
+            # A new process has no command line for a moment, and would pass for dead.
+            wait_for(lambda: self.is_running() or java.has_ended(), "ZooKeeper to start")
 
     def kill(self):
         if pid := self._pid():
