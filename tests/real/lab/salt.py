@@ -33,7 +33,7 @@ class Release:
         tools = Path(os.environ.get("IDALLOC_TOOLS", "/var/tmp/idalloc-tools"))
         self.version = version
         self.bin = tools / f"salt-{version}/bin"
-        self.env = os.environ | {"PYTHONPATH": f"{site}:{_LAB.parent}"}
+        self.env = os.environ | {"PYTHONPATH": f"{site}:{_LAB.parent}:{_LAB}/startup"}
 
 
 def extension(idalloc, **options):
