@@ -139,6 +139,10 @@ impl Attributes {
         let (address, address_source) = address.unzip();
         Self { address, address_source, instance, imported: None }
     }
+
+    pub fn from_operator(address: Option<Address>, instance: Option<Instance>) -> Self {
+        Self::new(address.map(|address| (address, AddressSource::Operator)), instance)
+    }
 }
 
 impl Change {

@@ -6,7 +6,7 @@ use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, FormatArgs};
 use crate::cli::context::mention;
 use crate::error::{Result, error, listed};
-use crate::table::{Address, AddressSource, Attributes, Claim, GroupName, Id, Instance, Minion};
+use crate::table::{Address, Attributes, Claim, GroupName, Id, Instance, Minion};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -52,10 +52,7 @@ impl Args {
             return Err(error!(Invalid, "`-` is not a minion")
                 .with_hint("to read names from standard input, use `--from -`"));
         }
-        let attributes = Attributes::new(
-            self.address.map(|address| (address, AddressSource::Operator)),
-            self.instance,
-        );
+        let attributes = Attributes::from_operator(self.address, self.instance);
         let claim = Claim { minion, attributes, id: self.id, force: self.force };
         let outcome = context
             .changer_or_new(&self.change)?

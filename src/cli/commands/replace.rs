@@ -1,7 +1,7 @@
 use crate::cli::Context;
 use crate::cli::arguments::ChangeArgs;
 use crate::error::Result;
-use crate::table::{Address, AddressSource, Attributes, GroupName, Instance, Minion};
+use crate::table::{Address, Attributes, GroupName, Instance, Minion};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,10 +33,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let attributes = Attributes::new(
-            self.address.map(|address| (address, AddressSource::Operator)),
-            self.instance,
-        );
+        let attributes = Attributes::from_operator(self.address, self.instance);
         let outcome = context.changer(&self.change)?.change(|edit| {
             edit.draft(&self.group)?.replace(
                 &self.old,
