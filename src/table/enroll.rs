@@ -7,8 +7,8 @@ use crate::error::{Result, error, excerpt};
 use crate::target::{Facts, Lack, Target};
 
 checked_text!(
-    /// The grain that gives a holder's address, or with `I@` in front, the pillar key.
-    AddressFrom,
+    /// The path of a grain, or with `I@` in front, of a pillar key.
+    FactPath,
     check_path
 );
 

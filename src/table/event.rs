@@ -146,6 +146,15 @@ impl Attributes {
 }
 
 impl Change {
+    /// The oldest stored format that can hold this change.
+    pub fn format(&self) -> u32 {
+        let is_new = match self {
+            Self::GroupSet { settings, .. } => settings.instance_from.is_some(),
+            _ => false,
+        };
+        if is_new { 2 } else { 1 }
+    }
+
     /// The minion that the change is about, and its ID.
     pub fn subject(&self) -> (Option<&Minion>, Option<Id>) {
         match self {

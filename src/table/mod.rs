@@ -85,7 +85,7 @@ mod time;
 pub use address::Address;
 pub use assign::Claim;
 pub use draft::Draft;
-pub use enroll::{AddressFrom, Enrolment};
+pub use enroll::{Enrolment, FactPath};
 pub use event::{Attributes, Change, Event, Stamp};
 pub use group::{Group, Id, Reserved, Revision, Usage};
 pub use holder::{AddressSource, Gone, Holder, ImportedRole};

@@ -6,7 +6,7 @@ use std::num::{NonZeroU8, NonZeroU16};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{AddressFrom, Duration, Kind, Ports, Range, is_default};
+use super::{Duration, FactPath, Kind, Ports, Range, is_default};
 use crate::error::{Result, error, listed};
 use crate::target::{Nodegroups, Target};
 
@@ -51,7 +51,9 @@ pub struct Settings {
     #[serde(skip_serializing_if = "is_default")]
     pub enroll: Option<Enroll>,
     #[serde(skip_serializing_if = "is_default")]
-    pub address_from: Option<AddressFrom>,
+    pub address_from: Option<FactPath>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub instance_from: Option<FactPath>,
     #[serde(skip_serializing_if = "is_default")]
     pub hold: Option<bool>,
     #[serde(skip_serializing_if = "is_default")]
@@ -102,7 +104,7 @@ impl Settings {
     }
 
     pub fn address_from(&self) -> &str {
-        self.address_from.as_ref().map_or("fqdn", AddressFrom::as_str)
+        self.address_from.as_ref().map_or("fqdn", FactPath::as_str)
     }
 
     pub fn hold(&self) -> bool {
@@ -130,6 +132,7 @@ impl Settings {
             ("nodegroups", json!(self.nodegroups)),
             ("enroll", json!(self.enroll())),
             ("address_from", json!(self.address_from())),
+            ("instance_from", json!(self.instance_from)),
             ("hold", json!(self.hold())),
             ("voters", json!(self.voters)),
             ("ports", json!(self.ports(self.kind()))),

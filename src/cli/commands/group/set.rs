@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, NodegroupArgs};
 use crate::error::Result;
-use crate::table::{AddressFrom, Duration, Enroll, GroupName, Kind, Ports, Range, Reuse, Settings};
+use crate::table::{Duration, Enroll, FactPath, GroupName, Kind, Ports, Range, Reuse, Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -42,7 +42,10 @@ pub struct Args {
     enroll: Option<Enroll>,
     /// The grain that gives a holder's address, or I@KEY for the pillar [default: fqdn]
     #[arg(long, alias = "address_from", value_name = "GRAIN")]
-    address_from: Option<AddressFrom>,
+    address_from: Option<FactPath>,
+    /// The grain that gives a holder's instance, or I@KEY; `id` if minions are named after it
+    #[arg(long, alias = "instance_from", value_name = "GRAIN")]
+    instance_from: Option<FactPath>,
     /// Give out no new IDs and reclaim none
     #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
     hold: Option<bool>,
@@ -73,6 +76,8 @@ enum Setting {
     Enroll,
     #[value(alias = "address_from")]
     AddressFrom,
+    #[value(alias = "instance_from")]
+    InstanceFrom,
     Hold,
     Voters,
     Ports,
@@ -103,6 +108,7 @@ impl Args {
             nodegroups: old.nodegroups,
             enroll: self.pick(Setting::Enroll, &self.enroll, old.enroll),
             address_from: self.pick(Setting::AddressFrom, &self.address_from, old.address_from),
+            instance_from: self.pick(Setting::InstanceFrom, &self.instance_from, old.instance_from),
             hold: self.pick(Setting::Hold, &self.hold, old.hold),
             voters: self.pick(Setting::Voters, &self.voters, old.voters),
             ports: Ports(ports.flat_map(|ports| ports.0).collect()),
