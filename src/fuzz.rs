@@ -9,7 +9,7 @@ use crate::allocator::Allocator;
 use crate::inventory::{Inventory, Listing};
 use crate::observed::Observation;
 use crate::store::memory::Memory;
-use crate::table::{Draft, Duration, Group, Range, Settings, Stamp};
+use crate::table::{Draft, Duration, Group, ImportOptions, Range, Settings, Stamp};
 use crate::target::{Facts, Target};
 use crate::view::pillar::Pillar;
 use crate::{input, ledger};
@@ -30,7 +30,7 @@ pub fn target(bytes: &[u8]) {
 
 pub fn inventory(bytes: &[u8]) {
     if let Some(Ok(listing)) = text(bytes).map(|text| Listing::parse(&text, None, None)) {
-        let inventory = Inventory::new(listing.machines, jiff::Timestamp::UNIX_EPOCH);
+        let inventory = Inventory::new(listing.into_dated(jiff::Timestamp::UNIX_EPOCH));
         inventory
             .minions_in_natural_order()
             .iter()
@@ -48,7 +48,10 @@ pub fn import(bytes: &[u8]) {
     let observation = observation.resolve(&group, None);
     let mut draft = Draft::new(group, Stamp { revision: 1, time: jiff::Timestamp::UNIX_EPOCH });
     draft.configure(Settings { voters: 3.try_into().ok(), ..Settings::default() }, false).unwrap();
-    if draft.import(&observation.running, false, true).is_ok() {
+    if draft
+        .import(&observation.running, ImportOptions { force: true, ..ImportOptions::default() })
+        .is_ok()
+    {
         let (group, ..) = draft.finish().unwrap();
         assert!(
             observation

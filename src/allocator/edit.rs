@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::error::{Result, error};
 use crate::ledger::Reader;
-use crate::table::{Draft, Event, Group, GroupName, MAX_GROUPS, Settings, Stamp};
+use crate::table::{Draft, Event, Group, GroupName, Identity, MAX_GROUPS, Minion, Settings, Stamp};
 
 pub struct Edit<'a, 'b> {
     pub reader: &'a mut Reader<'b>,
@@ -86,6 +86,32 @@ impl<'a, 'b> Edit<'a, 'b> {
             names.push(name.clone());
         }
         self.draft(name)?.configure(settings, force)
+    }
+
+    /// Gives a machine a new name in every group.
+    pub fn rename(&mut self, old: &Minion, new: &Minion) -> Result<()> {
+        let (of_old, of_new) = (self.reader.groups_of(old)?, self.reader.groups_of(new)?);
+        let is_repeat = of_new.iter().any(|group| group.was_renamed(old, new));
+        if of_old.is_empty() && !is_repeat {
+            return Err(
+                error!(NotFound, "{old} holds no ID in any group").with_hint("see `idalloc list`")
+            );
+        }
+        for group in &of_old {
+            self.draft(&group.name)?.rename(old, new)?;
+        }
+        let instances = |groups: &[Group], minion| -> Vec<_> {
+            groups.iter().filter_map(|group| group.find(minion)?.1.instance.clone()).collect()
+        };
+        let (olds, news) = (instances(&of_old, old), instances(&of_new, new));
+        if let Some((own, other)) = olds.first().zip(news.first())
+            && old != new
+            && Identity::of(Some(own), Some(other)) == Identity::Other
+        {
+            return Err(error!(Conflict, "{old} is instance {own}, and {new} is instance {other}")
+                .with_hint("`idalloc replace` hands an ID to another machine"));
+        }
+        Ok(())
     }
 
     fn names(&mut self) -> Result<&mut Vec<GroupName>> {

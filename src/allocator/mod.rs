@@ -3,6 +3,7 @@
 mod actor;
 mod api;
 mod edit;
+mod pillar;
 mod restore;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use api::Assignment;
 pub use edit::Edit;
+pub use pillar::Told;
 
 use crate::clock;
 use crate::error::{Error, Result, error};

@@ -22,6 +22,10 @@ pub fn read_instances(
                 name: tags.get("Name").cloned(),
                 private_dns: instance.text("PrivateDnsName"),
                 ips: Vec::from_iter(instance.text("PrivateIpAddress")),
+                aliases: ["PublicDnsName", "PublicIpAddress", "Ipv6Address"]
+                    .into_iter()
+                    .filter_map(|key| instance.text(key))
+                    .collect(),
                 terminated: instance.require("State")?.object()?.require("Name")?.text()?
                     == "terminated",
                 tags,

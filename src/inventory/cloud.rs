@@ -40,6 +40,8 @@ pub struct CloudInstance {
     pub name: Option<String>,
     pub private_dns: Option<String>,
     pub ips: Vec<String>,
+    /// Further names and addresses, by which it is recognised but never reached.
+    pub aliases: Vec<String>,
     pub tags: Tags,
     /// Every other state, known or not, is alive.
     pub terminated: bool,
@@ -79,6 +81,12 @@ impl Listing {
                 instance: Some(instance.id.parse()?),
                 ips: instance.ips.iter().filter_map(|ip| ip.trim().parse().ok()).collect(),
                 grains: serde_json::value::to_raw_value(&instance.tags).ok(),
+                aliases: instance
+                    .name
+                    .into_iter()
+                    .chain(instance.private_dns)
+                    .chain(instance.aliases)
+                    .collect(),
                 ..Machine::default()
             });
         }

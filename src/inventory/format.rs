@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Machine, NameFrom, aws, azure, gcloud, keys, names, native, reclass, returns};
+use super::{Machine, NameFrom, Origin, aws, azure, gcloud, keys, names, native, reclass, returns};
 use crate::error::{Result, error, excerpt};
 use crate::input::{Document, Node, Object, Sheet, significant_lines};
 use crate::table::Minion;
@@ -35,10 +35,22 @@ pub enum Format {
     Azure,
 }
 
+impl Format {
+    fn origin(self) -> Origin {
+        match self {
+            Self::SaltKey | Self::ManageStatus => Origin::Keys,
+            Self::Names | Self::Machines | Self::Csv | Self::Reclass => Origin::Names,
+            Self::Salt | Self::Pillar => Origin::Returns,
+            Self::Ec2 | Self::Autoscaling | Self::Gcloud | Self::Azure => Origin::Cloud,
+        }
+    }
+}
+
 /// What one input holds.
 #[derive(Debug, Default)]
 pub struct Listing {
     pub machines: Vec<Machine>,
+    pub origin: Origin,
     /// The date that the input states for itself.
     pub taken_at: Option<Timestamp>,
     pub warnings: Vec<String>,
@@ -54,6 +66,7 @@ impl Listing {
         let may_be = |candidate| format.is_none_or(|format| format == candidate);
         let Some((line, first)) = significant_lines(text).next() else { return Ok(listing) };
         if may_be(Format::SaltKey) && keys::is_heading(first) {
+            listing.origin = Origin::Keys;
             keys::read_text(text, &mut listing)?;
         } else if let Some(sheet) =
             Sheet::recognise(text).filter(|sheet| may_be(Format::Csv) && is_sheet(sheet, text))
@@ -71,7 +84,18 @@ impl Listing {
             )
             .with_hint("check that the command that wrote it succeeded"));
         }
+        if listing.origin == Origin::Names && !listing.machines.iter().all(Machine::is_bare_name) {
+            listing.origin = Origin::Machines;
+        }
         Ok(listing)
+    }
+
+    /// Its entries, each with its origin and with `date`.
+    pub fn into_dated(mut self, date: Timestamp) -> Vec<Machine> {
+        for machine in &mut self.machines {
+            (machine.origin, machine.date) = (self.origin, date);
+        }
+        self.machines
     }
 
     fn read_document(
@@ -108,6 +132,7 @@ impl Listing {
                 ))
             });
         };
+        self.origin = format.origin();
         for (&root, object) in roots.iter().zip(objects) {
             let object = || object.ok_or_else(|| root.unexpected("a map"));
             match format {

@@ -22,7 +22,7 @@ pub fn read(root: Node, name_from: Option<&NameFrom>, listing: &mut Listing) -> 
                 .filter_map(|interface| interface.as_object()?.text("networkIP"))
                 .collect(),
             tags: tag_map(&item, "labels")?,
-            terminated: false,
+            ..CloudInstance::default()
         })
     };
     listing

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Format, Inventory, Listing, NameFrom, keys};
+use super::{Format, Inventory, Listing, NameFrom, Origin, keys};
 use crate::clock;
 use crate::error::{Result, error};
 use crate::input;
@@ -45,7 +45,6 @@ pub struct Options {
 pub fn load(sources: &[Source], options: &Options) -> Result<(Inventory, Vec<String>)> {
     let started = clock::now();
     let (mut machines, mut warnings) = (Vec::new(), Vec::new());
-    let (mut oldest, mut newest) = (Timestamp::MAX, Timestamp::MIN);
     for source in sources {
         let (listing, modified) = source.read(options)?;
         let date = match options.dating {
@@ -65,11 +64,10 @@ pub fn load(sources: &[Source], options: &Options) -> Result<(Inventory, Vec<Str
             ));
         }
         tracing::debug!(%source, machines = listing.machines.len(), %date, "read an inventory");
-        (oldest, newest) = (oldest.min(date).min(now), newest.max(date).min(now));
-        machines.extend(listing.machines);
         warnings.extend(listing.warnings.iter().map(|warning| format!("{source}: {warning}")));
+        machines.extend(listing.into_dated(date.min(now)));
     }
-    Ok((Inventory { completed_at: newest, ..Inventory::new(machines, oldest) }, warnings))
+    Ok((Inventory::new(machines), warnings))
 }
 
 impl Source {
@@ -90,7 +88,7 @@ impl Source {
                 (input::read(file, size, input::MAX_BYTES), modified)
             }
             Self::File(path) | Self::SaltKeys(path) => {
-                return Ok((keys::read_directory(path)?, None));
+                return Ok((Listing { origin: Origin::Keys, ..keys::read_directory(path)? }, None));
             }
             Self::Command(line) => (input::run_command(line, options.command_timeout), None),
         };

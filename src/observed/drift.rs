@@ -64,6 +64,9 @@ fn judge(running: &Running, claimants: &BTreeSet<&Minion>, group: &Group) -> Fin
         running
             .contradicts_roster(group)
             .then(|| "it runs in another role than the roster gives it".to_owned()),
+        running
+            .contrary_instance(group)
+            .map(|instance| format!("it runs on {instance}, which is not the holder's machine")),
         (!twins.is_empty()).then(|| format!("{} is also the ID of {twins}", running.id)),
     ];
     let faults: Vec<_> = faults.into_iter().flatten().collect();

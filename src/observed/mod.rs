@@ -8,11 +8,14 @@ pub use drift::{Finding, Status};
 pub use servers::Server;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::net::IpAddr;
 
 use crate::error::{Result, error, excerpt, listed};
 use crate::input::{Document, Sheet, significant_lines};
 use crate::inventory::{Inventory, Presence};
-use crate::table::{Address, Group, GroupName, ImportedRole, Minion, Running};
+use crate::table::{
+    Address, AddressSource, Group, GroupName, Holder, ImportedRole, Minion, Running,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
@@ -101,7 +104,46 @@ impl Observation {
                 Err(why) => resolved.unknown.push((format!("server.{}", server.id), why)),
             }
         }
+        if let Some(inventory) = inventory {
+            resolved.running.iter_mut().for_each(|row| add_instance(row, group, inventory));
+        }
         resolved
+    }
+
+    /// What will happen to the holders in `group`, once imported, that an operator may not expect.
+    pub fn surprises(&self, group: &Group, inventory: Option<&Inventory>) -> Vec<String> {
+        let holders =
+            || self.running.iter().filter_map(|row| Some((row, group.find(&row.minion)?.1)));
+        let mut warnings = Vec::new();
+        let is_named_by_ip = |holder: &Holder| holder.minion.as_str().parse::<IpAddr>().is_ok();
+        if self.is_server_list()
+            && inventory.is_none()
+            && holders().any(|(_, holder)| is_named_by_ip(holder))
+        {
+            warnings.push(
+                "holders are named by IP address, so no minion with another name gets their IDs; \
+                 give them their minion names with `idalloc rename`"
+                    .to_owned(),
+            );
+        }
+        let will_move = |row: &Running, holder: &Holder| {
+            if row.address.is_none() || holder.address_source == Some(AddressSource::Operator) {
+                return false;
+            }
+            let presence = inventory.and_then(|all| Presence::among(all.named(&row.minion)));
+            match presence.and_then(|presence| group.address_in(&presence.facts())) {
+                Some((address, _)) => Some(address) != holder.address,
+                None => group.settings.target.is_some(),
+            }
+        };
+        if holders().any(|(row, holder)| will_move(row, holder)) {
+            warnings.push(format!(
+                "the grain {} is going to replace the imported addresses where it differs; \
+                 to keep them, import again with --keep-addresses",
+                group.settings.address_from()
+            ));
+        }
+        warnings
     }
 
     /// What the server list says and the table will not keep.
@@ -120,6 +162,19 @@ impl Observation {
             _ => None,
         };
         self.servers.iter().filter_map(loss).collect()
+    }
+}
+
+/// A file of IDs seldom has instances, and an inventory beside it often does.
+fn add_instance(row: &mut Running, group: &Group, inventory: &Inventory) {
+    // Whatever machine has a terminated holder's name now is another one.
+    let is_terminated = group.find(&row.minion).is_some_and(|(_, holder)| holder.is_terminated());
+    let presence = Presence::among(inventory.named(&row.minion)).unwrap_or_default();
+    if let [instance] = presence.instances(group).as_slice()
+        && row.instance.is_none()
+        && !is_terminated
+    {
+        row.instance = Some(instance.clone());
     }
 }
 

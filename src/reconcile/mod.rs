@@ -1,24 +1,26 @@
 //! Table, inventory and time give a plan. No I/O.
 //!
-//! A pass over one group runs in this order: holders that are present, retirements, newcomers,
-//! and last the holders that are gone. So no ID is freed and handed out in the same pass.
+//! A pass over one group first looks for every holder's machine, and judges from that how far the
+//! inventory is to be believed. Then come the holders whose names are listed, newcomers,
+//! retirements, and last the holders that are gone. So no ID is freed and handed out in one pass.
 
 mod absent;
+mod guard;
 mod newcomers;
 mod plan;
 mod present;
 mod sighting;
-#[cfg(test)]
-mod simulation;
 
 use std::cell::{LazyCell, OnceCell};
 use std::collections::{HashMap, HashSet};
 
+use guard::Belief;
 pub use plan::{Entry, Plan, Verdict};
+use sighting::{Sighting, sight};
 
 use crate::error::{Error, Result};
 use crate::inventory::Inventory;
-use crate::table::{Draft, Duration, Id, Minion};
+use crate::table::{Draft, Duration, Holder, Id, Minion};
 use crate::target::Target;
 
 #[derive(Clone, Debug, Default)]
@@ -40,12 +42,19 @@ struct Pass<'a> {
     options: &'a Options,
     target: Option<Target>,
     plan: Plan,
-    absences: Vec<absent::Absence>,
-    /// Whether the inventory is about this group's machines at all.
-    relevant: bool,
+    belief: Belief,
     /// The holders' names, and the names that holders may have taken since.
     known: HashSet<Minion>,
     newcomers: newcomers::Newcomers,
+}
+
+/// A holder as it was at the start of the pass, and what the inventory says about it.
+struct Case<'a> {
+    id: Id,
+    holder: Holder,
+    sighting: Sighting<'a>,
+    /// Why it is left alone if it is not present.
+    spared: Option<String>,
 }
 
 /// The inventory's names by [`Minion::stem`], built only if some holder is absent.
@@ -57,12 +66,17 @@ pub fn reconcile(
     options: &Options,
 ) -> Result<Plan> {
     let stems = Stems::new();
-    let mut passes = Vec::new();
+    let (mut passes, mut cases) = (Vec::new(), Vec::new());
     for draft in drafts {
         let mut pass = Pass::new(draft, inventory, options)?;
-        pass.review_holders(&stems)?;
-        pass.end_retirements()?;
+        cases.push(pass.look_for_holders(&stems));
         passes.push(pass);
+    }
+    let mut gone = Vec::new();
+    for (pass, cases) in passes.iter_mut().zip(&cases) {
+        pass.report_dates_ahead(cases);
+        pass.belief = pass.judge(cases);
+        gone.push(pass.review(cases)?);
     }
     // Machines are the outer loop so that each one's facts are parsed once, and then dropped.
     let mut enrolling: Vec<_> = passes.iter_mut().filter(|pass| pass.target.is_some()).collect();
@@ -73,9 +87,11 @@ pub fn reconcile(
         }
     }
     let mut plan = Plan::default();
-    for mut pass in passes {
+    for ((mut pass, cases), gone) in passes.into_iter().zip(&cases).zip(gone) {
+        pass.remember_belief(cases)?;
         pass.assign_newcomers()?;
-        pass.reclaim()?;
+        pass.end_retirements()?;
+        pass.reclaim(&gone)?;
         plan.absorb(pass.plan);
     }
     Ok(plan)
@@ -95,16 +111,65 @@ impl<'a> Pass<'a> {
         }
         let holders = &draft.group().holders;
         Ok(Self {
-            relevant: options.named || holders.is_empty(),
+            belief: Belief::default(),
             known: holders.values().map(|holder| holder.minion.clone()).collect(),
             draft,
             inventory,
             options,
             target: own.or(target),
             plan: Plan::default(),
-            absences: Vec::new(),
             newcomers: newcomers::Newcomers::default(),
         })
+    }
+
+    fn look_for_holders(&mut self, stems: &Stems<'a>) -> Vec<Case<'a>> {
+        let holders = self.draft.group().holders.clone();
+        let case = |(id, holder)| {
+            let sighting = sight(id, self.draft.group(), self.inventory);
+            let spared = self.reason_to_spare(&holder, &sighting, stems);
+            Case { id, holder, sighting, spared }
+        };
+        holders.into_iter().map(case).collect()
+    }
+
+    fn report_dates_ahead(&mut self, cases: &[Case]) {
+        let now = self.draft.now();
+        let Some(latest) = self.draft.group().date_ahead(now) else { return };
+        let mut is_reported = false;
+        for case in cases {
+            if let Some(date) = case.holder.date_ahead(now) {
+                self.report_holder(Verdict::Spared, case, self.draft.group().clock_advice(date));
+                is_reported = true;
+            }
+        }
+        if !is_reported {
+            self.report(Verdict::Spared, None, None, self.draft.group().clock_advice(latest));
+        }
+    }
+
+    /// Handles the holders whose names are listed, and returns those that are left to reclaim.
+    fn review<'c>(&mut self, cases: &'c [Case<'a>]) -> Result<Vec<&'c Case<'a>>> {
+        let mut gone = Vec::new();
+        for case in cases {
+            match &case.sighting {
+                Sighting::Present { presence, twins } => self.keep(case, presence, twins)?,
+                Sighting::Ambiguous(presence) => self.keep_ambiguous(case, presence)?,
+                Sighting::Absent { namesake } | Sighting::Terminated { namesake, .. } => {
+                    let is_handled = match namesake {
+                        Some(namesake) => self.meet_namesake(case, namesake)?,
+                        None => false,
+                    };
+                    if !is_handled {
+                        gone.push(case);
+                    }
+                }
+            }
+        }
+        Ok(gone)
+    }
+
+    fn report_holder(&mut self, verdict: Verdict, case: &Case, reason: impl Into<String>) {
+        self.report(verdict, Some(&case.holder.minion), Some(case.id), reason);
     }
 
     fn report(

@@ -1,42 +1,75 @@
 //! Minions that match the target and hold nothing.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Pass, Verdict};
 use crate::error::{Error, ErrorKind, Result, listed};
-use crate::inventory::Presence;
-use crate::table::{Attributes, Change, Claim, Enrolment, Minion};
+use crate::inventory::{Origin, Presence};
+use crate::table::{Change, Claim, Enrolment, Instance, Minion, Retired};
 use crate::target::{Facts, Lack};
 
 #[derive(Default)]
 pub struct Newcomers {
     due: Vec<Claim>,
+    /// Claims under a name that only a cloud has. Salt may know the machine by another.
+    due_by_cloud_name: Vec<Claim>,
     /// How many machines could not be matched, by what they lack.
     unmatched: BTreeMap<Lack, usize>,
-    pub assigned: usize,
+}
+
+impl Newcomers {
+    pub fn has_any(&self) -> bool {
+        !self.due.is_empty() || !self.due_by_cloud_name.is_empty()
+    }
+
+    fn take_in_order(&mut self) -> Vec<Claim> {
+        let mut due = std::mem::take(&mut self.due);
+        let named: HashSet<Instance> =
+            due.iter().filter_map(|claim| claim.attributes.instance.clone()).collect();
+        let is_named = |claim: &Claim| {
+            claim.attributes.instance.as_ref().is_some_and(|instance| named.contains(instance))
+        };
+        due.extend(self.due_by_cloud_name.drain(..).filter(|claim| !is_named(claim)));
+        due.sort_by(|a, b| a.minion.natural_order(&b.minion));
+        due
+    }
 }
 
 impl Pass<'_> {
-    /// A retirement ends once the name is gone, or belongs to a new machine.
     pub(super) fn end_retirements(&mut self) -> Result<()> {
+        if !self.belief.allows_reclaiming() {
+            return Ok(());
+        }
         for retired in self.draft.group().retired.clone() {
-            let entries = self.inventory.named(&retired.minion);
-            let instances =
-                Presence::among(entries).map(|presence| presence.instances()).unwrap_or_default();
-            let reason = match &retired.instance {
-                _ if retired.at > self.inventory.taken_at => continue,
-                _ if entries.is_empty() && self.relevant => "no inventory has the name any more",
-                Some(old) if !instances.is_empty() && !instances.contains(&old) => {
-                    "a new instance has the name"
-                }
-                _ => continue,
-            };
-            self.draft.because(reason, |draft| {
-                draft.record(Change::Unretire { minion: retired.minion })
-            })?;
+            if let Some(reason) = self.reason_to_unretire(&retired) {
+                let change = Change::Unretire { minion: retired.minion };
+                self.draft.because(reason, |draft| draft.record(change))?;
+            }
         }
         Ok(())
+    }
+
+    /// A retirement ends once the name belongs to a new machine, or its Salt key is gone.
+    fn reason_to_unretire(&self, retired: &Retired) -> Option<&'static str> {
+        let (inventory, group) = (self.inventory, self.draft.group());
+        let entries = inventory.named(&retired.minion);
+        if let Some(presence) = Presence::among(entries) {
+            // The old machine may be listed beside a namesake, and must not be enrolled.
+            let instances = presence.instances(group);
+            let is_still_there =
+                retired.instance.as_ref().is_some_and(|old| instances.contains(old));
+            let is_new = presence.evidence(group).iter().any(|new| new.ends_retirement(retired));
+            return (is_new && !is_still_there).then_some("a new instance has the name");
+        }
+        // A listing of machines says nothing about keys. Nor does Salt's cache, but where no
+        // instances are recorded it may be the only inventory that there is.
+        let is_plain_name = retired.instance.is_none() && !retired.lost;
+        let knows_keys = inventory.has(Origin::Keys)
+            || inventory.has(Origin::Names)
+            || (inventory.has(Origin::Returns) && is_plain_name);
+        let has_left = entries.is_empty() && knows_keys && retired.at <= inventory.taken_at;
+        has_left.then_some("no inventory has the name any more")
     }
 
     pub(super) fn consider(
@@ -53,6 +86,7 @@ impl Pass<'_> {
             target,
             minion,
             if target.needs_facts() { facts } else { &no_facts },
+            || presence.evidence(group),
         ) {
             Err(error) => {
                 return self.refuse(
@@ -68,23 +102,49 @@ impl Pass<'_> {
             Ok(Enrolment::Retired(at)) => {
                 format!("it was retired at {at}; `idalloc assign` takes it back")
             }
-            Ok(Enrolment::Due) => match presence.instances().as_slice() {
-                several @ [_, _, ..] => {
-                    format!("instances {} share its name; try --name-from", listed(several))
-                }
-                instance => {
-                    let attributes = Attributes::new(
-                        presence.address(group, facts, None),
-                        instance.first().copied().cloned(),
-                    );
-                    return self
-                        .newcomers
-                        .due
-                        .push(Claim { attributes, ..Claim::new(minion.clone()) });
+            Ok(Enrolment::Due) => match self.obstacle(minion, presence) {
+                Some(obstacle) => obstacle,
+                None => {
+                    let claim = presence.claim(minion, group, facts);
+                    if presence.0.iter().all(|machine| machine.origin == Origin::Cloud) {
+                        return self.newcomers.due_by_cloud_name.push(claim);
+                    }
+                    return self.newcomers.due.push(claim);
                 }
             },
         };
         self.report(Verdict::Spared, Some(minion), None, format!("not assigned: {spared}"));
+    }
+
+    /// Why a minion that matches the target is not assigned, if it is not.
+    fn obstacle(&self, minion: &Minion, presence: &Presence) -> Option<String> {
+        let group = self.draft.group();
+        if self.inventory.is_leftover(presence) {
+            return Some("Salt's cache or mine has the name, and its keys do not".to_owned());
+        }
+        let instances = presence.instances(group);
+        if instances.len() > 1 {
+            return Some(format!(
+                "instances {} share its name; try --name-from",
+                listed(instances)
+            ));
+        }
+        let instance = instances.first()?;
+        if self.inventory.is_terminated(instance) {
+            return Some(format!("its instance, {instance}, is terminated"));
+        }
+        // A listing may have a machine under its short name, and Salt under its full one.
+        let (_, near) = group.find(group.near_holder(minion)?)?;
+        let is_listed =
+            self.inventory.named(&near.minion).iter().any(|entry| !entry.is_bare_name());
+        if near.instance.is_some() || is_listed || !presence.is_alive() {
+            return None;
+        }
+        let command = group.command("assign", &["--instance", instance.as_str()], &[&near.minion]);
+        Some(format!(
+            "holder {} may be this machine; if it is, run `{command}`, and if not, `idalloc assign` it",
+            near.minion
+        ))
     }
 
     pub(super) fn assign_newcomers(&mut self) -> Result<()> {
@@ -94,15 +154,13 @@ impl Pass<'_> {
             );
             self.report(Verdict::Spared, None, None, reason);
         }
-        let mut due = std::mem::take(&mut self.newcomers.due);
-        due.sort_by(|a, b| a.minion.natural_order(&b.minion));
         let mut freed_at = HashMap::new();
         for freed in self.draft.group().freed.values() {
             let latest = freed_at.entry(freed.minion.clone()).or_insert(freed.at);
             *latest = freed.at.max(*latest);
         }
         let mut full = None;
-        for claim in due {
+        for claim in self.newcomers.take_in_order() {
             let minion = &claim.minion;
             let assigned = match (freed_at.get(minion), &full) {
                 (Some(&at), _) if at > self.inventory.taken_at => {
@@ -120,12 +178,18 @@ impl Pass<'_> {
             };
             match assigned {
                 Ok(id) => {
-                    self.newcomers.assigned += 1;
                     self.report(Verdict::Assigned, Some(minion), Some(id), "it matches the target");
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::Refused) => {
                     self.refuse(minion, None, &error);
-                    full = full.or(Some(error).filter(|_| !freed_at.contains_key(minion)));
+                    if full.is_none() && !freed_at.contains_key(minion) {
+                        full = Some(error);
+                    }
+                }
+                // Its machine holds an ID under another name.
+                Err(error) if error.kind() == ErrorKind::Conflict => {
+                    let reason = format!("not assigned: {}", error.sentence());
+                    self.report(Verdict::Spared, Some(minion), None, reason);
                 }
                 Err(error) => return Err(error),
             }

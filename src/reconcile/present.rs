@@ -1,131 +1,174 @@
 //! Holders whose machines exist. They keep their IDs, whatever else has changed.
 
-use super::sighting::{Sighting, sight};
-use super::{Pass, Stems, Verdict};
+use super::{Case, Pass, Verdict};
 use crate::error::{Result, error, listed};
-use crate::inventory::{Machine, Presence, State};
-use crate::table::{Attributes, Change, Gone, Holder, Id};
+use crate::inventory::{Origin, Presence};
+use crate::table::{Attributes, Change, Identity, Instance, rename_command};
 
-impl<'a> Pass<'a> {
-    /// Brings present holders up to date, and notes the others for [`Pass::reclaim`].
-    pub(super) fn review_holders(&mut self, stems: &Stems<'a>) -> Result<()> {
-        for (id, holder) in self.draft.group().holders.clone() {
-            let sighting = sight(&holder, self.inventory);
-            self.relevant |= !matches!(sighting, Sighting::Absent);
-            match sighting {
-                Sighting::Absent => self.note_absence(id, holder, stems),
-                Sighting::Terminated(instance) => self.note_termination(id, holder, instance),
-                Sighting::Rebuilt(_) if self.draft.group().may_vote(id) => {
-                    self.refuse_rebuilt_voter(id, &holder)?;
-                }
-                Sighting::Present(presence) if self.stays_terminated(id, &holder, &presence) => {
-                    if presence.0.iter().any(|machine| machine.state == State::Alive) {
-                        self.refuse_rebuilt_voter(id, &holder)?;
-                    } else {
-                        let reason = "a terminated voter whose name is still listed";
-                        self.report(Verdict::Missing, Some(&holder.minion), Some(id), reason);
-                    }
-                }
-                Sighting::Present(presence) | Sighting::Rebuilt(presence) => {
-                    self.keep(id, &holder, &presence)?
-                }
-            }
+impl Pass<'_> {
+    /// `twins` are other machines that have the holder's name too.
+    pub(super) fn keep(
+        &mut self,
+        case: &Case,
+        presence: &Presence,
+        twins: &[Instance],
+    ) -> Result<()> {
+        self.note_other_names(case, presence);
+        if !twins.is_empty() {
+            let reason = format!("{} has its name too, and must not be told its ID", listed(twins));
+            self.report_holder(Verdict::Spared, case, reason);
+        }
+        if case.holder.is_marked() && !self.welcome_back(case, presence)? {
+            return Ok(());
+        }
+        if case.holder.is_newer_than(self.inventory.taken_at) {
+            return Ok(());
+        }
+        self.follow(case, presence)
+    }
+
+    /// Nothing is learnt about a holder that may be any of several machines.
+    pub(super) fn keep_ambiguous(&mut self, case: &Case, presence: &Presence) -> Result<()> {
+        self.known.extend(presence.0.iter().filter_map(|machine| machine.minion.clone()));
+        let group = self.draft.group();
+        if group.may_vote(case.id)
+            && presence.is_alive()
+            && !case.holder.is_newer_than(self.inventory.taken_at)
+        {
+            let refusal = group.unproven(case.id, "several machines have had that name");
+            self.mark_missing(case, true)?;
+            self.refuse(&case.holder.minion, Some(case.id), &refusal);
+            return Ok(());
+        }
+        let instances = presence.instances(group);
+        let reason = if instances.len() > 1 {
+            format!("instances {} share its name, so it is not updated", listed(instances))
+        } else {
+            "several machines go by its name; `idalloc rename` gives it the name of one".to_owned()
+        };
+        self.report_holder(Verdict::Spared, case, reason);
+        // One of them may be the holder, so its grace starts anew.
+        if !self.draft.group().may_vote(case.id) && case.holder.is_marked() {
+            self.welcome_back(case, presence)?;
         }
         Ok(())
     }
 
-    /// Only later word of the very same instance undoes a voter's termination.
-    fn stays_terminated(&self, id: Id, holder: &Holder, presence: &Presence) -> bool {
-        let is_own =
-            holder.instance.as_ref().is_some_and(|own| presence.instances().contains(&own));
-        let is_later = holder.missing_since < Some(self.inventory.taken_at);
-        self.draft.group().is_terminated_voter(id) && !(is_own && is_later)
+    /// The machine gets no second ID under another of its names.
+    fn note_other_names(&mut self, case: &Case, presence: &Presence) {
+        let own = &case.holder.minion;
+        for machine in &presence.0 {
+            let Some(name) = machine.minion.as_ref().filter(|name| *name != own) else { continue };
+            // A cloud has its own names for machines, and no minion needs to follow them.
+            if self.known.insert(name.clone()) && machine.origin != Origin::Cloud {
+                let command = rename_command(own, name);
+                let reason = format!(
+                    "its machine is listed as {name}; if that is its minion name, run `{command}`"
+                );
+                self.report_holder(Verdict::Spared, case, reason);
+            }
+        }
     }
 
-    fn keep(&mut self, id: Id, holder: &Holder, presence: &Presence) -> Result<()> {
-        let minion = &holder.minion;
-        if holder.is_marked() {
+    /// Clears the holder's mark if the inventory may do that, and otherwise says why it stays.
+    fn welcome_back(&mut self, case: &Case, presence: &Presence) -> Result<bool> {
+        let (id, holder, group) = (case.id, &case.holder, self.draft.group());
+        let evidence = presence.evidence(group);
+        let clearing = evidence.iter().find(|evidence| evidence.clears_mark(holder));
+        if let Some(evidence) = clearing.filter(|_| !self.inventory.is_leftover(presence)) {
             let reason = "it is in the inventory again";
-            self.draft.because(reason, |draft| {
-                draft.record(Change::Return { minion: minion.clone(), id })
-            })?;
-            self.report(Verdict::Returned, Some(minion), Some(id), reason);
+            self.draft.because(reason, |draft| draft.weigh(id, evidence))?;
+            self.report_holder(Verdict::Returned, case, reason);
+            return Ok(true);
         }
-        if let Some(alias) = presence
-            .0
-            .iter()
-            .filter_map(|machine| machine.minion.as_ref())
-            .find(|name| *name != minion)
-        {
-            self.known.insert(alias.clone());
+
+        let is_newer = evidence.iter().any(|evidence| Some(evidence.date) > holder.marked_at());
+        if holder.is_terminated() {
+            self.stay_terminated(case, presence, is_newer);
+            return Ok(false);
         }
-        if holder.is_newer_than(self.inventory.taken_at) {
-            return Ok(());
+        let reason = if is_newer {
+            let command = group.vouching_command(id);
+            format!("its name is listed, but not its machine; if that exists, run `{command}`")
+        } else {
+            "it is listed, but only in an inventory that is not newer than its mark".to_owned()
+        };
+        if is_newer && !holder.still_named && holder.gone.is_none() {
+            self.draft.record(Change::StillNamed { minion: holder.minion.clone(), id })?;
         }
+        self.report_holder(Verdict::Missing, case, reason);
+        Ok(false)
+    }
+
+    fn stay_terminated(&mut self, case: &Case, presence: &Presence, is_newer: bool) {
+        let (id, holder, group) = (case.id, &case.holder, self.draft.group());
+        if !presence.is_alive() || !is_newer {
+            self.report_holder(
+                Verdict::Missing,
+                case,
+                "a terminated voter whose name is still listed",
+            );
+            return;
+        }
+        let instances = presence.instances(group);
+        let refusal = if holder.identify(instances.first()) == Identity::Same {
+            let (minion, command) = (&holder.minion, group.vouching_command(id));
+            error!(
+                Refused,
+                "{minion} of group {} was terminated, and is listed as alive", group.name
+            )
+            .with_hint(format!("if it is alive, run `{command}`"))
+        } else {
+            self.namesake_refusal(case)
+        };
+        self.refuse(&holder.minion, Some(id), &refusal);
+    }
+
+    fn follow(&mut self, case: &Case, presence: &Presence) -> Result<()> {
+        let (id, holder, group) = (case.id, &case.holder, self.draft.group());
+        // Salt's cache may still have the grains of a predecessor.
+        let is_own = |instance: &Instance| {
+            holder.identify(Some(instance)) != Identity::Other
+                && !self.inventory.is_terminated(instance)
+        };
+        let mut presence = presence.clone();
+        presence.0.retain(|machine| machine.instance_in(group).as_ref().is_none_or(is_own));
+
         let facts = presence.facts();
+        let address = presence.address(group, &facts, holder.address.as_ref());
+        let mut attributes = Attributes::new(address, presence.instances(group).pop());
+        if !self.belief.allows_reclaiming()
+            && holder.identify(attributes.instance.as_ref()) != Identity::Same
+        {
+            // In an inventory that is not believed, a name may be a stranger's.
+            attributes = Attributes::default();
+        }
+        let shown = attributes.instance.as_ref().filter(|_| holder.instance.is_none());
+        if let Some(other) = shown.and_then(|shown| group.holder_of_instance(shown)) {
+            let reason = format!(
+                "its machine also holds an ID as {}; `idalloc release` the one that it does not use",
+                other.minion
+            );
+            self.report_holder(Verdict::Spared, case, reason);
+        }
         if let Some(target) = &self.target
             && target.lack(&facts).is_none()
-            && matches!(target.matches(minion.as_str(), &facts), Ok(false))
+            && matches!(target.matches(holder.minion.as_str(), &facts), Ok(false))
         {
-            self.report(
-                Verdict::Spared,
-                Some(minion),
-                Some(id),
-                "it exists, although it no longer matches the target",
-            );
+            let reason = "it exists, although it no longer matches the target";
+            self.report_holder(Verdict::Spared, case, reason);
         }
-        let instances = presence.instances();
-        if instances.len() > 1 {
-            let reason =
-                format!("instances {} share its name, so it is not updated", listed(instances));
-            self.report(Verdict::Spared, Some(minion), Some(id), reason);
-            return Ok(());
-        }
-        let address = presence.address(self.draft.group(), &facts, holder.address.as_ref());
-        let attributes = Attributes::new(address, instances.first().copied().cloned());
-        if self.draft.because("follows the inventory", |draft| draft.update(id, attributes))? {
-            let now = &self.draft.group().holders[&id];
-            let address = now.address.iter().map(|address| format!("address {address}"));
-            let instance = now.instance.iter().map(|instance| format!("instance {instance}"));
-            self.report(
-                Verdict::Updated,
-                Some(minion),
-                Some(id),
-                listed(address.chain(instance).collect::<Vec<_>>()),
-            );
+        if self.draft.because("follows the inventory", |draft| draft.follow(id, attributes))? {
+            self.report_update(case);
         }
         Ok(())
     }
 
-    /// An empty host under a voter's ID can discard writes, so it never inherits one by itself.
-    /// The voter is marked, so that no step counts on it.
-    fn refuse_rebuilt_voter(&mut self, id: Id, holder: &Holder) -> Result<()> {
-        if holder.is_newer_than(self.inventory.taken_at) {
-            return Ok(());
-        }
-        let (minion, since) = (&holder.minion, self.inventory.completed_at);
-        let own = holder.instance.as_ref().and_then(|own| self.inventory.instance(own));
-        let ended =
-            own.is_some_and(Machine::is_terminated) && holder.gone != Some(Gone::Terminated);
-        self.draft.because("another machine has its name", |draft| {
-            if holder.missing_since.is_none() {
-                draft.record(Change::Missing { minion: minion.clone(), id, since })?;
-            }
-            if ended {
-                draft.record(Change::Gone { minion: minion.clone(), id, how: Gone::Terminated })?;
-            }
-            Ok(())
-        })?;
-        let group = self.draft.group();
-        let error = error!(
-            Refused,
-            "voter {minion} of group {} is gone, and another machine has its name", group.name
-        )
-        .with_hint(format!(
-            "take it out with `{}`, or use `idalloc replace --destroyed`",
-            group.removal_command(minion)
-        ));
-        self.refuse(minion, Some(id), &error);
-        Ok(())
+    pub(super) fn report_update(&mut self, case: &Case) {
+        let now = &self.draft.group().holders[&case.id];
+        let address = now.address.iter().map(|address| format!("address {address}"));
+        let instance = now.instance.iter().map(|instance| format!("instance {instance}"));
+        let reason = listed(address.chain(instance));
+        self.report_holder(Verdict::Updated, case, reason);
     }
 }

@@ -1,53 +1,119 @@
-//! What an inventory says about one holder.
+//! What an inventory says about one holder's machine.
 
-use crate::inventory::{Inventory, Machine, Presence, State};
-use crate::table::{Holder, Instance};
+use crate::inventory::{Inventory, Machine, Presence};
+use crate::table::{Group, Holder, Id, Identity, Instance};
 
 pub enum Sighting<'a> {
-    /// Its machine exists, perhaps under another name.
-    Present(Presence<'a>),
-    /// Its recorded instance is gone, and another one has its name.
-    Rebuilt(Presence<'a>),
-    Terminated(Option<&'a Instance>),
-    Absent,
+    /// Its machine exists, perhaps under another name. `twins` have its name too.
+    Present {
+        presence: Presence<'a>,
+        twins: Vec<Instance>,
+    },
+    /// Several machines could be the holder's, and no instance is recorded to tell which.
+    Ambiguous(Presence<'a>),
+    /// Its machine is not listed. `namesake` is another machine that has its name.
+    Absent {
+        namesake: Option<Presence<'a>>,
+    },
+    Terminated {
+        instance: Option<Instance>,
+        namesake: Option<Presence<'a>>,
+    },
 }
 
-pub fn sight<'a>(holder: &Holder, inventory: &'a Inventory) -> Sighting<'a> {
-    let is_replaced = |machine: &&Machine| {
-        let instance = &machine.instance;
-        instance.is_some() && *instance == holder.replaced_instance && *instance != holder.instance
-    };
-    let entries = || inventory.named(&holder.minion).iter().filter(|machine| !is_replaced(machine));
-    let presence = Presence::among(entries());
-    let Some(recorded) = &holder.instance else {
-        return match (presence, entries().find(|machine| machine.is_terminated())) {
-            (Some(presence), _) => Sighting::Present(presence),
-            (None, Some(ended)) => Sighting::Terminated(ended.instance.as_ref()),
-            (None, None) => Sighting::Absent,
-        };
-    };
-    let by_name_alone =
-        || entries().filter(|machine| machine.instance.is_none() && !machine.is_terminated());
-    let by_instance = inventory.instance(recorded);
-    match (by_instance, presence) {
-        (Some(own), _) if !own.is_terminated() => {
-            let is_own = |machine: &&Machine| machine.instance.as_ref() == Some(recorded);
-            let own = [own].into_iter().chain(entries().filter(is_own));
-            Sighting::Present(Presence(own.chain(by_name_alone()).collect()))
-        }
-        (_, Some(presence)) if !presence.instances().is_empty() => Sighting::Rebuilt(presence),
-        (Some(ended), _) if by_name_alone().all(|machine| machine.state != State::Alive) => {
-            Sighting::Terminated(ended.instance.as_ref())
-        }
-        (_, Some(presence)) => Sighting::Present(presence),
-        // A row that names no instance can only mean the holder.
-        _ if entries().any(|machine| machine.is_terminated() && machine.instance.is_none()) => {
-            Sighting::Terminated(None)
-        }
-        // The termination of a namesake says nothing about the holder.
-        _ if by_name_alone().next().is_some() => {
-            Sighting::Present(Presence(by_name_alone().collect()))
-        }
-        _ => Sighting::Absent,
+pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a> {
+    let holder = &group.holders[&id];
+    let own = holder.instance.iter().flat_map(|instance| inventory.on_instance(instance));
+    let own: Vec<_> = own.collect();
+    let is_own_alive = own.iter().any(|machine| !machine.is_terminated());
+    let mut entries = Vec::from_iter(inventory.named(&holder.minion));
+    if entries.is_empty() && !is_own_alive {
+        entries = under_other_names(holder, group, inventory);
     }
+
+    let (mut same, mut other, mut unknown) = (own, Vec::new(), Vec::new());
+    for machine in entries {
+        let instance = machine.instance_in(group);
+        // Salt's cache keeps a predecessor's grains until its successor first connects.
+        let is_predecessor = instance.is_some() && instance == holder.replaced_instance;
+        let has_ended = instance.as_ref().is_some_and(|shown| inventory.is_terminated(shown));
+        match holder.identify(instance.as_ref()) {
+            Identity::Same if holder.instance.is_some() && machine.instance.is_some() => {}
+            Identity::Same => same.push(machine),
+            _ if machine.is_bare_name() && (is_predecessor || has_ended) => unknown.push(machine),
+            Identity::Other if is_predecessor || has_ended => {}
+            Identity::Other => other.push(machine),
+            Identity::Unknown => unknown.push(machine),
+        }
+    }
+
+    if let Some(ended) = same.iter().find(|machine| machine.is_terminated()) {
+        let namesake = namesake([other, living(&unknown)].concat(), group);
+        return Sighting::Terminated { instance: ended.instance.clone(), namesake };
+    }
+    // A listing outranks a cached grain, whichever of the two has the holder's instance.
+    let is_listed = |machines: &[&Machine]| machines.iter().any(|entry| !entry.is_bare_name());
+    if is_listed(&same) || (!same.is_empty() && !is_listed(&other)) {
+        let unnamed = living(&unknown).into_iter().filter(|machine| machine.instance.is_none());
+        let presence = Presence(same.into_iter().chain(unnamed).collect());
+        let twins = other.iter().filter_map(|machine| machine.instance.clone()).collect();
+        return Sighting::Present { presence, twins };
+    }
+    if !other.is_empty() {
+        return Sighting::Absent { namesake: namesake([other, living(&unknown)].concat(), group) };
+    }
+    by_name_alone(holder, group.may_vote(id), &unknown)
+}
+
+/// Judges entries that have the holder's name, and may or may not be its machine.
+fn by_name_alone<'a>(holder: &Holder, may_vote: bool, entries: &[&'a Machine]) -> Sighting<'a> {
+    let presence = Presence(living(entries));
+    // A termination concerns one machine, and not a later holder of its name.
+    let ended = entries.iter().find(|entry| entry.is_terminated() && !holder.has_predecessor());
+    if let Some(ended) = ended {
+        if !presence.is_alive() {
+            return Sighting::Terminated { instance: ended.instance.clone(), namesake: None };
+        }
+        // The voter may be the terminated machine as well as the live one.
+        if may_vote {
+            return Sighting::Ambiguous(presence);
+        }
+    }
+    match presence.machine_count() {
+        0 => Sighting::Absent { namesake: None },
+        1 => Sighting::Present { presence, twins: Vec::new() },
+        _ => Sighting::Ambiguous(presence),
+    }
+}
+
+/// The entries of machines that have the holder's name among their other names, and are not
+/// known to be other holders.
+fn under_other_names<'a>(
+    holder: &Holder,
+    group: &Group,
+    inventory: &'a Inventory,
+) -> Vec<&'a Machine> {
+    let mut entries = inventory.aliased(&holder.minion);
+    entries.retain(|machine| {
+        let is_holder = machine.minion.as_ref().is_some_and(|name| group.find(name).is_some());
+        let is_own = holder.identify(machine.instance.as_ref()) == Identity::Same;
+        is_own || (!is_holder && !is_held(machine, group) && holder.goes_by(&machine.names()))
+    });
+    entries
+}
+
+/// The machine that has taken a holder's name, unless it holds an ID under another one.
+fn namesake<'a>(mut entries: Vec<&'a Machine>, group: &Group) -> Option<Presence<'a>> {
+    entries.retain(|machine| !is_held(machine, group));
+    let is_machine =
+        |machine: &&Machine| !machine.is_bare_name() || machine.instance_in(group).is_some();
+    entries.iter().any(is_machine).then_some(Presence(entries))
+}
+
+fn is_held(machine: &Machine, group: &Group) -> bool {
+    machine.instance.as_ref().is_some_and(|instance| group.holder_of_instance(instance).is_some())
+}
+
+fn living<'a>(entries: &[&'a Machine]) -> Vec<&'a Machine> {
+    entries.iter().copied().filter(|machine| !machine.is_terminated()).collect()
 }

@@ -1,9 +1,11 @@
 //! The one function that changes a group.
+//!
+//! Stored history is replayed through it, so what a released change does must stay as it is.
 
 use super::group::{Freed, Retired, Successor};
 use super::{
-    Attributes, Change, Group, Holder, Id, MAX_RETIRED, Minion, Reserved, Roster, Settings, Stamp,
-    Step, StepAction,
+    Attributes, Basis, Change, Group, Holder, Id, MAX_RETIRED, Minion, Reserved, Roster, Settings,
+    Stamp, Step, StepAction,
 };
 use crate::error::{Error, Result};
 
@@ -37,15 +39,16 @@ impl Group {
             Change::Replace { minion, id, previous, attributes } => {
                 let old = self.seat(*id, minion, attributes, stamp)?;
                 (old.minion == *previous).then_some(())?;
-                self.holder_mut(*id, minion)?.pinned = old.pinned;
+                let new = self.holder_mut(*id, minion)?;
+                (new.pinned, new.unconfirmed) = (old.pinned, old.unconfirmed);
                 if previous == minion {
-                    self.holder_mut(*id, minion)?.replaced_instance =
-                        old.instance.or(old.replaced_instance);
+                    new.replaced_instance = old.instance.or(old.replaced_instance);
                 } else {
                     self.retire(Retired {
                         minion: old.minion,
                         instance: old.instance,
                         successor: Some(Successor::ReplacedBy(minion.clone())),
+                        lost: false,
                         at: stamp.time,
                     });
                 }
@@ -65,10 +68,11 @@ impl Group {
                     minion: previous.clone(),
                     instance,
                     successor,
+                    lost: false,
                     at: stamp.time,
                 });
             }
-            Change::Release { minion, id, retired, instance, cooldown } => {
+            Change::Release { minion, id, retired, instance, cooldown, last_machine } => {
                 self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
                 let freed = Freed {
                     minion: minion.clone(),
@@ -76,11 +80,19 @@ impl Group {
                     revision: stamp.revision,
                     cools_until: cooldown.map(|cooldown| cooldown.after(stamp.time)),
                     barred: false,
+                    last_machine: last_machine.clone(),
                 };
                 self.freed.insert(*id, freed);
                 if *retired {
                     let (minion, instance) = (minion.clone(), instance.clone());
-                    self.retire(Retired { minion, instance, successor: None, at: stamp.time });
+                    let lost = last_machine.as_ref().is_some_and(|last| last.lost);
+                    self.retire(Retired {
+                        minion,
+                        instance,
+                        successor: None,
+                        lost,
+                        at: stamp.time,
+                    });
                 }
                 if self.is_voter(*id) {
                     self.take_step(StepAction::Remove, *id, minion)?;
@@ -88,17 +100,33 @@ impl Group {
             }
             Change::Pin { minion, id } => self.holder_mut(*id, minion)?.pinned = true,
             Change::Unpin { minion, id } => self.holder_mut(*id, minion)?.pinned = false,
-            Change::Missing { minion, id, since } => {
-                self.holder_mut(*id, minion)?.missing_since = Some(*since);
+            Change::Missing { minion, id, since, basis } => {
+                let holder = self.holder_mut(*id, minion)?;
+                holder.missing_since = Some(*since);
+                holder.basis = *basis;
+                holder.still_named = false;
             }
+            Change::StillNamed { minion, id } => self.holder_mut(*id, minion)?.still_named = true,
             Change::Return { minion, id } => self.holder_mut(*id, minion)?.unmark(stamp),
             Change::Unretire { minion } => self.unretire(minion),
             Change::Found { voters } => self.publish(Roster::founded(voters.clone())),
             Change::Adopt { voters } => self.publish(Roster::adopted(voters.clone())),
-            Change::Gone { minion, id, how } => self.holder_mut(*id, minion)?.gone = Some(*how),
+            Change::Gone { minion, id, how, as_of } => {
+                let holder = self.holder_mut(*id, minion)?;
+                holder.gone = Some(*how);
+                holder.basis.as_of = holder.basis.as_of.max(*as_of);
+            }
             Change::Promote { minion, id } => self.take_step(StepAction::Promote, *id, minion)?,
             Change::Demote { minion, id } => self.take_step(StepAction::Demote, *id, minion)?,
             Change::Settle => self.roster.as_mut()?.settle(),
+            Change::Doubt => self.in_doubt = true,
+            Change::Trust { confirmed } => {
+                self.in_doubt = false;
+                for id in confirmed {
+                    self.holders.get_mut(id)?.unconfirmed = false;
+                }
+            }
+            Change::ResetDates => self.reset_dates(stamp.time),
         }
         Some(())
     }
@@ -123,12 +151,16 @@ impl Group {
             address_source: attributes.address_source,
             instance: attributes.instance.clone(),
             replaced_instance: None,
+            reused_name: attributes.reused_name,
             generation: stamp.revision,
             assigned_at: stamp.time,
             updated_at: None,
             missing_since: None,
+            basis: Basis::default(),
+            still_named: false,
             pinned: false,
             gone: None,
+            unconfirmed: self.in_doubt,
             imported: attributes.imported,
         };
         self.holders.insert(id, holder)
@@ -156,6 +188,7 @@ impl Group {
             }
         }
         self.exists = false;
+        self.in_doubt = false;
         self.settings = Settings::default();
     }
 
@@ -184,11 +217,14 @@ impl Holder {
             }
         }
         self.imported = new.imported.or(self.imported);
+        self.reused_name |= new.reused_name;
         self.updated_at = Some(stamp.time);
     }
 
     fn unmark(&mut self, stamp: Stamp) {
         self.missing_since = None;
+        self.basis = Basis::default();
+        self.still_named = false;
         self.gone = None;
         self.updated_at = Some(stamp.time);
     }

@@ -1,7 +1,8 @@
 //! Who gets which ID.
 
 use super::{
-    Address, AddressSource, Attributes, Change, Draft, Id, Instance, MAX_HOLDERS, Minion, Reserved,
+    Address, AddressSource, Attributes, Change, Draft, Evidence, Id, Identity, Instance,
+    MAX_HOLDERS, MachineNames, Minion, Reserved, StepAction, Strength, rename_command,
 };
 use crate::error::{Error, Result, error, listed};
 
@@ -14,12 +15,32 @@ pub struct Claim {
     pub(crate) attributes: Attributes,
     pub(crate) id: Option<Id>,
     pub(crate) force: bool,
+    pub(crate) asker: Asker,
+    pub(crate) names: MachineNames,
+}
+
+/// Who makes a claim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asker {
+    /// An operator or a provisioning script, about one machine.
+    Operator,
+    /// The minion itself, by asking for its pillar.
+    Minion,
+    /// A file that has the name, and may be of any age.
+    File,
 }
 
 impl Claim {
     /// Asks for the minion's own ID if it has one, and else for the lowest free one.
     pub fn new(minion: Minion) -> Self {
-        Self { minion, attributes: Attributes::default(), id: None, force: false }
+        Self {
+            minion,
+            attributes: Attributes::default(),
+            id: None,
+            force: false,
+            asker: Asker::Operator,
+            names: MachineNames::default(),
+        }
     }
 
     /// Records where peers reach the minion. No inventory overwrites this address.
@@ -54,17 +75,20 @@ impl From<Minion> for Claim {
 impl Draft {
     /// Every path that gives out a free ID ends here.
     pub fn assign(&mut self, claim: &Claim) -> Result<Id> {
-        let Claim { minion, attributes, .. } = claim;
+        let minion = &claim.minion;
         if let Some((id, _)) = self.group().must_exist()?.find(minion) {
             self.confirm(id, claim)?;
             return Ok(id);
         }
+        if !claim.force {
+            self.ensure_first_id(claim)?;
+        }
         let id = match claim.id {
-            Some(id) => self.ensure_available(id, minion, claim.force).map(|()| id)?,
-            None => self.choose_id(minion)?,
+            Some(id) => self.ensure_available(id, claim).map(|()| id)?,
+            None => self.choose_id(claim)?,
         };
         // Servers that still run the old list would count a returning voter, data or no data.
-        if !claim.force && self.group().may_vote(id) {
+        if !claim.force && (self.group().may_vote(id) || self.is_being_removed(minion)) {
             self.group().settled_roster()?;
         }
         let name = &self.group().name;
@@ -78,8 +102,56 @@ impl Draft {
                  if they are one machine, release the new ID and use `idalloc rename`"
             ));
         }
-        self.record(Change::Assign { minion: minion.clone(), id, attributes: attributes.clone() })?;
+        let mut attributes = claim.attributes.clone();
+        // A name in a list may be a namesake's, so an ID that returns to it stays the old machine's.
+        if claim.asker == Asker::File && attributes.instance.is_none() {
+            attributes.instance = self.group().instance_kept_with(id, minion, self.now());
+        }
+        attributes.reused_name =
+            attributes.instance.is_none() && self.group().had_machine_named(minion);
+        self.record(Change::Assign { minion: minion.clone(), id, attributes })?;
         Ok(id)
+    }
+
+    fn is_being_removed(&self, minion: &Minion) -> bool {
+        let pending = self.group().roster.as_ref().and_then(|roster| roster.pending.as_ref());
+        pending.is_some_and(|step| step.action == StepAction::Remove && step.minion == *minion)
+    }
+
+    /// Refuses a machine that holds an ID under another of its names.
+    pub(super) fn ensure_first_id(&self, claim: &Claim) -> Result<()> {
+        let (group, Claim { minion, attributes, .. }) = (self.group(), claim);
+        let mut names = claim.names.clone();
+        attributes.address.iter().for_each(|address| names.add(address.as_str()));
+        let instance = attributes.instance.as_ref();
+        let Some((id, holder)) = group.holder_on_machine(minion, instance, &names) else {
+            return Ok(());
+        };
+        let (other, name) = (&holder.minion, &group.name);
+        let free =
+            claim.id.or(group.lowest_free(self.now())).map_or("N".into(), |id| id.to_string());
+        Err(error!(
+            Conflict,
+            "the machine of {minion} already holds ID {id} in group {name}, as {other}"
+        )
+        .with_hint(format!(
+            "run `{}`; if they are two members, run `{}`",
+            rename_command(other, minion),
+            group.command("assign", &["--id", &free, "--force"], &[minion])
+        )))
+    }
+
+    /// Like [`Self::update`], for what facts and inventories say. A hold freezes that.
+    pub fn follow(&mut self, id: Id, mut new: Attributes) -> Result<bool> {
+        let (group, holder) = (self.group(), &self.group().holders[&id]);
+        if group.settings.hold() || holder.is_marked() {
+            return Ok(false);
+        }
+        // One instance under two holders would make each of them stand for the other.
+        if holder.instance.is_none() {
+            new.instance.take_if(|new| group.holder_of_instance(new).is_some());
+        }
+        self.update(id, new)
     }
 
     /// Records what is new about the holder of `id`. Returns whether anything was.
@@ -96,9 +168,10 @@ impl Draft {
         }
         let previous_address = new.address.as_ref().and(holder.address.clone());
         let minion = holder.minion.clone();
-        let moved = new.address.is_some();
+        let twin =
+            new.address.as_ref().and_then(|new| self.group().other_voter_at(id, new)).cloned();
         self.record(Change::Update { minion, id, attributes: new, previous_address })?;
-        if moved && let Some(other) = self.group().voter_at_address_of(id) {
+        if let Some(other) = twin {
             let (name, minion) = (&self.group().name, &self.group().holders[&id].minion);
             self.warn(format!(
                 "{minion} now has the address of voter {other} in group {name}; \
@@ -108,53 +181,63 @@ impl Draft {
         Ok(true)
     }
 
-    fn confirm(&mut self, id: Id, claim: &Claim) -> Result<()> {
-        let (name, minion) = (&self.group().name, &claim.minion);
-        let holder = &self.group().holders[&id];
+    /// Answers a claim under the name of the holder of `id`.
+    pub(super) fn confirm(&mut self, id: Id, claim: &Claim) -> Result<()> {
+        let (group, minion) = (self.group(), &claim.minion);
         if let Some(asked) = claim.id.filter(|&asked| asked != id) {
+            let name = &group.name;
             return Err(error!(Conflict, "{minion} holds ID {id} in group {name}, not {asked}")
                 .with_hint("if the table is wrong, correct it with `idalloc import --overwrite`"));
         }
-        if let (Some(recorded), Some(given)) = (&holder.instance, &claim.attributes.instance)
-            && recorded != given
-        {
-            return Err(error!(
-                Conflict,
-                "{minion} holds ID {id} in group {name} as instance {recorded}, not {given}"
-            )
-            .with_hint(
-                "two machines may share this name; if the old one is gone, use `idalloc replace`",
-            ));
+        let instance = claim.attributes.instance.clone();
+        let identity = group.holders[&id].identify(instance.as_ref());
+        if claim.force && identity != Identity::Other {
+            self.clear_mark(id)?;
+        } else {
+            group.ensure_holders_machine(id, instance.as_ref())?;
+            if let Some(strength) = self.strength_of_claim(id, claim.asker, identity) {
+                self.weigh(id, &Evidence::of_request(instance, strength))?;
+            }
         }
-        if self.group().is_terminated_voter(id) && !claim.force {
-            return Err(error!(Refused, "the machine of voter {minion} of group {name} was terminated")
-                .with_hint(format!("take it out with `idalloc roster step --group {name}`; if it was not, pass --id {id} --force")));
+        let attributes = claim.attributes.clone();
+        match claim.asker {
+            Asker::Operator => self.update(id, attributes).map(drop),
+            Asker::Minion | Asker::File => self.follow(id, attributes).map(drop),
         }
-        if holder.is_marked() {
-            self.record(Change::Return { minion: minion.clone(), id })?;
-        }
-        self.update(id, claim.attributes.clone()).map(drop)
     }
 
-    fn choose_id(&self, minion: &Minion) -> Result<Id> {
+    /// `None` if the claim says nothing about whether the holder's machine exists.
+    fn strength_of_claim(&self, id: Id, asker: Asker, identity: Identity) -> Option<Strength> {
+        // Whoever asked has the ID now, so it must not be freed as if nobody had.
+        if !self.group().may_vote(id) {
+            return Some(Strength::Machine);
+        }
+        // A voter that counts as present again counts towards majorities.
+        match (asker, identity) {
+            (Asker::Operator | Asker::Minion, Identity::Same) => Some(Strength::Machine),
+            (Asker::Operator, _) => Some(Strength::Name),
+            (Asker::Minion | Asker::File, _) => None,
+        }
+    }
+
+    fn choose_id(&self, claim: &Claim) -> Result<Id> {
         self.respect_hold("it gives out no new IDs")?;
         let (group, now) = (self.group(), self.now());
-        let id = group.kept_for(minion, now).or_else(|| group.lowest_free(now));
-        id.ok_or_else(|| self.full())
+        let own = group.kept_for(&claim.minion, claim.attributes.instance.as_ref(), now);
+        own.or_else(|| group.lowest_free(now)).ok_or_else(|| self.full())
     }
 
-    /// Checks that `minion`, which holds nothing, may have `id`.
-    pub(super) fn ensure_available(&self, id: Id, minion: &Minion, force: bool) -> Result<()> {
+    /// Checks that the claimant, which holds nothing, may have `id`.
+    pub(super) fn ensure_available(&self, id: Id, claim: &Claim) -> Result<()> {
         let (group, name) = (self.group(), &self.group().name);
         if let Some(holder) = group.holders.get(&id) {
             return Err(error!(Conflict, "ID {id} in group {name} is held by {}", holder.minion)
                 .with_hint("if that machine is gone, use `idalloc replace`"));
         }
         let range = group.settings.range();
-        let last_holder = group.freed.get(&id).map(|freed| &freed.minion);
-        let fault = match group.reserved(id, self.now()) {
-            _ if force => return Ok(()),
-            Some(_) if last_holder == Some(minion) => return Ok(()),
+        let is_own = group.is_last_holder(id, &claim.minion, claim.attributes.instance.as_ref());
+        let fault = match group.reserved(id, self.now()).filter(|_| !is_own) {
+            _ if claim.force => return Ok(()),
             Some(Reserved::Barred) => "was held before and is never reused".to_owned(),
             Some(Reserved::CoolingUntil(until)) => format!("is cooling until {until}"),
             None if range.contains(id) => return Ok(()),

@@ -1,6 +1,6 @@
 //! Creating, changing and deleting groups.
 
-use super::{Change, Draft, Kind, Settings};
+use super::{Change, Draft, Enroll, Kind, Settings};
 use crate::error::{Result, error, listed};
 
 impl Draft {
@@ -27,11 +27,26 @@ impl Draft {
                      `idalloc group set {name} --unset voters --force` drops its roster"
                 )));
         }
+        // Every minion's pillar would fail on such a target. One that the group already has
+        // must not stand in the way of other settings.
+        let is_new = |of: &Settings| {
+            (&of.target, &of.nodegroups, of.enroll())
+                != (&settings.target, &settings.nodegroups, settings.enroll())
+        };
+        let checked = target.as_ref().filter(|_| is_new(&group.settings));
+        let fault = checked.and_then(|target| target.ensure_valid_for_any_facts().err());
+        let fault = fault.map(in_group);
+        if let Some(fault) = &fault
+            && settings.enroll() == Enroll::Pillar
+        {
+            return Err(fault.clone());
+        }
         let previous_settings = group.exists.then(|| Box::new(group.settings.clone()));
         self.record(Change::GroupSet { settings: Box::new(settings), previous_settings })?;
         for warning in target.iter().flat_map(|target| target.warnings()) {
             self.warn(format!("group {name}: {warning}"));
         }
+        fault.into_iter().for_each(|fault| self.warn(fault.sentence()));
         self.warn_of_surprises();
         Ok(())
     }

@@ -1,8 +1,12 @@
 //! Giving IDs to minions because they match a group's target.
 
 use jiff::Timestamp;
+use serde_json::Value;
 
-use super::{Address, AddressSource, Attributes, Change, Claim, Draft, Enroll, Group, Minion};
+use super::{
+    Address, AddressSource, Asker, Attributes, Claim, Draft, Enroll, Evidence, Group, Id, Identity,
+    Instance, MachineNames, Minion, Strength,
+};
 use crate::error::{Result, error, excerpt};
 use crate::target::{Facts, Lack, Target};
 
@@ -31,46 +35,121 @@ pub enum Enrolment {
     Retired(Timestamp),
 }
 
+/// The grains in which Salt reports a machine's host names and addresses.
+const NAME_GRAINS: [&str; 3] = ["fqdn", "host", "ipv4"];
+
+impl MachineNames {
+    pub fn add_grain(&mut self, value: &Value) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.add_grain(item)),
+            Value::String(name) if !name.starts_with("127.") => self.add(name),
+            _ => {}
+        }
+    }
+}
+
 impl Group {
-    pub fn enrolment(&self, target: &Target, minion: &Minion, facts: &Facts) -> Result<Enrolment> {
+    /// `evidence` is what shows that the minion exists.
+    pub fn enrolment(
+        &self,
+        target: &Target,
+        minion: &Minion,
+        facts: &Facts,
+        evidence: impl FnOnce() -> Vec<Evidence>,
+    ) -> Result<Enrolment> {
         if let Some(lack) = target.lack(facts) {
             return Ok(Enrolment::Lacks(lack));
         }
         if !target.matches(minion.as_str(), facts)? {
             return Ok(Enrolment::NoMatch);
         }
-        Ok(self.retirement(minion).map_or(Enrolment::Due, |retired| Enrolment::Retired(retired.at)))
+        let Some(retired) = self.retirement(minion) else { return Ok(Enrolment::Due) };
+        let is_new = evidence().iter().any(|evidence| evidence.ends_retirement(retired));
+        Ok(if is_new { Enrolment::Due } else { Enrolment::Retired(retired.at) })
+    }
+
+    /// The instance that `instance_from` finds in a minion's facts.
+    pub fn instance_in(&self, minion: &Minion, facts: &Facts) -> Option<Instance> {
+        // The master sets the `id` grain to the minion's name, so it is known without any facts.
+        match self.settings.instance_from.as_ref()?.as_str() {
+            "id" => minion.as_str().parse().ok(),
+            path => match facts.at(path)? {
+                // `None` is what a Jinja template prints for a grain that is not there.
+                Value::String(text) if text != "None" => text.trim().parse().ok(),
+                Value::Number(number) => number.to_string().parse().ok(),
+                _ => None,
+            },
+        }
     }
 
     /// The address that `address_from` finds in a minion's facts, if it finds a usable one.
     pub fn address_in(&self, facts: &Facts) -> Option<(Address, AddressSource)> {
-        let address: Address = facts.text_at(self.settings.address_from())?.parse().ok()?;
+        let address: Address = facts.at(self.settings.address_from())?.as_str()?.parse().ok()?;
         // Salt reports `localhost` as the fqdn whenever name resolution fails.
         (!address.is_localhost()).then_some((address, AddressSource::Fact))
     }
 }
 
+impl Group {
+    /// What a minion's own pillar request says about it.
+    fn own_claim(&self, minion: &Minion, facts: &Facts) -> Claim {
+        let mut names = MachineNames::default();
+        NAME_GRAINS
+            .iter()
+            .filter_map(|grain| facts.at(grain))
+            .for_each(|name| names.add_grain(name));
+        let address = self.address_in(facts).filter(|_| self.settings.enroll() == Enroll::Pillar);
+        let attributes = Attributes::new(address, self.instance_in(minion, facts));
+        Claim { attributes, names, asker: Asker::Minion, ..Claim::new(minion.clone()) }
+    }
+
+    /// Refuses to put `id` into the pillar of a machine that may not be its holder's. Only a
+    /// minion's own request has `facts`.
+    pub fn ensure_may_tell(&self, id: Id, facts: Option<&Facts>) -> Result<()> {
+        let holder = &self.holders[&id];
+        let shown = facts.and_then(|facts| self.instance_in(&holder.minion, facts));
+        self.ensure_holders_machine(id, shown.as_ref())?;
+        // A rebuilt host may compile its first pillar before it has the grain.
+        if let Some(path) = &self.settings.instance_from
+            && facts.is_some()
+            && shown.is_none()
+            && holder.instance.is_some()
+            && self.may_vote(id)
+        {
+            let (minion, name) = (&holder.minion, &self.name);
+            return Err(error!(Refused, "{minion} does not show its instance in {path}, so it may not be the voter of group {name}")
+                .with_hint(format!("provide {path}, or run `idalloc group set {name} --unset instance-from`")));
+        }
+        Ok(())
+    }
+
+    /// Whether the request shows the very instance that holds `id`.
+    pub fn recognises(&self, id: Id, facts: &Facts) -> bool {
+        let holder = &self.holders[&id];
+        holder.identify(self.instance_in(&holder.minion, facts).as_ref()) == Identity::Same
+    }
+}
+
 impl Draft {
-    /// What a minion's own pillar request may change: its ID, its address and its missing mark.
-    pub fn enroll(&mut self, minion: &Minion, facts: &Facts) -> Result<()> {
-        let group = self.group();
-        if group.settings.enroll() != Enroll::Pillar {
+    /// What a holder's own pillar request may change: its address, its instance and its mark.
+    pub fn hear_from_holder(&mut self, id: Id, facts: &Facts) -> Result<()> {
+        let (group, settings) = (self.group(), &self.group().settings);
+        group.ensure_may_tell(id, Some(facts))?;
+        if settings.enroll() != Enroll::Pillar && settings.instance_from.is_none() {
             return Ok(());
         }
-        let attributes = Attributes::new(group.address_in(facts), None);
-        if let Some((id, holder)) = group.find(minion) {
-            // A request is a sign of life, but a voter's may come from a rebuilt host.
-            let is_back = holder.is_marked() && !group.may_vote(id);
-            return self.because("its own facts", |draft| {
-                if is_back {
-                    draft.record(Change::Return { minion: minion.clone(), id })?;
-                }
-                draft.update(id, attributes).map(drop)
-            });
-        }
+        let claim = group.own_claim(&group.holders[&id].minion, facts);
+        self.because("its own facts", |draft| draft.confirm(id, &claim))
+    }
+
+    /// Gives an ID to a minion that asks for its pillar, holds none, and is due one.
+    pub fn enroll(&mut self, minion: &Minion, facts: &Facts) -> Result<()> {
+        let group = self.group();
         let Some(target) = group.settings.target()? else { return Ok(()) };
-        if group.enrolment(&target, minion, facts)? == Enrolment::Due {
-            let claim = Claim { attributes, ..Claim::new(minion.clone()) };
+        let claim = group.own_claim(minion, facts);
+        let instance = claim.attributes.instance.clone();
+        let evidence = || vec![Evidence::of_request(instance, Strength::Machine)];
+        if group.enrolment(&target, minion, facts, evidence)? == Enrolment::Due {
             self.because("matches the target", |draft| draft.assign(&claim))?;
         }
         Ok(())

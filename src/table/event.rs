@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Address, AddressSource, Duration, Gone, GroupName, Id, ImportedRole, Instance, Minion,
-    Revision, Settings, is_default,
+    Address, AddressSource, Basis, Duration, Gone, GroupName, Id, ImportedRole, Instance,
+    LastMachine, Minion, Revision, Settings, is_default,
 };
 
 /// When a commit happens.
@@ -75,6 +75,8 @@ pub enum Change {
         /// The ID cools at least this long, whatever the settings say.
         #[serde(default, skip_serializing_if = "is_default")]
         cooldown: Option<Duration>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        last_machine: Option<LastMachine>,
     },
     Pin {
         minion: Minion,
@@ -88,6 +90,13 @@ pub enum Change {
         minion: Minion,
         id: Id,
         since: Timestamp,
+        #[serde(flatten)]
+        basis: Basis,
+    },
+    /// A missing holder's name is listed, by evidence too weak to clear the mark.
+    StillNamed {
+        minion: Minion,
+        id: Id,
     },
     Return {
         minion: Minion,
@@ -108,6 +117,8 @@ pub enum Change {
         minion: Minion,
         id: Id,
         how: Gone,
+        #[serde(default, skip_serializing_if = "is_default")]
+        as_of: Option<Timestamp>,
     },
     Promote {
         minion: Minion,
@@ -118,6 +129,14 @@ pub enum Change {
         id: Id,
     },
     Settle,
+    /// An inventory was not believed. Holders that come from now on are unconfirmed.
+    Doubt,
+    /// An inventory was believed. It ends the doubt, and confirms these holders.
+    Trust {
+        confirmed: BTreeSet<Id>,
+    },
+    /// Dates in the future become the time of this commit.
+    ResetDates,
 }
 
 /// What a change says about a holder. An absent value leaves the old one in place.
@@ -132,12 +151,14 @@ pub struct Attributes {
     pub instance: Option<Instance>,
     #[serde(skip_serializing_if = "is_default")]
     pub imported: Option<ImportedRole>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reused_name: bool,
 }
 
 impl Attributes {
     pub fn new(address: Option<(Address, AddressSource)>, instance: Option<Instance>) -> Self {
         let (address, address_source) = address.unzip();
-        Self { address, address_source, instance, imported: None }
+        Self { address, address_source, instance, ..Self::default() }
     }
 
     pub fn from_operator(address: Option<Address>, instance: Option<Instance>) -> Self {
@@ -150,7 +171,24 @@ impl Change {
     pub fn format(&self) -> u32 {
         let is_new = match self {
             Self::GroupSet { settings, .. } => settings.instance_from.is_some(),
-            _ => false,
+            Self::Assign { attributes, .. }
+            | Self::Update { attributes, .. }
+            | Self::Replace { attributes, .. } => attributes.reused_name,
+            Self::Release { last_machine, .. } => last_machine.is_some(),
+            Self::Missing { basis, .. } => !is_default(basis),
+            Self::Gone { as_of, .. } => as_of.is_some(),
+            Self::StillNamed { .. } | Self::Doubt | Self::Trust { .. } | Self::ResetDates => true,
+            Self::GroupDelete
+            | Self::Rename { .. }
+            | Self::Pin { .. }
+            | Self::Unpin { .. }
+            | Self::Return { .. }
+            | Self::Unretire { .. }
+            | Self::Found { .. }
+            | Self::Adopt { .. }
+            | Self::Promote { .. }
+            | Self::Demote { .. }
+            | Self::Settle => false,
         };
         if is_new { 2 } else { 1 }
     }
@@ -166,6 +204,7 @@ impl Change {
             | Self::Pin { minion, id }
             | Self::Unpin { minion, id }
             | Self::Missing { minion, id, .. }
+            | Self::StillNamed { minion, id }
             | Self::Return { minion, id }
             | Self::Gone { minion, id, .. }
             | Self::Promote { minion, id }
@@ -175,6 +214,9 @@ impl Change {
             | Self::GroupDelete
             | Self::Found { .. }
             | Self::Adopt { .. }
+            | Self::Doubt
+            | Self::Trust { .. }
+            | Self::ResetDates
             | Self::Settle => (None, None),
         }
     }

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    GroupName, Holder, Instance, MAX_HOLDERS, Minion, Reuse, Roster, Settings, is_default,
+    GroupName, Holder, Instance, LastMachine, MAX_HOLDERS, Minion, Reuse, Roster, Settings,
+    is_default,
 };
 use crate::error::{Result, error};
 
@@ -28,6 +29,9 @@ pub struct Group {
     pub retired: VecDeque<Retired>,
     /// Present once a quorum group has published its voters.
     pub roster: Option<Roster>,
+    /// The last inventory lacked so many holders that it was not believed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_doubt: bool,
 }
 
 /// What is remembered of an ID that nobody holds.
@@ -43,6 +47,8 @@ pub struct Freed {
     /// A bar that holds whatever the settings say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub barred: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_machine: Option<LastMachine>,
 }
 
 /// A removed minion that must not be enrolled again just because its Salt key lingers.
@@ -53,6 +59,9 @@ pub struct Retired {
     pub instance: Option<Instance>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub successor: Option<Successor>,
+    /// Its machine no longer exists.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lost: bool,
     pub at: Timestamp,
 }
 
@@ -92,6 +101,7 @@ impl Group {
             freed: BTreeMap::new(),
             retired: VecDeque::new(),
             roster: None,
+            in_doubt: false,
         }
     }
 
@@ -138,13 +148,6 @@ impl Group {
         let by_settings = (!is_default(&cooldown)).then(|| cooldown.after(freed.at));
         let until = by_settings.max(freed.cools_until)?;
         (now < until).then_some(Reserved::CoolingUntil(until))
-    }
-
-    /// The last ID of a former holder, while it is kept for it.
-    pub fn kept_for(&self, minion: &Minion, now: Timestamp) -> Option<Id> {
-        let own = self.freed.iter().filter(|(_, freed)| freed.minion == *minion);
-        let (&id, _) = own.max_by_key(|(_, freed)| freed.revision)?;
-        self.reserved(id, now).map(|_| id)
     }
 
     pub fn lowest_free(&self, now: Timestamp) -> Option<Id> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Instance, Minion, Revision, is_default};
+use super::{Address, Basis, Instance, Minion, Revision, is_default};
 
 /// A minion that has an ID.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Holder {
     /// The machine that had this name before `replace`. Its fate is no longer the holder's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replaced_instance: Option<Instance>,
+    /// An earlier machine had this name, and the holder came without an instance.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reused_name: bool,
     /// The revision at which the present machine got the ID.
     pub generation: Revision,
     pub assigned_at: Timestamp,
@@ -27,10 +30,18 @@ pub struct Holder {
     #[serde(default, skip_serializing_if = "is_default")]
     pub missing_since: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub basis: Basis,
+    /// Its name was listed after it was marked, by evidence too weak to clear the mark.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub still_named: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub pinned: bool,
     /// Set on a voter where any other holder would have been released.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gone: Option<Gone>,
+    /// It came while inventories were in doubt, and no trusted one has had it since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unconfirmed: bool,
     /// Set while a holder that came from a running cluster waits for the roster to be founded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub imported: Option<ImportedRole>,
@@ -73,6 +84,16 @@ impl Holder {
     /// Whether something happened to this holder that an inventory of `date` cannot know.
     pub fn is_newer_than(&self, date: Timestamp) -> bool {
         self.assigned_at > date || self.updated_at.is_some_and(|at| at > date)
+    }
+
+    /// The date of the newest evidence behind its mark.
+    pub fn marked_at(&self) -> Option<Timestamp> {
+        self.is_marked()
+            .then(|| self.missing_since.max(self.basis.as_of).unwrap_or(self.assigned_at))
+    }
+
+    pub fn is_terminated(&self) -> bool {
+        self.gone == Some(Gone::Terminated)
     }
 
     pub fn is_marked(&self) -> bool {

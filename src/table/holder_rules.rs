@@ -1,7 +1,10 @@
 //! What an operator can do to one holder: release, replace, rename, pin.
 
 use super::group::Successor;
-use super::{Attributes, Change, Draft, Holder, Id, Instance, Minion, Reuse, Revision};
+use super::{
+    Attributes, Change, Departure, Draft, Group, Holder, Id, Instance, MachineNames, Minion, Reuse,
+    Revision,
+};
 use crate::error::{Result, error};
 
 /// Conditions that keep a late or repeated `release` from hitting a successor of the same name.
@@ -40,8 +43,7 @@ impl Draft {
                 .with_hint("another machine may have that name now; see `idalloc list`"));
         }
         self.respect_vote(id)?;
-        let (minion, instance) = (minion.clone(), holder.instance.clone());
-        self.record(Change::Release { minion, id, retired: true, instance, cooldown: None })?;
+        self.free(id, Departure::Released)?;
         Ok(Some(id))
     }
 
@@ -62,15 +64,31 @@ impl Draft {
             return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
                 .with_hint("release that first: a minion has one ID in a group"));
         }
+        let names = MachineNames::default();
+        let twin = group.holder_on_machine(new, attributes.instance.as_ref(), &names);
+        if let Some((other_id, other)) = twin.filter(|(other, _)| *other != id) {
+            let other = &other.minion;
+            return Err(error!(
+                Conflict,
+                "the machine of {new} already holds ID {other_id} in group {name}, as {other}"
+            )
+            .with_hint("release that first: a machine has one ID in a group"));
+        }
+        self.respect_hold("no ID changes hands")?;
         if group.settings.reuse() == Reuse::Never {
             return Err(error!(Refused, "group {name} never gives an ID to a second machine")
                 .with_hint("release the old minion and assign the new one"));
         }
-        if new == old && attributes.address.is_none() {
+        if new == old && attributes.address_source < holder.address_source {
             attributes.address.clone_from(&holder.address);
             attributes.address_source = holder.address_source;
         }
         self.ensure_voter_replaceable(id, &attributes, destroyed)?;
+        if attributes.instance.is_none() {
+            // An instance that is replaced under the same name is remembered in any case.
+            attributes.reused_name =
+                if new == old { holder.instance.is_none() } else { group.had_machine_named(new) };
+        }
         self.record(Change::Replace {
             minion: new.clone(),
             id,
@@ -93,19 +111,24 @@ impl Draft {
         done.then_some(id)
     }
 
-    /// Gives a holder a new name. The machine, and so the generation, stays the same.
+    /// Gives a holder a new name. The machine stays the same, with its generation and its marks.
     pub fn rename(&mut self, old: &Minion, new: &Minion) -> Result<()> {
-        let (id, _) = self.group().must_find(old)?;
-        match self.group().find(new) {
-            Some(_) if old == new => Ok(()),
-            Some((other, _)) => {
-                let name = &self.group().name;
-                Err(error!(Conflict, "{new} already holds ID {other} in group {name}").with_hint(
-                    "if both names are one machine, release the ID that it does not use",
-                ))
-            }
-            None => self.record(Change::Rename { minion: new.clone(), id, previous: old.clone() }),
+        let group = self.group();
+        let (id, holder) = group.must_find(old)?;
+        if old == new {
+            return Ok(());
         }
+        if let Some((other, _)) = group.find(new) {
+            let name = &group.name;
+            return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
+                .with_hint("if both names are one machine, release the ID that it does not use"));
+        }
+        let before = holder.clone();
+        let reused_name = holder.instance.is_none() && group.had_machine_named(new);
+        self.record(Change::Rename { minion: new.clone(), id, previous: old.clone() })?;
+        self.update(id, Attributes { reused_name, ..Attributes::default() })?;
+        // The stored `rename` clears marks.
+        self.mark_as_before(id, &before)
     }
 
     pub fn set_pinned(&mut self, minion: &Minion, pinned: bool) -> Result<()> {
@@ -116,5 +139,12 @@ impl Draft {
             (true, false) => self.record(Change::Unpin { minion, id }),
             _ => Ok(()),
         }
+    }
+}
+
+impl Group {
+    pub fn was_renamed(&self, old: &Minion, new: &Minion) -> bool {
+        let successor = self.retirement(old).and_then(|retired| retired.successor.as_ref());
+        successor == Some(&Successor::RenamedTo(new.clone()))
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Address, AddressSource, Attributes, Change, Claim, Draft, Group, Id, ImportedRole, Instance,
-    MAX_HOLDERS, Minion,
+    Address, AddressSource, Asker, Attributes, Change, Claim, Departure, Draft, Evidence, Group,
+    Holder, Id, Identity, ImportedRole, Instance, MAX_HOLDERS, MachineNames, Minion, Reuse,
+    Strength, rename_command,
 };
 use crate::error::{Error, ErrorKind, Result, error, listed};
 
@@ -18,7 +19,33 @@ pub struct Running {
     pub role: ImportedRole,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImportOptions {
+    /// Where the table differs from a row, the row is right.
+    pub overwrite: bool,
+    /// Takes IDs that are out of range, cooling or barred.
+    pub force: bool,
+    /// No grain or inventory replaces the imported addresses.
+    pub keep_addresses: bool,
+}
+
 impl Running {
+    /// Its instance, if the table has another machine under its name.
+    pub fn contrary_instance(&self, group: &Group) -> Option<&Instance> {
+        let (_, holder) = group.find(&self.minion)?;
+        self.instance.as_ref().filter(|own| holder.identify(Some(own)) == Identity::Other)
+    }
+
+    fn claim(&self) -> Claim {
+        let attributes = Attributes::new(None, self.instance.clone());
+        Claim {
+            attributes,
+            id: Some(self.id),
+            asker: Asker::File,
+            ..Claim::new(self.minion.clone())
+        }
+    }
+
     /// Whether it votes and the published roster says that it does not, or the other way round.
     pub fn contradicts_roster(&self, group: &Group) -> bool {
         let votes = group.find(&self.minion).is_some_and(|(id, _)| group.is_voter(id));
@@ -28,8 +55,9 @@ impl Running {
 }
 
 impl Draft {
-    /// Takes all rows or none. With `overwrite`, listed minions move to their listed IDs.
-    pub fn import(&mut self, rows: &[Running], overwrite: bool, force: bool) -> Result<()> {
+    /// Takes all rows or none.
+    pub fn import(&mut self, rows: &[Running], options: ImportOptions) -> Result<()> {
+        let ImportOptions { overwrite, force, .. } = options;
         if rows.len() > MAX_HOLDERS {
             return Err(error!(Full, "the file has {} members", rows.len())
                 .with_hint(format!("a group takes {MAX_HOLDERS}; split it")));
@@ -37,6 +65,9 @@ impl Draft {
         let name = self.group().must_exist()?.name.clone();
         let conflicts =
             [conflicts_within(rows), self.conflicts_with_table(rows, overwrite)].concat();
+        if conflicts.is_empty() && !force {
+            self.ensure_one_id_each(rows)?;
+        }
         if !conflicts.is_empty() {
             let hint = if overwrite {
                 "correct the hosts or the file; a holder that is not listed must be released first"
@@ -47,47 +78,133 @@ impl Draft {
             return Err(error!(Conflict, "nothing was imported into group {name}:\n  {lines}")
                 .with_hint(hint));
         }
-        self.ensure_importable(rows, force)?;
+        if !force {
+            self.ensure_importable(rows)?;
+        }
         let roster_before = self.group().roster.clone();
         let voters = self.voters_after(rows);
-        let carried = self.unseat_moved(rows)?;
+        let moved = self.unseat_moved(rows)?;
         for row in rows {
-            let old = carried.get(&row.minion);
-            let mut attributes = old.map(|(attributes, _)| attributes.clone()).unwrap_or_default();
-            let holder = self.group().find(&row.minion).map(|(_, holder)| holder);
-            // What is on record is at least as fresh as a configuration file.
-            if attributes.address.is_none() && holder.is_none_or(|holder| holder.address.is_none())
-            {
-                attributes.address.clone_from(&row.address);
-                attributes.address_source = row.address.as_ref().map(|_| AddressSource::Fact);
-            }
-            if attributes.instance.is_none()
-                && holder.is_none_or(|holder| holder.instance.is_none())
-            {
-                attributes.instance.clone_from(&row.instance);
-            }
-            let says_more = row.role != ImportedRole::Unknown
-                || holder.is_none_or(|holder| holder.imported.is_none());
-            attributes.imported = (roster_before.is_none() && says_more).then_some(row.role);
-            self.assign(&Claim {
-                minion: row.minion.clone(),
-                attributes,
-                id: Some(row.id),
-                force: true,
-            })?;
-            if old.is_some_and(|(_, pinned)| *pinned) {
-                self.set_pinned(&row.minion, true)?;
+            match moved.get(&row.minion) {
+                Some(old) => self.seat_moved(row, old, options)?,
+                None => self.take_row(row, options)?,
             }
         }
-        match voters {
-            Some(voters)
-                if self.group().roster != roster_before
-                    || Some(&voters) != self.group().voters() =>
-            {
-                self.adopt(voters)
-            }
-            _ => Ok(()),
+        let (Some(voters), Some(before)) = (voters, roster_before) else { return Ok(()) };
+        // A founder that runs has data, and must never again start without.
+        let ends_founding = !before.founders.is_empty()
+            && (overwrite || rows.iter().any(|row| before.founders.contains(&row.id)));
+        if ends_founding || self.group().roster.as_ref() != Some(&before) || voters != before.voters
+        {
+            self.adopt(voters)?;
         }
+        Ok(())
+    }
+
+    /// Assigns a row's ID, or brings its holder in line with the row.
+    fn take_row(&mut self, row: &Running, options: ImportOptions) -> Result<()> {
+        let (id, holder) = (row.id, self.group().holders.get(&row.id));
+        let mut attributes = self.imported_attributes(row, holder, options);
+        let Some(holder) = holder else { return self.seat_row(row, attributes) };
+
+        let identity = holder.identify(row.instance.as_ref());
+        // A mark was about the recorded instance, so it goes when that is corrected.
+        let is_corrected = row.instance.is_some() && identity != Identity::Same;
+        if options.overwrite && (is_corrected || options.force) {
+            self.clear_mark(id)?;
+        } else if !self.group().may_vote(id) || (options.overwrite && identity == Identity::Same) {
+            self.weigh(id, &Evidence::of_request(row.instance.clone(), Strength::Machine))?;
+        }
+        if self.group().holders[&id].is_marked() {
+            let (minion, command) = (&row.minion, self.group().vouching_command(id));
+            self.warn(format!("{minion} stays marked; if its machine exists, run `{command}`"));
+            attributes.instance = None;
+        }
+        self.update(id, attributes).map(drop)
+    }
+
+    /// Gives a minion its new ID. It is the same machine, so it keeps all else.
+    fn seat_moved(&mut self, row: &Running, old: &Holder, options: ImportOptions) -> Result<()> {
+        let mut attributes = self.imported_attributes(row, Some(old), options);
+        if attributes.address.is_none() {
+            (attributes.address, attributes.address_source) =
+                (old.address.clone(), old.address_source);
+        }
+        attributes.instance = attributes.instance.or(old.instance.clone());
+        attributes.imported = self.group().roster.is_none().then_some(row.role);
+        let is_corrected = attributes.instance != old.instance;
+        self.seat_row(row, attributes)?;
+        self.set_pinned(&row.minion, old.pinned)?;
+        if is_corrected || options.force || !old.is_terminated() {
+            return Ok(());
+        }
+        self.mark_as_before(row.id, old)
+    }
+
+    fn seat_row(&mut self, row: &Running, attributes: Attributes) -> Result<()> {
+        let claim = Claim { attributes, force: true, ..row.claim() };
+        self.assign(&claim).map(drop)
+    }
+
+    /// What a row changes about `holder`. Without `overwrite` it only fills gaps, since what is
+    /// on record is at least as fresh as a configuration file.
+    fn imported_attributes(
+        &self,
+        row: &Running,
+        holder: Option<&Holder>,
+        options: ImportOptions,
+    ) -> Attributes {
+        let source =
+            if options.keep_addresses { AddressSource::Operator } else { AddressSource::Fact };
+        let recorded = holder.and_then(|holder| holder.address.as_ref().zip(holder.address_source));
+        let address = match (&row.address, recorded) {
+            (None, _) => None,
+            (Some(new), None) => Some((new.clone(), source)),
+            (Some(new), Some((old, _))) if new.canonical() == old.canonical() => {
+                options.keep_addresses.then(|| (old.clone(), source))
+            }
+            (Some(new), Some((_, old_source))) => {
+                let corrects = options.overwrite || options.keep_addresses;
+                corrects.then(|| (new.clone(), source.max(old_source)))
+            }
+        };
+        let says_more = row.role != ImportedRole::Unknown
+            || holder.is_none_or(|holder| holder.imported.is_none());
+        Attributes {
+            imported: (self.group().roster.is_none() && says_more).then_some(row.role),
+            ..Attributes::new(address, row.instance.clone())
+        }
+    }
+
+    /// Refuses rows that are one machine, or the machine of a holder that is not listed.
+    fn ensure_one_id_each(&self, rows: &[Running]) -> Result<()> {
+        let group = self.group();
+        let listed: BTreeSet<_> = rows.iter().map(|row| &row.minion).collect();
+        let mut unlisted = group.clone();
+        unlisted.holders.retain(|_, holder| !listed.contains(&holder.minion));
+        let mut by_instance = BTreeMap::new();
+        for Running { minion, instance, address, .. } in rows {
+            let mut names = MachineNames::default();
+            address.iter().for_each(|address| names.add(address.as_str()));
+            let twin = instance.as_ref().and_then(|instance| by_instance.insert(instance, minion));
+            let (other, advice) =
+                match unlisted.holder_on_machine(minion, instance.as_ref(), &names) {
+                    Some((_, holder)) if group.find(minion).is_none() || instance.is_some() => (
+                        &holder.minion,
+                        format!("run `{}`", rename_command(&holder.minion, minion)),
+                    ),
+                    _ => match twin.filter(|twin| *twin != minion) {
+                        Some(twin) => (twin, "correct the file".to_owned()),
+                        None => continue,
+                    },
+                };
+            return Err(error!(
+                Conflict,
+                "nothing was imported: {minion} and {other} are one machine"
+            )
+            .with_hint(format!("{advice}; if they are two members, pass --force")));
+        }
+        Ok(())
     }
 
     fn conflicts_with_table(&self, rows: &[Running], overwrite: bool) -> Vec<String> {
@@ -106,6 +223,10 @@ impl Draft {
             }
             if let Some((held, _)) = group.find(minion).filter(|(held, _)| held != id) {
                 conflicts.push(format!("{minion} runs as {id}, but holds {held} in the table"));
+            } else if let Some(instance) = row.contrary_instance(group) {
+                conflicts.push(format!(
+                    "{minion} runs on {instance}, which is not the holder's machine"
+                ));
             } else if row.contradicts_roster(group) {
                 conflicts.push(format!("{minion} runs in another role than the roster gives it"));
             }
@@ -113,19 +234,22 @@ impl Draft {
         conflicts
     }
 
-    /// Applies the rule of `assign --id` to every ID that nobody holds.
-    fn ensure_importable(&self, rows: &[Running], force: bool) -> Result<()> {
-        let unheld = rows.iter().filter(|row| !self.group().holders.contains_key(&row.id));
-        let refusals: Vec<_> = unheld
-            .filter_map(|row| {
-                Some(
-                    self.ensure_available(row.id, &row.minion, force)
-                        .err()?
-                        .at(&row.minion)
-                        .to_string(),
-                )
+    /// Applies the rule of `assign --id` to every ID that would reach another machine.
+    fn ensure_importable(&self, rows: &[Running]) -> Result<()> {
+        let group = self.group();
+        let refusal = |row: &Running| {
+            let Running { minion, id, .. } = row;
+            let Some(holder) = group.holders.get(id) else {
+                return Some(
+                    self.ensure_available(*id, &row.claim()).err()?.at(minion).to_string(),
+                );
+            };
+            let changes_hands = holder.minion != *minion || row.contrary_instance(group).is_some();
+            (changes_hands && group.settings.reuse() == Reuse::Never).then(|| {
+                format!("{minion}: ID {id} in group {} never goes to a second machine", group.name)
             })
-            .collect();
+        };
+        let refusals: Vec<_> = rows.iter().filter_map(refusal).collect();
         if refusals.is_empty() {
             return Ok(());
         }
@@ -133,21 +257,16 @@ impl Draft {
         Err(Error::new(ErrorKind::Refused, message).with_hint("--force takes these IDs anyway"))
     }
 
-    /// Frees the IDs of listed minions that run with other ones. Returns what they take along.
-    fn unseat_moved(&mut self, rows: &[Running]) -> Result<BTreeMap<Minion, (Attributes, bool)>> {
-        let mut carried = BTreeMap::new();
+    /// Frees the IDs of listed minions that run with other ones, and returns their records.
+    fn unseat_moved(&mut self, rows: &[Running]) -> Result<BTreeMap<Minion, Holder>> {
+        let mut moved = BTreeMap::new();
         for row in rows {
-            let moved = self.group().find(&row.minion).filter(|(id, _)| *id != row.id);
-            let Some((id, holder)) = moved else { continue };
-            let address = holder.address.clone().zip(holder.address_source);
-            let attributes = Attributes::new(address, holder.instance.clone());
-            carried.insert(row.minion.clone(), (attributes, holder.pinned));
-            let minion = row.minion.clone();
-            let release =
-                Change::Release { minion, id, retired: false, instance: None, cooldown: None };
-            self.because("runs with another ID", |draft| draft.record(release))?;
+            let held = self.group().find(&row.minion).filter(|(id, _)| *id != row.id);
+            let Some((id, holder)) = held else { continue };
+            moved.insert(row.minion.clone(), holder.clone());
+            self.because("runs with another ID", |draft| draft.free(id, Departure::Moved))?;
         }
-        Ok(carried)
+        Ok(moved)
     }
 
     /// The voters of an existing roster once the listed minions have their listed roles.

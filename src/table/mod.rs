@@ -56,16 +56,21 @@ macro_rules! checked_text {
 }
 
 mod address;
+mod advice;
 mod apply;
 mod assign;
 mod configure;
+mod dates;
+mod departure;
 mod draft;
 mod enroll;
 mod event;
+mod evidence;
 mod founding;
 mod group;
 mod holder;
 mod holder_rules;
+mod identity;
 mod import;
 mod invariants;
 mod kind;
@@ -83,14 +88,18 @@ pub mod testbed;
 mod time;
 
 pub use address::Address;
-pub use assign::Claim;
+pub use advice::rename_command;
+pub use assign::{Asker, Claim};
+pub use departure::{Departure, LastMachine};
 pub use draft::Draft;
 pub use enroll::{Enrolment, FactPath};
 pub use event::{Attributes, Change, Event, Stamp};
-pub use group::{Group, Id, Reserved, Revision, Usage};
+pub use evidence::{Basis, Evidence, Strength};
+pub use group::{Group, Id, Reserved, Retired, Revision, Usage};
 pub use holder::{AddressSource, Gone, Holder, ImportedRole};
 pub use holder_rules::Fence;
-pub use import::Running;
+pub use identity::{Identity, MachineNames};
+pub use import::{ImportOptions, Running};
 pub use kind::{Kind, Ports};
 pub use names::{GroupName, Instance, Minion, Reason};
 pub use range::Range;

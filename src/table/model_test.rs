@@ -52,6 +52,11 @@ impl Model {
         (self.rules.never || self.minute < minute + self.rules.cooldown).then_some(by)
     }
 
+    /// An ID goes back to its last holder only while the range has it.
+    fn is_kept_for(&self, id: Id, who: u32) -> bool {
+        self.kept(id) == Some(who) && (1..=self.rules.last).contains(&id)
+    }
+
     fn is_held(&self, id: Id) -> bool {
         matches!(self.slots[id as usize], Slot::Held(_))
     }
@@ -80,14 +85,14 @@ impl Model {
                 Some(id) => Ok(Some(id)),
                 None if self.rules.hold => Err(Refused),
                 None => {
-                    let own = self.last_id_of(who).filter(|&id| self.kept(id).is_some());
+                    let own = self.last_id_of(who).filter(|&id| self.is_kept_for(id, who));
                     self.seat(who, own.or((0..8).find(|&id| self.is_free(id))).ok_or(Full)?)
                 }
             },
             Command::AssignId(who, id) => match self.id_of(who) {
                 Some(held) if held == id => Ok(Some(id)),
                 held if held.is_some() || self.is_held(id) => Err(Conflict),
-                _ if self.is_free(id) || self.kept(id) == Some(who) => self.seat(who, id),
+                _ if self.is_free(id) || self.is_kept_for(id, who) => self.seat(who, id),
                 _ => Err(Refused),
             },
             Command::Release(who) => Ok(self.id_of(who).inspect(|&id| {
@@ -104,7 +109,7 @@ impl Model {
                     return Err(Conflict);
                 }
                 if let Command::Replace(..) = command {
-                    if self.rules.never {
+                    if self.rules.never || self.rules.hold {
                         return Err(Refused);
                     }
                     self.successors[old as usize] = Some(new);

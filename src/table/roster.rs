@@ -1,10 +1,11 @@
 //! Who votes in a quorum group, and the step that has yet to settle.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gone, Group, Id, Minion};
+use super::{Address, Group, Id, Minion};
 use crate::error::{Result, error};
 
 /// The published voters of a quorum group. Its other holders are observers.
@@ -52,6 +53,18 @@ impl Step {
     }
 }
 
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match self.action {
+            StepAction::Remove => "remove",
+            StepAction::Promote => "promote",
+            StepAction::Demote => "demote",
+            StepAction::Replace => "put in",
+        };
+        write!(f, "{verb} {} (ID {})", self.minion, self.id)
+    }
+}
+
 impl Roster {
     pub(super) fn founded(voters: BTreeSet<Id>) -> Self {
         Self { founders: voters.clone(), voters, pending: None }
@@ -95,16 +108,13 @@ impl Group {
         self.is_voter(id) || pending.is_some_and(|step| step.id == id)
     }
 
-    /// Whoever has this voter's name now is another machine, without its data.
-    pub fn is_terminated_voter(&self, id: Id) -> bool {
-        self.may_vote(id) && self.holders[&id].gone == Some(Gone::Terminated)
-    }
-
-    pub(super) fn voter_at_address_of(&self, id: Id) -> Option<&Minion> {
-        let address = |id: &Id| Some(self.holders.get(id)?.address.as_ref()?.canonical());
-        let twin =
-            self.voters()?.iter().find(|&&other| other != id && address(&other) == address(&id));
-        twin.map(|twin| &self.holders[twin].minion)
+    /// A voter, other than the holder of `id`, that has this address.
+    pub(super) fn other_voter_at(&self, id: Id, address: &Address) -> Option<&Minion> {
+        let others = self.voters()?.iter().filter(|&&other| other != id);
+        let mut others = others.filter_map(|other| self.holders.get(other));
+        let is_there = |own: &Address| own.canonical() == address.canonical();
+        let twin = others.find(|other| other.address.as_ref().is_some_and(is_there));
+        twin.map(|twin| &twin.minion)
     }
 
     pub fn wanted_voters(&self) -> Result<usize> {
@@ -130,10 +140,5 @@ impl Group {
         }
         Err(error!(Refused, "the last change to the voters of group {name} has not settled")
             .with_hint(format!("roll it out, then run `idalloc roster settle --group {name}`")))
-    }
-
-    pub fn removal_command(&self, minion: &Minion) -> String {
-        let quoted = shell_words::quote(minion.as_str());
-        format!("idalloc roster step --group {} --remove {quoted}", self.name)
     }
 }

@@ -1,9 +1,16 @@
 //! Whatever operators and inventories do, the published voters change one at a time.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
 
 use super::testbed::{Testbed, minion, seeded};
-use super::{Claim, Draft, Duration, Fence, Id, ImportedRole, Running, Settings};
+use super::{
+    Claim, Draft, Duration, Fence, Group, Id, ImportOptions, ImportedRole, Running, Settings,
+    StepAction,
+};
 use crate::error::Result;
 use crate::inventory::{Inventory, Machine, State};
 use crate::reconcile::{Options, reconcile};
@@ -47,18 +54,18 @@ fn run(command: &Command, draft: &mut Draft) -> Result<()> {
                 instance: None,
                 role,
             }],
-            true,
-            true,
+            ImportOptions { overwrite: true, force: true, keep_addresses: false },
         ),
         Command::Configure(voters) => draft.configure(settings(voters), false),
         Command::Reconcile(ref fates, at_once) => {
             let machines =
                 (0..).zip(fates).filter(|(_, fate)| **fate > 0).map(|(who, fate)| Machine {
                     state: if *fate == 1 { State::Terminated } else { State::Alive },
+                    date: draft.now(),
                     instance: format!("i-{who}-{}", *fate == 2).parse().ok(),
                     ..Machine::named(minion(who))
                 });
-            let inventory = Inventory::new(machines.collect(), draft.now());
+            let inventory = Inventory::new(machines.collect());
             let options = Options {
                 grace: at_once.then_some(Duration::ZERO),
                 named: true,
@@ -93,36 +100,67 @@ fn command() -> impl Strategy<Value = Command> {
 }
 
 /// A voter is an ID on one machine, so a new generation is another voter.
-fn voters(testbed: &Testbed) -> std::collections::BTreeSet<(Id, u64)> {
+fn voters(testbed: &Testbed) -> BTreeSet<(Id, u64)> {
     let ids = testbed.group.voters().into_iter().flatten();
     ids.map(|id| (*id, testbed.group.holders[id].generation)).collect()
 }
 
-proptest! {
-    #![proptest_config(seeded())]
-
-    #[test]
-    fn voters_change_one_at_a_time(commands in prop::collection::vec(command(), 1..120)) {
-        let mut testbed = Testbed::new(settings(Some(3)));
-        for command in &commands {
-            let (before, old) = (testbed.group.clone(), voters(&testbed));
-            testbed.wait(4);
-            let _refusal_is_fine = testbed.run(|draft| run(command, draft));
-            let new = voters(&testbed);
-            let Some(roster) = &before.roster else { continue };
-            match command {
-                _ if old == new => {}
-                Command::Import(..) => {}
-                Command::Replace(_, _, true) => prop_assert!(roster.is_settled() && testbed.group.voters() == before.voters()),
-                Command::Step(_) => {
-                    prop_assert!(roster.is_settled() && (&old ^ &new).len() == 1);
-                    prop_assert!(!testbed.group.roster.as_ref().unwrap().is_settled());
-                    prop_assert!((&new - &old).iter().all(|(id, _)| !before.holders[id].is_marked()));
-                }
-                _ => prop_assert!(false, "{command:?} changed the voters from {old:?} to {new:?}"),
-            }
-            prop_assert!(testbed.group.roster.as_ref().unwrap().founders.is_subset(&roster.founders));
+/// Runs the commands, and returns the steps that were taken.
+fn check(commands: &[Command]) -> Result<Vec<StepAction>, TestCaseError> {
+    let mut testbed = Testbed::new(settings(Some(3)));
+    let mut taken = Vec::new();
+    for command in commands {
+        let (before, old) = (testbed.group.clone(), voters(&testbed));
+        testbed.wait(4);
+        let outcome = testbed.run(|draft| run(command, draft));
+        let new = voters(&testbed);
+        let Some(roster) = &before.roster else { continue };
+        let after = testbed.group.roster.as_ref().unwrap();
+        if matches!(command, Command::Step(None)) && is_promotion_due(&before) {
+            prop_assert!(outcome.is_ok() && new.len() == old.len() + 1, "nobody was promoted");
         }
-        testbed.assert_replays();
+        prop_assert!(after.founders.is_subset(&roster.founders));
+        if old == new || matches!(command, Command::Import(..)) {
+            continue;
+        }
+        prop_assert!(roster.is_settled() && !after.is_settled());
+        match command {
+            Command::Replace(_, _, true) => prop_assert_eq!(&after.voters, &roster.voters),
+            Command::Step(_) => {
+                prop_assert_eq!((&old ^ &new).len(), 1);
+                prop_assert!((&new - &old).iter().all(|(id, _)| !before.holders[id].is_marked()));
+            }
+            _ => prop_assert!(false, "{command:?} changed the voters from {old:?} to {new:?}"),
+        }
+        taken.extend(after.pending.as_ref().map(|step| step.action));
+    }
+    testbed.assert_replays();
+    Ok(taken)
+}
+
+/// A settled roster is short of voters, nobody is missing, and an observer has its own address.
+fn is_promotion_due(group: &Group) -> bool {
+    let roster = group.roster.as_ref().unwrap();
+    let addresses: BTreeSet<_> = group.holders.values().map(|holder| &holder.address).collect();
+    roster.is_settled()
+        && roster.voters.len() < group.wanted_voters().unwrap().min(group.holders.len())
+        && group.holders.values().all(|holder| !holder.is_marked() && holder.address.is_some())
+        && addresses.len() == group.holders.len()
+}
+
+#[test]
+fn voters_change_one_at_a_time() {
+    let taken = RefCell::new(Vec::new());
+    let outcome =
+        TestRunner::new(seeded()).run(&prop::collection::vec(command(), 1..120), |list| {
+            taken.borrow_mut().extend(check(&list)?);
+            Ok(())
+        });
+    outcome.unwrap();
+    // Refusing every step would keep the rule too.
+    for action in [StepAction::Remove, StepAction::Promote, StepAction::Demote, StepAction::Replace]
+    {
+        let count = taken.borrow().iter().filter(|taken| **taken == action).count();
+        assert!(count >= 20, "{action:?} was taken only {count} times");
     }
 }

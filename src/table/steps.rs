@@ -5,11 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Attributes, Change, Draft, Duration, Group, Id, Minion, Step, StepAction};
-use crate::error::{Result, error, listed};
-
-/// A removed voter may come back with its data, and must not find its ID on another host.
-const REMOVED_VOTER_COOLDOWN: Duration = Duration::days(7);
+use super::{Attributes, Change, Departure, Draft, Group, Id, Minion, Step, StepAction};
+use crate::error::{Error, ErrorKind, Result, error, listed};
 
 impl Group {
     /// The one next change; `None` when the roster is as asked. `named` is the voter to take out.
@@ -83,7 +80,10 @@ impl Group {
                     Refused,
                     "voters {list} of group {name} have no majority without {down}"
                 )
-                .with_hint("bring a majority back first: a change without one can lose writes"));
+                .with_hint(
+                    "bring a majority back first: a change without one can lose writes; \
+                     if it is lost for good, `idalloc import --overwrite` sets the roles by hand",
+                ));
             }
         }
         Ok(())
@@ -92,25 +92,26 @@ impl Group {
 
 impl Draft {
     pub fn step(&mut self, named: Option<&Minion>) -> Result<Option<Step>> {
-        let Some(step) = self.group().next_step(named)? else { return Ok(None) };
+        let next = self.group().next_step(named).map_err(|error| self.with_last_step(error))?;
+        let Some(step) = next else { return Ok(None) };
         self.respect_hold("its voters stay as they are")?;
         let (id, minion) = (step.id, step.minion.clone());
-        let change = match step.action {
-            StepAction::Promote => Change::Promote { minion, id },
-            StepAction::Demote => Change::Demote { minion, id },
-            StepAction::Remove | StepAction::Replace => {
-                let instance = self.group().holders[&id].instance.clone();
-                Change::Release {
-                    minion,
-                    id,
-                    retired: true,
-                    instance,
-                    cooldown: Some(REMOVED_VOTER_COOLDOWN),
-                }
-            }
-        };
-        self.because("roster step", |draft| draft.record(change))?;
+        self.because("roster step", |draft| match step.action {
+            StepAction::Promote => draft.record(Change::Promote { minion, id }),
+            StepAction::Demote => draft.record(Change::Demote { minion, id }),
+            StepAction::Remove | StepAction::Replace => draft.free(id, Departure::Removed),
+        })?;
         Ok(Some(step))
+    }
+
+    /// Whoever repeats a step whose outcome was unknown must learn that it was taken.
+    fn with_last_step(&self, error: Error) -> Error {
+        match self.group().roster.as_ref().and_then(|roster| roster.pending.as_ref()) {
+            Some(step) if error.kind() == ErrorKind::Refused => {
+                error.at(format!("the step to {step} was already taken"))
+            }
+            _ => error,
+        }
     }
 
     pub fn settle(&mut self) -> Result<()> {
@@ -150,9 +151,18 @@ impl Draft {
             return Err(error!(Refused, "{minion} is a voter of group {}; if it came back, two hosts would share a vote", group.name)
                 .with_hint("prefer `idalloc roster step`; --destroyed vouches that the host and its data are gone"));
         }
-        if new.address.is_none() {
+        let Some(address) = &new.address else {
             return Err(error!(Invalid, "the successor of voter {minion} has no address")
                 .with_hint("give it with --address"));
+        };
+        if let Some(other) = group.other_voter_at(id, address) {
+            return Err(error!(
+                Refused,
+                "{address} is the address of voter {other} of group {}", group.name
+            )
+            .with_hint(
+                "give the successor's own address; a list with both would not be published",
+            ));
         }
         let step = Step { action: StepAction::Replace, id, minion };
         group.ensure_majorities(&step, |id| !group.holders[&id].is_marked())

@@ -6,6 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::{Draft, Duration, Event, Group, Minion, Settings, Stamp};
 use crate::error::{ErrorKind, Result};
 
+#[derive(Clone)]
 pub struct Testbed {
     pub group: Group,
     pub now: Timestamp,

@@ -33,13 +33,18 @@ impl fmt::Display for Lack {
 }
 
 impl Facts {
-    /// The text of the grain at `path`, or of the pillar key if `path` starts with `I@`.
-    pub fn text_at(&self, path: &str) -> Option<&str> {
+    /// The grain at `path`, or the pillar key if `path` starts with `I@`.
+    pub fn at(&self, path: &str) -> Option<&Value> {
         let (dict, path) = match path.strip_prefix("I@") {
-            Some(path) => (&self.pillar, path),
-            None => (&self.grains, path),
+            Some(path) => (self.whole_pillar(), path),
+            None => (self.grains.as_ref(), path),
         };
-        traverse(dict.as_ref()?, path, ':')?.as_str()
+        traverse(dict?, path, ':')
+    }
+
+    /// Salt lists under `_errors` what it could not compile. The rest is then no whole pillar.
+    pub fn whole_pillar(&self) -> Option<&Dict> {
+        self.pillar.as_ref().filter(|pillar| !pillar.contains_key("_errors"))
     }
 }
 

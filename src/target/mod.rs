@@ -84,7 +84,7 @@ impl Target {
     /// Which facts this target needs and does not find. Without them, `not G@...` would match.
     pub fn lack(&self, facts: &Facts) -> Option<Lack> {
         let grains = (self.needs_grains && facts.grains.is_none()).then_some(Lack::Grains);
-        grains.or((self.needs_pillar && facts.pillar.is_none()).then_some(Lack::Pillar))
+        grains.or((self.needs_pillar && facts.whole_pillar().is_none()).then_some(Lack::Pillar))
     }
 
     pub fn needs_facts(&self) -> bool {
@@ -94,6 +94,16 @@ impl Target {
     /// Fails if a regular expression runs past its budget: that is no answer either way.
     pub fn matches(&self, minion: &str, facts: &Facts) -> Result<bool> {
         self.expression.matches(minion, facts)
+    }
+
+    /// Refuses a term such as `P@os:*`. It is valid only where the key holds a map, and elsewhere
+    /// matching it fails.
+    pub fn ensure_valid_for_any_facts(&self) -> Result<()> {
+        if self.expression.any_term(&Term::needs_map) {
+            return Err(error!(Invalid, "a pattern of `*` alone is no regular expression")
+                .with_hint("after P@ or J@, write KEY:.* for any value; G@ and I@ take KEY:*"));
+        }
+        Ok(())
     }
 
     /// The nodegroups that the target uses.

@@ -68,6 +68,12 @@ impl Subdict {
         Ok(Self { expression: expression.to_owned(), delimiter, comparison, patterns, steps })
     }
 
+    /// Whether matching fails when the path leads to a plain value.
+    pub fn needs_map(&self) -> bool {
+        let ends_with_star = splits(&self.expression, self.delimiter).any(|(_, tail)| tail == "*");
+        self.comparison == Comparison::Regex && ends_with_star
+    }
+
     pub fn matches(&self, dict: &Dict) -> Result<bool> {
         self.steps.set(0);
         self.search(dict, &self.expression, self.delimiter)

@@ -52,6 +52,10 @@ impl Term {
         }
     }
 
+    pub fn needs_map(&self) -> bool {
+        matches!(self, Self::Grain(subdict) | Self::Pillar(subdict) if subdict.needs_map())
+    }
+
     pub fn matches(&self, minion: &str, facts: &Facts) -> Result<bool> {
         let (grains, pillar) = (facts.grains.as_ref(), facts.pillar.as_ref());
         match self {

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::table::{Group, Minion};
+use crate::table::Group;
 
-/// Also returns the minions that are left out, because Ansible would run their names as templates.
-pub fn inventory(groups: &[Group]) -> (Value, Vec<&Minion>) {
+/// Also returns a warning for each minion that is left out.
+pub fn inventory(groups: &[Group]) -> (Value, Vec<String>) {
     let mut inventory = json!({"_meta": {"hostvars": {}}});
     let mut left_out = Vec::new();
     for group in groups {
@@ -13,7 +13,13 @@ pub fn inventory(groups: &[Group]) -> (Value, Vec<&Minion>) {
         for (id, holder) in &group.holders {
             let minion = holder.minion.as_str();
             if ["{{", "{%", "{#"].iter().any(|opening| minion.contains(opening)) {
-                left_out.push(&holder.minion);
+                left_out
+                    .push(format!("left out {minion}: Ansible would run its name as a template"));
+                continue;
+            }
+            // A playbook would write the ID on whatever host has the name now.
+            if let Err(refusal) = group.ensure_holders_machine(*id, None) {
+                left_out.push(format!("left out {minion}: {}", refusal.sentence()));
                 continue;
             }
             hosts.push(minion);

@@ -106,8 +106,11 @@ impl<'a> Record<'a> {
             Change::Release { minion, id, .. } => format!("release {id} from {minion}"),
             Change::Pin { minion, id } => format!("pin {id} to {minion}"),
             Change::Unpin { minion, id } => format!("unpin {id} from {minion}"),
-            Change::Missing { minion, id, since } => {
+            Change::Missing { minion, id, since, .. } => {
                 format!("mark {minion}, holder of {id}, missing since {since}")
+            }
+            Change::StillNamed { minion, id } => {
+                format!("note that the name of {minion}, missing holder of {id}, is still listed")
             }
             Change::Return { minion, id } => format!("clear the mark on {minion}, holder of {id}"),
             Change::Unretire { minion } => format!("end the retirement of {minion}"),
@@ -119,6 +122,14 @@ impl<'a> Record<'a> {
             Change::Promote { minion, id } => format!("promote {id}, {minion}, to voter"),
             Change::Demote { minion, id } => format!("demote {id}, {minion}, to observer"),
             Change::Settle => "settle the roster".to_owned(),
+            Change::Doubt => "doubt the inventories".to_owned(),
+            Change::Trust { confirmed } if confirmed.is_empty() => {
+                "trust the inventories".to_owned()
+            }
+            Change::Trust { confirmed } => {
+                format!("trust the inventories, and confirm the holders of {}", listed(confirmed))
+            }
+            Change::ResetDates => "move the dates in the future to now".to_owned(),
         };
         self.event.cause.as_ref().map_or(what.clone(), |cause| format!("{what} ({cause})"))
     }
@@ -137,7 +148,8 @@ fn describe(attributes: &Attributes) -> String {
     let address = attributes.address.iter().map(|address| format!(", at {address}"));
     let instance = attributes.instance.iter().map(|instance| format!(", instance {instance}"));
     let imported = attributes.imported.iter().map(|_| ", imported".to_owned());
-    address.chain(instance).chain(imported).collect()
+    let reused = attributes.reused_name.then(|| ", under a reused name".to_owned());
+    address.chain(instance).chain(imported).chain(reused).collect()
 }
 
 /// Names the values in force that differ, which includes the defaults that a kind brings.

@@ -4,19 +4,28 @@ use jiff::Timestamp;
 
 use super::members::{Members, Scope};
 use crate::error::Result;
+use crate::inventory::Presence;
 use crate::table::{Claim, Draft, Enroll, Enrolment, Group, Holder, Id, Minion, Stamp};
-use crate::target::Facts;
 
 pub fn explain(
     group: &Group,
     minion: &Minion,
-    facts: &Facts,
+    presence: &Presence,
     now: Timestamp,
 ) -> Result<Vec<String>> {
     let target = group.settings.target()?;
-    let enrolment = target.map(|target| group.enrolment(&target, minion, facts)).transpose()?;
+    let facts = presence.facts();
+    let enrolment = |target| group.enrolment(&target, minion, &facts, || presence.evidence(group));
+    let enrolment = target.map(enrolment).transpose()?;
+    let claim = presence.claim(minion, group, &facts);
+    let instance = claim.attributes.instance.as_ref();
     if let Some((id, holder)) = group.find(minion) {
         let mut reasons = standing(group, id, holder);
+        let refusal = group.ensure_holders_machine(id, instance).err();
+        reasons.extend(
+            refusal.map(|refusal| format!("it is not told the ID, since {}", refusal.sentence())),
+        );
+        reasons.extend(holder.date_ahead(now).map(|date| group.clock_advice(date)));
         let strays = enrolment == Some(Enrolment::NoMatch);
         reasons.extend(
             strays.then(|| "it keeps the ID although it does not match the target".to_owned()),
@@ -35,10 +44,13 @@ pub fn explain(
             }
         },
         Some(Enrolment::Retired(at)) => format!("it matches the target, but {}", retired(at)),
-        Some(Enrolment::Due) => prospect(group, minion, now),
+        Some(Enrolment::Due) => prospect(group, &claim, now),
     }];
-    reasons
-        .extend(group.kept_for(minion, now).map(|id| format!("its former ID {id} is kept for it")));
+    reasons.extend(
+        group
+            .kept_for(minion, instance, now)
+            .map(|id| format!("its former ID {id} is kept for it")),
+    );
     reasons.extend(
         group
             .near_holder(minion)
@@ -69,14 +81,12 @@ fn standing(group: &Group, id: Id, holder: &Holder) -> Vec<String> {
 }
 
 /// Tries the real rule on a draft that is thrown away.
-fn prospect(group: &Group, minion: &Minion, now: Timestamp) -> String {
+fn prospect(group: &Group, claim: &Claim, now: Timestamp) -> String {
     let when = match group.settings.enroll() {
         Enroll::Reconcile => "the next reconcile",
         Enroll::Pillar => "its next pillar request",
     };
-    match Draft::new(group.clone(), Stamp { revision: 0, time: now })
-        .assign(&Claim::new(minion.clone()))
-    {
+    match Draft::new(group.clone(), Stamp { revision: 0, time: now }).assign(claim) {
         Ok(id) => format!("it matches the target; {when} would give it {id}"),
         Err(refusal) => format!("it matches the target, but {refusal}"),
     }

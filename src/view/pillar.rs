@@ -12,6 +12,9 @@ use crate::table::{Address, Group, GroupName, Id, Kind, Minion, Revision, Role};
 pub struct Pillar<'a> {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     idalloc: BTreeMap<&'a GroupName, Membership<'a>>,
+    /// The groups in which the minion is due an ID and has none, each with the reason.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub idalloc_unavailable: BTreeMap<GroupName, String>,
 }
 
 #[derive(Serialize)]
@@ -43,7 +46,8 @@ struct Quorum {
 impl<'a> Pillar<'a> {
     pub fn new(groups: &'a [Group], minion: &Minion) -> Self {
         let membership = |group: &'a Group| Some((&group.name, Membership::new(group, minion)?));
-        Self { idalloc: groups.iter().filter_map(membership).collect() }
+        let idalloc = groups.iter().filter_map(membership).collect();
+        Self { idalloc, idalloc_unavailable: BTreeMap::new() }
     }
 }
 

@@ -57,7 +57,9 @@ impl Timeline {
                 Change::Assign { .. } | Change::Replace { .. } | Change::Rename { .. } => {
                     (|_| true, Some((Period::Held, time, None)))
                 }
-                Change::Missing { since, .. } => (|_| false, Some((Period::Missing, *since, None))),
+                Change::Missing { since, .. } => {
+                    (|period| period == Period::Missing, Some((Period::Missing, *since, None)))
+                }
                 Change::Return { .. } => (|period| period == Period::Missing, None),
                 Change::Release { .. } => (
                     |_| true,

@@ -31,7 +31,7 @@ pub struct Args {
     /// Ask for this ID
     #[arg(long, value_name = "N")]
     id: Option<Id>,
-    /// Take --id even if it is out of range, cooling or barred
+    /// Take --id even if it is out of range, cooling or barred; for a holder, clear any mark
     #[arg(long, requires = "id")]
     force: bool,
     #[command(flatten)]
@@ -53,7 +53,7 @@ impl Args {
                 .with_hint("to read names from standard input, use `--from -`"));
         }
         let attributes = Attributes::from_operator(self.address, self.instance);
-        let claim = Claim { minion, attributes, id: self.id, force: self.force };
+        let claim = Claim { attributes, id: self.id, force: self.force, ..Claim::new(minion) };
         let outcome = context
             .changer_or_new(&self.change)?
             .change(|edit| edit.draft_or_create(&self.group)?.assign(&claim))?;
@@ -68,7 +68,7 @@ impl Args {
             let draft = edit.draft_or_create(&self.group)?;
             let mut assigned = Vec::new();
             for (minion, presence) in &minions {
-                let instances = presence.instances();
+                let instances = presence.instances(draft.group());
                 if instances.len() > 1 {
                     return Err(error!(
                         Conflict,
@@ -77,14 +77,8 @@ impl Args {
                     )
                     .with_hint("pick a field that differs, with --name-from"));
                 }
-                let current =
-                    draft.group().find(minion).and_then(|(_, holder)| holder.address.as_ref());
-                let address = presence.address(draft.group(), &presence.facts(), current);
-                let attributes = Attributes::new(address, instances.first().copied().cloned());
-                assigned.push((
-                    draft.assign(&Claim { attributes, ..Claim::new((*minion).clone()) })?,
-                    minion,
-                ));
+                let claim = presence.claim(minion, draft.group(), &presence.facts());
+                assigned.push((draft.assign(&claim)?, minion));
             }
             Ok(assigned)
         })?;

@@ -28,11 +28,11 @@ impl Args {
         let presence =
             inventory.as_ref().map(|inventory| Presence::among(inventory.named(&self.minion)));
         let unlisted = matches!(presence, Some(None));
-        let facts = presence.flatten().map(|presence| presence.facts()).unwrap_or_default();
+        let presence = presence.flatten().unwrap_or_default();
         let mut rows = Vec::new();
         for group in context.allocator()?.read(|reader| reader.all_groups())? {
             let id = group.find(&self.minion).map(|(id, _)| id);
-            let mut reasons = explain(&group, &self.minion, &facts, clock::now())?;
+            let mut reasons = explain(&group, &self.minion, &presence, clock::now())?;
             reasons.extend(unlisted.then(|| "the inventory does not have it".to_owned()));
             rows.push((group.name, id, reasons.join("; ")));
         }

@@ -6,7 +6,7 @@ use crate::cli::Context;
 use crate::cli::arguments::{self, ChangeArgs, InventoryArgs};
 use crate::error::{Result, error};
 use crate::observed::Observation;
-use crate::table::GroupName;
+use crate::table::{GroupName, ImportOptions};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -22,12 +22,15 @@ pub struct Args {
     group: GroupName,
     /// The IDs in use, or - for standard input
     file: PathBuf,
-    /// Move listed minions that hold another ID in the table
+    /// Correct the table for listed minions: their IDs, roles, addresses and instances
     #[arg(long)]
     overwrite: bool,
     /// Take IDs even if they are out of range, cooling or barred
     #[arg(long)]
     force: bool,
+    /// Record addresses as --address does, so that no grain or inventory replaces them
+    #[arg(long)]
+    keep_addresses: bool,
     /// Import the rest even if some minions gave no ID
     #[arg(long)]
     skip_unknown: bool,
@@ -59,7 +62,13 @@ impl Args {
             for warning in skipped.chain(observation.losses(draft.group())) {
                 draft.warn(warning);
             }
-            draft.import(&observation.running, self.overwrite, self.force)
+            let Self { overwrite, force, keep_addresses, .. } = self;
+            draft
+                .import(&observation.running, ImportOptions { overwrite, force, keep_addresses })?;
+            for warning in observation.surprises(draft.group(), inventory.as_ref()) {
+                draft.warn(warning);
+            }
+            Ok(())
         })?;
         context.report(&outcome, &self.change, Value::Null);
         Ok(())

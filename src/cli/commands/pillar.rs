@@ -1,12 +1,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::allocator::{Allocator, Edit};
+use crate::allocator::Told;
 use crate::cli::Context;
 use crate::error::{Result, error};
 use crate::input;
-use crate::ledger::Listing;
-use crate::table::{Group, GroupName, Minion};
+use crate::table::Minion;
 use crate::target::Facts;
 use crate::view::pillar::Pillar;
 
@@ -50,11 +49,11 @@ impl Args {
         let Some(minion) = self.minion.to_str().and_then(|name| name.parse::<Minion>().ok()) else {
             return allocator.verified().map(|_| context.out.verbatim("{}"));
         };
-        let groups = match facts {
-            Some(facts) => enroll(&allocator, &minion, &facts)?,
-            None => allocator.read(|reader| reader.groups_of(&minion))?,
-        };
-        context.out.json(&Pillar::new(&groups, &minion));
+        let Told { groups, unavailable } =
+            allocator.answer_pillar_request(&minion, facts.as_ref())?;
+        let mut pillar = Pillar::new(&groups, &minion);
+        pillar.idalloc_unavailable = unavailable;
+        context.out.json(&pillar);
         Ok(())
     }
 }
@@ -66,32 +65,4 @@ fn read_facts(file: &Path) -> Result<Facts> {
         error!(Invalid, "the facts cannot be read at line {line}, column {column}")
             .with_hint(r#"they must be JSON of the form {"grains": {}, "pillar": {}}, nested less than 128 deep"#)
     })
-}
-
-/// Returns the minion's groups as they are afterwards.
-fn enroll(allocator: &Allocator, minion: &Minion, facts: &Facts) -> Result<Vec<Group>> {
-    allocator.change(|edit| {
-        for name in concerned(edit, minion, facts)? {
-            edit.draft(&name)?.enroll(minion, facts)?;
-        }
-        Ok(())
-    })?;
-    allocator.read(|reader| reader.groups_of(minion))
-}
-
-/// The enrolling groups that the minion is in, or matches.
-fn concerned(edit: &mut Edit, minion: &Minion, facts: &Facts) -> Result<Vec<GroupName>> {
-    let held = edit.reader.memberships(minion)?;
-    let mut names = Vec::new();
-    for (name, listing) in edit.reader.catalog()? {
-        let Listing::Enrolling(settings) = listing else { continue };
-        if held.contains(&name)
-            || settings
-                .target()?
-                .map_or(Ok(false), |target| target.matches(minion.as_str(), facts))?
-        {
-            names.push(name);
-        }
-    }
-    Ok(names)
 }

@@ -2,7 +2,7 @@ use serde_json::Value;
 
 use crate::cli::Context;
 use crate::cli::arguments::ChangeArgs;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::table::Minion;
 
 #[derive(clap::Args)]
@@ -18,16 +18,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (old, new) = (&self.old, &self.new);
-        let outcome = context.changer(&self.change)?.change(|edit| {
-            let names = edit.reader.memberships(old)?;
-            // If only the new name holds IDs, this is a repeat.
-            if names.is_empty() && edit.reader.memberships(new)?.is_empty() {
-                return Err(error!(NotFound, "{old} holds no ID in any group")
-                    .with_hint("see `idalloc list`"));
-            }
-            names.iter().try_for_each(|name| edit.draft(name)?.rename(old, new))
-        })?;
+        let outcome =
+            context.changer(&self.change)?.change(|edit| edit.rename(&self.old, &self.new))?;
         context.report(&outcome, &self.change, Value::Null);
         Ok(())
     }

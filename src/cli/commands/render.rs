@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::cli::Context;
-use crate::cli::output::{Label, tell};
+use crate::cli::context::warn;
 use crate::clock;
 use crate::error::{Result, error};
 use crate::table::{Group, GroupName, Minion};
@@ -65,12 +65,7 @@ impl Args {
             }
             Format::Ansible => {
                 let (inventory, left_out) = ansible::inventory(&groups);
-                for minion in left_out {
-                    tell(
-                        Label::Warning,
-                        &format!("left out {minion}: Ansible would run its name as a template"),
-                    );
-                }
+                warn(&left_out);
                 context.out.json(&inventory);
                 return Ok(());
             }

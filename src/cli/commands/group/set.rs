@@ -46,7 +46,7 @@ pub struct Args {
     /// The grain that gives a holder's instance, or I@KEY; `id` if minions are named after it
     #[arg(long, alias = "instance_from", value_name = "GRAIN")]
     instance_from: Option<FactPath>,
-    /// Give out no new IDs and reclaim none
+    /// Freeze the group: no new IDs, no reclaiming, and nothing follows facts
     #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
     hold: Option<bool>,
     /// Make it a quorum group with this many voters
@@ -58,6 +58,9 @@ pub struct Args {
     /// Return a setting to its default; repeatable
     #[arg(long, value_name = "SETTING")]
     unset: Vec<Setting>,
+    /// Move dates that were recorded while a clock ran ahead to now
+    #[arg(long)]
+    reset_dates: bool,
     /// With --unset voters: drop the published roster
     #[arg(long)]
     force: bool,
@@ -89,7 +92,11 @@ impl Args {
         let outcome = context.changer_or_new(&self.change)?.change(|edit| {
             let mut settings = self.over(edit.draft(&self.group)?.group().settings.clone());
             settings.nodegroups.extend(nodegroups.clone());
-            edit.configure(&self.group, settings, self.force)
+            edit.configure(&self.group, settings, self.force)?;
+            if self.reset_dates {
+                edit.draft(&self.group)?.reset_dates()?;
+            }
+            Ok(())
         })?;
         context.report(&outcome, &self.change, Value::Null);
         Ok(())

@@ -52,6 +52,7 @@ impl Args {
             "blocked": next.as_ref().err().map(crate::Error::sentence),
             "pending": group.roster.as_ref().map(|roster| &roster.pending),
             "wanted": wanted,
+            "hold": group.settings.hold(),
             "founded": group.roster.is_some(),
             "kind": group.settings.kind(),
             "members": group.holders.iter().map(member).collect::<Vec<_>>(),

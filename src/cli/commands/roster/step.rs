@@ -5,7 +5,7 @@ use crate::cli::arguments::{ChangeArgs, ProbeArgs};
 use crate::cli::output::Label;
 use crate::error::Result;
 use crate::probe::probe;
-use crate::table::{GroupName, Minion};
+use crate::table::{Group, GroupName, Minion};
 use crate::view::members::reconfig_command;
 
 #[derive(clap::Args)]
@@ -36,13 +36,13 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let allocator = context.changer(&self.change)?;
         let before = allocator.read(|reader| reader.group(&self.group))?;
-        let asks = self.probe && before.next_step(self.remove.as_ref())?.is_some();
+        // If there is no step to take, `Draft::step` below says why.
+        let due = |group: &Group| group.next_step(self.remove.as_ref()).ok().flatten();
+        let asks = self.probe && due(&before).is_some();
         let survey = asks.then(|| probe(&before, self.patience.probe_timeout)).transpose()?;
         let outcome = allocator.change(|edit| {
             let draft = edit.draft(&self.group)?;
-            if let Some(step) =
-                draft.group().next_step(self.remove.as_ref())?.filter(|_| self.probe)
-            {
+            if let Some(step) = due(draft.group()).filter(|_| self.probe) {
                 super::ensure_unchanged(&before, draft.group())?;
                 match &survey {
                     Some(survey) => survey.ensure_bearable(draft.group(), &step)?,

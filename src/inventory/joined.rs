@@ -1,0 +1,176 @@
+//! All sources of one pass, joined so that the entries of one machine lie under one name.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::{Machine, Origin, Presence, State};
+use crate::table::{Instance, MachineNames, Minion};
+
+/// A dated list of the machines that exist.
+#[derive(Debug)]
+pub struct Inventory {
+    /// The date of its oldest source.
+    pub taken_at: Timestamp,
+    /// The date of its newest source. Only by then is a machine known to be absent from all.
+    pub completed_at: Timestamp,
+    origins: Vec<Origin>,
+    /// Sorted by name, so that the entries of one minion lie together.
+    machines: Vec<Machine>,
+    by_instance: HashMap<Instance, Vec<usize>>,
+    /// Built only when a name is looked for and not found.
+    by_alias: OnceCell<AliasIndex>,
+}
+
+/// Positions of entries, by each name of their machines.
+type AliasIndex = HashMap<String, Vec<usize>>;
+
+impl Inventory {
+    /// Every entry must have its date and its origin.
+    pub fn new(mut machines: Vec<Machine>) -> Self {
+        let dates = || machines.iter().map(|machine| machine.date);
+        let (taken_at, completed_at) =
+            (dates().min().unwrap_or_default(), dates().max().unwrap_or_default());
+        let mut origins: Vec<_> = machines.iter().map(|machine| machine.origin).collect();
+        origins.dedup();
+
+        spread_terminations(&mut machines);
+        name_after_minions(&mut machines);
+        machines.sort_by(|a, b| a.minion.cmp(&b.minion));
+        let mut by_instance = HashMap::<_, Vec<_>>::new();
+        for (at, machine) in machines.iter().enumerate() {
+            if let Some(instance) = &machine.instance {
+                by_instance.entry(instance.clone()).or_default().push(at);
+            }
+        }
+        Self { taken_at, completed_at, origins, machines, by_instance, by_alias: OnceCell::new() }
+    }
+
+    pub fn has(&self, origin: Origin) -> bool {
+        self.origins.contains(&origin)
+    }
+
+    /// Whether it has a source of Salt's or the operator's names for minions.
+    pub fn lists_minions(&self) -> bool {
+        [Origin::Keys, Origin::Names, Origin::Returns].into_iter().any(|origin| self.has(origin))
+    }
+
+    /// Whether it tells machines apart, so that an instance can be absent from it.
+    pub fn lists_instances(&self) -> bool {
+        !self.by_instance.is_empty()
+    }
+
+    /// Every entry with this name, terminated or not.
+    pub fn named(&self, minion: &Minion) -> &[Machine] {
+        let start = self.machines.partition_point(|machine| machine.minion.as_ref() < Some(minion));
+        let count = self.machines[start..]
+            .partition_point(|machine| machine.minion.as_ref() == Some(minion));
+        &self.machines[start..start + count]
+    }
+
+    /// Every entry whose machine has this among its other names.
+    pub fn aliased(&self, minion: &Minion) -> Vec<&Machine> {
+        let index = self.by_alias.get_or_init(|| alias_index(&self.machines, |_| true));
+        self.at(index.get(&MachineNames::spelling(minion.as_str())))
+    }
+
+    pub fn on_instance(&self, instance: &Instance) -> Vec<&Machine> {
+        self.at(self.by_instance.get(instance))
+    }
+
+    pub fn is_terminated(&self, instance: &Instance) -> bool {
+        self.on_instance(instance).iter().any(|machine| machine.is_terminated())
+    }
+
+    /// Whether only Salt's cache or mine knows the name, and Salt's keys do not.
+    pub fn is_leftover(&self, presence: &Presence) -> bool {
+        self.has(Origin::Keys) && presence.0.iter().all(|entry| entry.origin == Origin::Returns)
+    }
+
+    /// The minions that exist, each once.
+    pub fn minions(&self) -> impl Iterator<Item = (&Minion, Presence<'_>)> {
+        let same_name = self.machines.chunk_by(|a, b| a.minion == b.minion);
+        same_name
+            .filter_map(|entries| Some((entries[0].minion.as_ref()?, Presence::among(entries)?)))
+    }
+
+    /// The minions that exist, `zk2` before `zk10`.
+    pub fn minions_in_natural_order(&self) -> Vec<(&Minion, Presence<'_>)> {
+        let mut minions = Vec::from_iter(self.minions());
+        minions.sort_by(|(a, _), (b, _)| a.natural_order(b));
+        minions
+    }
+
+    fn at(&self, positions: Option<&Vec<usize>>) -> Vec<&Machine> {
+        positions.into_iter().flatten().map(|&at| &self.machines[at]).collect()
+    }
+}
+
+/// Termination is final, so it outranks another source that still has the instance.
+fn spread_terminations(machines: &mut [Machine]) {
+    let ended = machines.iter().filter(|machine| machine.is_terminated());
+    let ended: HashSet<_> = ended.filter_map(|machine| machine.instance.clone()).collect();
+    for machine in machines {
+        if machine.instance.as_ref().is_some_and(|instance| ended.contains(instance)) {
+            machine.state = State::Terminated;
+        }
+    }
+}
+
+fn alias_index(machines: &[Machine], wanted: impl Fn(&Machine) -> bool) -> AliasIndex {
+    let mut index = AliasIndex::new();
+    for (at, machine) in machines.iter().enumerate().filter(|(_, machine)| wanted(machine)) {
+        for name in machine.names().iter() {
+            index.entry(name.to_owned()).or_default().push(at);
+        }
+    }
+    index
+}
+
+/// Where Salt calls a listed machine by another of its names, Salt's name is the minion's.
+fn name_after_minions(machines: &mut Vec<Machine>) {
+    let is_listed = |machine: &Machine| !machine.is_bare_name();
+    if !machines.iter().any(is_listed) {
+        return;
+    }
+    let names_of = |wanted: &dyn Fn(&Machine) -> bool| -> HashSet<&Minion> {
+        let chosen = machines.iter().filter(|machine| wanted(machine));
+        chosen.filter_map(|machine| machine.minion.as_ref()).collect()
+    };
+    let minions = names_of(&Machine::is_bare_name);
+    let alive = names_of(&|machine| machine.state == State::Alive);
+    let has_minions_name =
+        |machine: &Machine| machine.minion.as_ref().is_some_and(|name| minions.contains(name));
+
+    let index = OnceCell::new();
+    let (mut renamed, mut replaced) = (Vec::new(), HashSet::new());
+    for &minion in minions.difference(&alive) {
+        let index = index.get_or_init(|| alias_index(machines, is_listed));
+        let found = index.get(&MachineNames::spelling(minion.as_str())).into_iter().flatten();
+        // A machine that already has a minion's name is that minion. Only an instance ID is
+        // certain enough to say otherwise: short names and addresses are shared and reused.
+        let is_candidate = |&at: &usize| {
+            let instance = machines[at].instance.as_ref();
+            !has_minions_name(&machines[at])
+                || instance.is_some_and(|instance| instance.as_str() == minion.as_str())
+        };
+        let (ended, living): (Vec<_>, Vec<_>) =
+            found.copied().filter(is_candidate).partition(|&at| machines[at].is_terminated());
+        if Presence(living.iter().map(|&at| &machines[at]).collect()).machine_count() > 1 {
+            continue;
+        }
+        for at in living.into_iter().chain(ended) {
+            let mut copy = machines[at].clone();
+            copy.aliases.extend(copy.minion.replace(minion.clone()).map(|old| old.to_string()));
+            copy.origin = Origin::Machines;
+            renamed.push(copy);
+            if !has_minions_name(&machines[at]) {
+                replaced.insert(at);
+            }
+        }
+    }
+    let mut positions = 0..;
+    machines.retain(|_| positions.next().is_some_and(|at| !replaced.contains(&at)));
+    machines.extend(renamed);
+}

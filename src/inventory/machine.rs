@@ -1,0 +1,219 @@
+//! What one source says about one machine, and what several say together.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::table::{
+    Address, AddressSource, Asker, Attributes, Claim, Evidence, Group, Instance, MachineNames,
+    Minion, Strength,
+};
+use crate::target::{Dict, Facts};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    /// Known to a source, such as Salt's key list, that cannot tell whether it still runs.
+    #[default]
+    Listed,
+    /// Not terminated, says a source that would know. It may well be stopped.
+    Alive,
+    Terminated,
+}
+
+/// What sort of source an entry is from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// Salt's accepted keys.
+    Keys,
+    /// Any other whole list of minions.
+    #[default]
+    Names,
+    /// What Salt's cache, mine or minions return. It can outlive a key, and can lack one.
+    Returns,
+    /// The operator's own list of machines, with instances or states.
+    Machines,
+    /// A cloud's listing. Its names need not be the minions' names.
+    Cloud,
+}
+
+/// What one source says about one machine.
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    /// A cloud instance may have no usable name, and still keep a holder alive by its instance.
+    pub minion: Option<Minion>,
+    pub state: State,
+    pub origin: Origin,
+    /// The date of its source.
+    pub date: Timestamp,
+    pub instance: Option<Instance>,
+    /// The address that the operator's own inventory states.
+    pub address: Option<Address>,
+    /// IP addresses that the source happens to carry.
+    pub ips: Vec<Address>,
+    /// The tags and host names under which a cloud knows it.
+    pub aliases: Vec<String>,
+    /// Facts stay unparsed until a rule needs them.
+    pub grains: Option<Box<RawValue>>,
+    pub pillar: Option<Box<RawValue>>,
+}
+
+/// A minion's inventory entries, without the terminated ones.
+#[derive(Clone, Default)]
+pub struct Presence<'a>(pub Vec<&'a Machine>);
+
+impl Machine {
+    pub fn named(minion: Minion) -> Self {
+        Self { minion: Some(minion), ..Self::default() }
+    }
+
+    pub fn is_terminated(&self) -> bool {
+        self.state == State::Terminated
+    }
+
+    /// Whether its source knows only a name, and not whether a machine stands behind it.
+    pub fn is_bare_name(&self) -> bool {
+        self.state == State::Listed
+    }
+
+    /// Adds all that the machine is called to `names`.
+    pub fn add_names(&self, names: &mut MachineNames) {
+        let routed = self.ips.iter().filter(|address| is_routed(address));
+        routed.chain(&self.address).for_each(|address| names.add(address.as_str()));
+        self.instance.iter().for_each(|instance| names.add(instance.as_str()));
+        self.aliases.iter().for_each(|alias| names.add(alias));
+        if !self.is_bare_name() {
+            self.minion.iter().for_each(|minion| names.add(minion.as_str()));
+        }
+        // The rest of the grains is large, and is skipped without being parsed.
+        #[derive(Deserialize)]
+        struct NameGrains {
+            fqdn: Option<Value>,
+            host: Option<Value>,
+            ipv4: Option<Value>,
+        }
+        let grains = self.grains.as_ref().filter(|_| self.origin != Origin::Cloud);
+        if let Some(Ok(NameGrains { fqdn, host, ipv4 })) =
+            grains.map(|grains| serde_json::from_str(grains.get()))
+        {
+            [fqdn, host, ipv4].iter().flatten().for_each(|grain| names.add_grain(grain));
+        }
+    }
+
+    pub fn names(&self) -> MachineNames {
+        let mut names = MachineNames::default();
+        self.add_names(&mut names);
+        names
+    }
+
+    /// Its instance: the listed one, or else the one that `instance_from` finds in its facts.
+    pub fn instance_in(&self, group: &Group) -> Option<Instance> {
+        if self.instance.is_some() || group.settings.instance_from.is_none() {
+            return self.instance.clone();
+        }
+        group.instance_in(self.minion.as_ref()?, &Presence(vec![self]).facts())
+    }
+
+    /// This entry as a sign that a machine exists.
+    pub fn evidence(&self, group: &Group) -> Evidence {
+        let strength = if self.is_bare_name() { Strength::Name } else { Strength::Machine };
+        Evidence { instance: self.instance_in(group), strength, date: self.date }
+    }
+}
+
+fn is_routed(address: &Address) -> bool {
+    address.ip().is_some_and(|ip| !ip.is_loopback())
+}
+
+impl<'a> Presence<'a> {
+    /// `None` if the entries of one name show no machine that exists. A Salt key outlives its
+    /// machine, so it does not count against word of termination.
+    pub fn among(entries: impl IntoIterator<Item = &'a Machine> + Clone) -> Option<Self> {
+        let has = |state| entries.clone().into_iter().any(|machine| machine.state == state);
+        let exists = has(State::Alive) || (has(State::Listed) && !has(State::Terminated));
+        exists
+            .then(|| Self(entries.into_iter().filter(|machine| !machine.is_terminated()).collect()))
+    }
+
+    /// More than one means that several machines go by this name. A listing outranks facts.
+    pub fn instances(&self, group: &Group) -> Vec<Instance> {
+        let mut instances: Vec<_> =
+            self.0.iter().filter_map(|machine| machine.instance.clone()).collect();
+        if instances.is_empty() {
+            instances.extend(self.0.iter().filter_map(|machine| machine.instance_in(group)));
+        }
+        instances.sort();
+        instances.dedup();
+        instances
+    }
+
+    /// How many machines these entries are: by instance where any has one, and else by name.
+    pub fn machine_count(&self) -> usize {
+        let instances: HashSet<_> =
+            self.0.iter().filter_map(|entry| entry.instance.as_ref()).collect();
+        let names: HashSet<_> = self.0.iter().map(|entry| &entry.minion).collect();
+        if instances.is_empty() { names.len() } else { instances.len() }
+    }
+
+    pub fn evidence(&self, group: &Group) -> Vec<Evidence> {
+        self.0.iter().map(|machine| machine.evidence(group)).collect()
+    }
+
+    /// Whether a source that would know says that a machine exists.
+    pub fn is_alive(&self) -> bool {
+        self.0.iter().any(|machine| machine.state == State::Alive)
+    }
+
+    /// A claim on behalf of this machine, which has one instance at most.
+    pub fn claim(&self, minion: &Minion, group: &Group, facts: &Facts) -> Claim {
+        let current = group.find(minion).and_then(|(_, holder)| holder.address.as_ref());
+        let attributes =
+            Attributes::new(self.address(group, facts, current), self.instances(group).pop());
+        let mut claim = Claim { attributes, asker: Asker::File, ..Claim::new(minion.clone()) };
+        self.0.iter().for_each(|machine| machine.add_names(&mut claim.names));
+        claim
+    }
+
+    /// The facts of all sources. Salt's own grains outrank a cloud's tags.
+    pub fn facts(&self) -> Facts {
+        let mut machines = self.0.clone();
+        machines.sort_by_key(|machine| machine.is_bare_name());
+        let merged = |half: fn(&Machine) -> Option<&RawValue>| {
+            let dicts = machines
+                .iter()
+                .filter_map(|machine| serde_json::from_str(half(machine)?.get()).ok());
+            dicts.reduce(|mut all: Dict, next| {
+                all.extend(next);
+                all
+            })
+        };
+        Facts {
+            grains: merged(|machine| machine.grains.as_deref()),
+            pillar: merged(|machine| machine.pillar.as_deref()),
+        }
+    }
+
+    /// The address for this machine in `group`. Of several IP addresses, `current` stays.
+    pub fn address(
+        &self,
+        group: &Group,
+        facts: &Facts,
+        current: Option<&Address>,
+    ) -> Option<(Address, AddressSource)> {
+        let stated = self.0.iter().find_map(|machine| machine.address.clone());
+        let listed = || {
+            let mut ips = self.0.iter().flat_map(|machine| &machine.ips);
+            let chosen = ips
+                .clone()
+                .find(|&ip| Some(ip) == current)
+                .or_else(|| ips.find(|ip| is_routed(ip)));
+            Some((chosen?.clone(), AddressSource::Listing))
+        };
+        stated
+            .map(|address| (address, AddressSource::Fact))
+            .or_else(|| group.address_in(facts))
+            .or_else(listed)
+    }
+}

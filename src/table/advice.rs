@@ -1,0 +1,57 @@
+//! The commands that refusals suggest. Each is quoted so that it can be pasted into a shell.
+
+use super::{Group, Id, Instance, Minion, Reuse};
+
+impl Group {
+    pub fn removal_command(&self, minion: &Minion) -> String {
+        let quoted = shell_words::quote(minion.as_str());
+        let separator = if minion.as_str().starts_with('-') { '=' } else { ' ' };
+        format!("idalloc roster step --group {} --remove{separator}{quoted}", self.name)
+    }
+
+    /// What an operator does so that a new machine under the holder's name gets an ID.
+    pub fn way_to_succeed(&self, id: Id, successor: Option<&Instance>) -> String {
+        let (minion, name) = (&self.holders[&id].minion, &self.name);
+        let first = if self.settings.hold() { "lift the hold and " } else { "" };
+        if self.is_voter(id) {
+            let command = self.removal_command(minion);
+            return format!(
+                "{first}take the voter out with `{command}`: \
+                 once that has settled, a new machine gets a fresh ID"
+            );
+        }
+        if self.may_vote(id) {
+            return format!("run `idalloc roster settle --group {name}` and try again");
+        }
+        if self.settings.reuse() == Reuse::Never {
+            let command = self.command("release", &[], &[minion]);
+            return format!("run `{command}`, then assign the new machine");
+        }
+        let options = successor.map_or(Vec::new(), |new| vec!["--instance", new.as_str()]);
+        let command = self.command("replace", &options, &[minion, minion]);
+        format!("{first}run `{command}`")
+    }
+
+    /// The command by which an operator vouches that the holder's machine still exists.
+    pub fn vouching_command(&self, id: Id) -> String {
+        self.command("assign", &["--id", &id.to_string(), "--force"], &[&self.holders[&id].minion])
+    }
+
+    pub fn command(&self, verb: &str, options: &[&str], minions: &[&Minion]) -> String {
+        let start = ["idalloc", verb, "--group", self.name.as_str()];
+        command_line(&[&start, options].concat(), minions)
+    }
+}
+
+pub fn rename_command(old: &Minion, new: &Minion) -> String {
+    command_line(&["idalloc", "rename"], &[old, new])
+}
+
+fn command_line(start: &[&str], minions: &[&Minion]) -> String {
+    let mut words = start.to_vec();
+    if minions.iter().any(|minion| minion.as_str().starts_with('-')) {
+        words.push("--");
+    }
+    words.extend(minions.iter().map(|minion| minion.as_str()));
+    shell_words::join(words)
+}

@@ -1,0 +1,68 @@
+//! Dates that were recorded while a clock ran ahead.
+//!
+//! Every inventory is older than such a date, so it would keep `reconcile` away for as long as
+//! the clock was wrong. Only an operator can say which clock is the right one.
+
+use jiff::Timestamp;
+
+use super::{Change, Draft, Duration, Group, Holder};
+use crate::error::Result;
+
+/// Masters that share a table may differ by this much without anyone being told.
+const TOLERANCE: Duration = Duration::minutes(1);
+
+impl Holder {
+    /// Its latest date, if that is in the future.
+    pub fn date_ahead(&self, now: Timestamp) -> Option<Timestamp> {
+        let latest = self.updated_at.max(self.marked_at()).max(Some(self.assigned_at));
+        latest.filter(|&date| date > TOLERANCE.after(now))
+    }
+}
+
+impl Group {
+    /// The latest date of a holder, a freed ID or a retired minion, if that is in the future.
+    pub fn date_ahead(&self, now: Timestamp) -> Option<Timestamp> {
+        let holders = self.holders.values().filter_map(|holder| holder.date_ahead(now));
+        let freed = self.freed.values().map(|freed| freed.at);
+        let retired = self.retired.iter().map(|retired| retired.at);
+        holders.chain(freed).chain(retired).max().filter(|&date| date > TOLERANCE.after(now))
+    }
+
+    /// What to tell an operator about `date`.
+    pub fn clock_advice(&self, date: Timestamp) -> String {
+        format!(
+            "it has a date in the future, {date}, and no inventory is that new; \
+             if this clock is right, run `idalloc group set {} --reset-dates`",
+            self.name
+        )
+    }
+
+    pub(super) fn reset_dates(&mut self, now: Timestamp) {
+        for holder in self.holders.values_mut() {
+            holder.assigned_at = holder.assigned_at.min(now);
+            let dates =
+                [&mut holder.updated_at, &mut holder.missing_since, &mut holder.basis.as_of];
+            for date in dates.into_iter().flatten() {
+                *date = now.min(*date);
+            }
+        }
+        for freed in self.freed.values_mut().filter(|freed| freed.at > now) {
+            let error = freed.at.duration_since(now);
+            freed.cools_until = freed.cools_until.map(|end| end.checked_sub(error).unwrap_or(end));
+            freed.at = now;
+        }
+        for retired in &mut self.retired {
+            retired.at = retired.at.min(now);
+        }
+    }
+}
+
+impl Draft {
+    /// Moves the group's dates that are in the future to now.
+    pub fn reset_dates(&mut self) -> Result<()> {
+        if self.group().date_ahead(self.now()).is_none() {
+            return Ok(());
+        }
+        self.record(Change::ResetDates)
+    }
+}

@@ -1,0 +1,124 @@
+//! May this evidence change that mark? Every path that clears a mark or ends a retirement asks here.
+//!
+//! Older or weaker evidence never undoes what newer or stronger evidence established.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::group::Retired;
+use super::{Change, Draft, Holder, Id, Identity, Instance, is_default};
+use crate::error::Result;
+
+/// How much a piece of evidence proves, weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Strength {
+    /// A Salt key, a cache entry or a line in a list. Any of them can outlive its machine.
+    #[default]
+    Name,
+    /// A listing of machines, or a request from the machine itself.
+    Machine,
+    /// Word that a machine is terminated. Nothing but an operator undoes it.
+    Termination,
+}
+
+/// A sign that some machine exists under a name.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    pub instance: Option<Instance>,
+    pub strength: Strength,
+    pub date: Timestamp,
+}
+
+/// What a holder's mark rests on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Basis {
+    #[serde(skip_serializing_if = "is_default")]
+    pub strength: Strength,
+    /// Another machine had the holder's name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub namesake: bool,
+    /// The date of the inventory that last added to the mark, if that is not the first one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub as_of: Option<Timestamp>,
+}
+
+impl Basis {
+    /// Whether the holder's machine was missed, and not only its name.
+    pub fn is_about_machine(self) -> bool {
+        self.namesake || self.strength > Strength::Name
+    }
+}
+
+impl Evidence {
+    /// A request that is being made now. It is newer than any mark, whatever the clocks say.
+    pub fn of_request(instance: Option<Instance>, strength: Strength) -> Self {
+        Self { instance, strength, date: Timestamp::MAX }
+    }
+
+    fn outweighs(&self, strength: Strength, date: Timestamp) -> bool {
+        self.strength >= strength && self.date > date
+    }
+
+    /// Whether this clears the holder's mark. False if it has none.
+    pub fn clears_mark(&self, holder: &Holder) -> bool {
+        let Some(date) = holder.marked_at() else { return false };
+        let may_be_holder = match holder.identify(self.instance.as_ref()) {
+            Identity::Same => true,
+            Identity::Other => false,
+            Identity::Unknown => !holder.basis.namesake,
+        };
+        let strength =
+            if holder.is_terminated() { Strength::Termination } else { holder.basis.strength };
+        may_be_holder && self.outweighs(strength, date)
+    }
+
+    /// Whether this shows a new machine under a retired name.
+    pub fn ends_retirement(&self, retired: &Retired) -> bool {
+        match Identity::of(retired.instance.as_ref(), self.instance.as_ref()) {
+            Identity::Same => false,
+            Identity::Other => self.date >= retired.at,
+            // The old machine is lost, so one that really runs is a new one.
+            Identity::Unknown => retired.lost && self.outweighs(Strength::Machine, retired.at),
+        }
+    }
+}
+
+impl Draft {
+    /// Clears the mark of the holder of `id` if the evidence may. Returns whether it did.
+    pub fn weigh(&mut self, id: Id, evidence: &Evidence) -> Result<bool> {
+        let clears = evidence.clears_mark(&self.group().holders[&id]);
+        if clears {
+            self.clear_mark(id)?;
+        }
+        Ok(clears)
+    }
+
+    /// Gives the holder of `id` the marks that its machine had as `before`.
+    pub(super) fn mark_as_before(&mut self, id: Id, before: &Holder) -> Result<()> {
+        let minion = self.group().holders[&id].minion.clone();
+        self.because("as before", |draft| {
+            if let Some(since) = before.missing_since {
+                let basis = before.basis;
+                draft.record(Change::Missing { minion: minion.clone(), id, since, basis })?;
+            }
+            if before.still_named {
+                draft.record(Change::StillNamed { minion: minion.clone(), id })?;
+            }
+            if let Some(how) = before.gone {
+                draft.record(Change::Gone { minion, id, how, as_of: None })?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Clears any mark, on an operator's word.
+    pub(super) fn clear_mark(&mut self, id: Id) -> Result<()> {
+        let holder = &self.group().holders[&id];
+        if !holder.is_marked() {
+            return Ok(());
+        }
+        self.record(Change::Return { minion: holder.minion.clone(), id })
+    }
+}

@@ -1,0 +1,181 @@
+//! Is this the holder's machine? Every path that tells or moves an ID asks here.
+//!
+//! An ID belongs to a machine, not to a name. A rebuilt host has its predecessor's name, and one
+//! machine has many names.
+
+use std::net::IpAddr;
+
+use super::{Gone, Group, Holder, Id, Instance, Minion, Reuse};
+use crate::error::{Error, Result, error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    Same,
+    Other,
+    /// One side has no instance, so there is only the name to go by.
+    Unknown,
+}
+
+impl Identity {
+    pub fn of(recorded: Option<&Instance>, shown: Option<&Instance>) -> Self {
+        match (recorded, shown) {
+            (Some(recorded), Some(shown)) if recorded == shown => Self::Same,
+            (Some(_), Some(_)) => Self::Other,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// The names of one machine besides its minion name: host names, addresses and the like.
+#[derive(Clone, Debug, Default)]
+pub struct MachineNames(Vec<String>);
+
+impl MachineNames {
+    /// A full DNS name brings its short form along.
+    pub fn add(&mut self, name: &str) {
+        let name = Self::spelling(name);
+        let first_label = name.split('.').next().unwrap_or_default();
+        // Every machine is `localhost`.
+        if first_label.is_empty() || first_label == "localhost" || self.0.contains(&name) {
+            return;
+        }
+        if first_label != name && name.parse::<IpAddr>().is_err() {
+            self.add(first_label);
+        }
+        self.0.push(name);
+    }
+
+    /// The one way in which a name is written here.
+    pub fn spelling(name: &str) -> String {
+        name.trim().trim_end_matches('.').to_ascii_lowercase()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.iter().any(|own| own.eq_ignore_ascii_case(name.trim_end_matches('.')))
+    }
+}
+
+impl Holder {
+    /// Whether the machine that shows this instance, or none, is the holder's.
+    pub fn identify(&self, shown: Option<&Instance>) -> Identity {
+        match (&self.instance, shown) {
+            (None, Some(shown)) if self.replaced_instance.as_ref() == Some(shown) => {
+                Identity::Other
+            }
+            (None, Some(shown)) if shown.as_str() == self.minion.as_str() => Identity::Same,
+            (recorded, shown) => Identity::of(recorded.as_ref(), shown),
+        }
+    }
+
+    /// Whether the holder's name is one of these names of a machine.
+    pub fn goes_by(&self, names: &MachineNames) -> bool {
+        if !names.has(self.minion.as_str()) {
+            return false;
+        }
+        // Holder zk1 at zk1.east.example.com is not the machine zk1.west.example.com.
+        let prefix = format!("{}.", MachineNames::spelling(self.minion.as_str()));
+        let own = self.address.as_ref().map(|address| address.canonical());
+        let Some(own) = own.filter(|own| own.starts_with(&prefix)) else { return true };
+        names.has(&own) || !names.iter().any(|name| name.starts_with(&prefix))
+    }
+
+    /// Whether another machine had this name before. Its termination is then not the holder's.
+    pub fn has_predecessor(&self) -> bool {
+        self.reused_name || self.replaced_instance.is_some()
+    }
+}
+
+impl Group {
+    pub fn holder_of_instance(&self, instance: &Instance) -> Option<&Holder> {
+        self.holders.values().find(|holder| holder.instance.as_ref() == Some(instance))
+    }
+
+    /// The holder that is this very machine under another name.
+    pub fn holder_on_machine(
+        &self,
+        minion: &Minion,
+        instance: Option<&Instance>,
+        names: &MachineNames,
+    ) -> Option<(Id, &Holder)> {
+        let is_named_after = |holder: &Holder| {
+            let name = minion.as_str();
+            holder.instance.as_ref().is_some_and(|own| own.as_str() == name)
+                || holder.address.as_ref().is_some_and(|own| own.as_str() == name)
+        };
+        let is_this_machine = |holder: &Holder| match holder.identify(instance) {
+            Identity::Same => true,
+            Identity::Other => false,
+            Identity::Unknown => {
+                !holder.is_terminated() && (holder.goes_by(names) || is_named_after(holder))
+            }
+        };
+        let mut others = self.holders.iter().filter(|(_, holder)| holder.minion != *minion);
+        others.find(|(_, holder)| is_this_machine(holder)).map(|(id, holder)| (*id, holder))
+    }
+
+    /// Whether `id` must never reach a second machine, not even after the first one is gone.
+    pub fn is_tied_to_machine(&self, id: Id) -> bool {
+        self.may_vote(id) || self.settings.reuse() == Reuse::Never
+    }
+
+    /// Refuses to tell `id` to a machine that asks under its holder's name, unless that may be
+    /// the holder's machine.
+    pub fn ensure_holders_machine(&self, id: Id, shown: Option<&Instance>) -> Result<()> {
+        let (holder, name) = (&self.holders[&id], &self.name);
+        let (minion, identity) = (&holder.minion, holder.identify(shown));
+        if identity == Identity::Other {
+            return Err(self.other_machine(id, shown));
+        }
+        let noun = if self.may_vote(id) { "voter" } else { "holder" };
+        if holder.gone == Some(Gone::Terminated) {
+            return Err(error!(
+                Refused,
+                "the machine of {noun} {minion} of group {name} was terminated"
+            )
+            .with_hint(format!(
+                "{}; if it was not terminated, run `{}`",
+                self.way_to_succeed(id, shown),
+                self.vouching_command(id)
+            )));
+        }
+        if identity == Identity::Unknown
+            && holder.basis.is_about_machine()
+            && self.is_tied_to_machine(id)
+        {
+            return Err(self.unproven(id, "its machine is missing"));
+        }
+        Ok(())
+    }
+
+    /// The refusal of a machine that has only the holder's name to show.
+    pub fn unproven(&self, id: Id, why: &str) -> Error {
+        let (minion, name) = (&self.holders[&id].minion, &self.name);
+        error!(Refused, "the name {minion} is not enough for ID {id} in group {name}: {why}")
+            .with_hint(format!(
+                "if the machine was rebuilt, {}; if not, run `{}`",
+                self.way_to_succeed(id, None),
+                self.vouching_command(id)
+            ))
+    }
+
+    fn other_machine(&self, id: Id, shown: Option<&Instance>) -> Error {
+        let (holder, name) = (&self.holders[&id], &self.name);
+        let (minion, other) = (&holder.minion, shown.map_or("", Instance::as_str));
+        let error = match &holder.instance {
+            Some(own) => error!(
+                Conflict,
+                "{minion} holds ID {id} in group {name} as instance {own}, not {other}"
+            ),
+            None => error!(Conflict, "instance {other} of {minion} was replaced in group {name}"),
+        };
+        error.with_hint(format!(
+            "two machines may share this name; if the old one is gone, {}; \
+             if the recorded instance is wrong, `idalloc import --overwrite` corrects it",
+            self.way_to_succeed(id, shown)
+        ))
+    }
+}
