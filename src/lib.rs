@@ -39,6 +39,8 @@ mod observed;
 mod probe;
 mod reconcile;
 mod runtime;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod table;
 mod target;

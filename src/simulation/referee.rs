@@ -1,0 +1,328 @@
+//! The promises and their limits, as `docs/safety.md` states them.
+//!
+//! The referee keeps its own notes on what each inventory has shown. It reads the table only for
+//! who holds what, and never for marks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::fleet::{Cloud, Fleet, Host, Serial, Sources};
+use super::world::{GRACE, Policy, Site};
+use crate::inventory::{Origin, State};
+use crate::reconcile::{Plan, Verdict};
+use crate::table::{Group, Holder, Id, Minion, Revision};
+
+pub struct Referee {
+    pub happened: BTreeMap<&'static str, usize>,
+    site: Site,
+    seed: u64,
+    log: Vec<String>,
+    notes: Notes,
+}
+
+#[derive(Default)]
+struct Notes {
+    owners: BTreeMap<Id, Owner>,
+    /// The dead hosts of which the table has been shown that they are dead.
+    known_dead: BTreeSet<Serial>,
+    /// The live hosts that inventories have lacked, with the date of the oldest.
+    missed: BTreeMap<Serial, Timestamp>,
+    /// The live hosts under whose names Salt's cache has shown a predecessor.
+    displaced: BTreeSet<Serial>,
+    /// The hosts whose records rest on a name that may have been another machine's.
+    mistakable: BTreeSet<Serial>,
+    /// The names that were released as terminated, and whose keys have been listed ever since.
+    lingering: BTreeSet<Minion>,
+}
+
+/// The host that an ID was last told to.
+#[derive(Clone, Copy)]
+struct Owner {
+    serial: Serial,
+    generation: Revision,
+    /// Until when the ID must reach no second machine: a vote, or any ID under `reuse: never`.
+    tied_until: Option<Timestamp>,
+}
+
+impl Owner {
+    fn new(serial: Serial, holder: &Holder) -> Self {
+        Self { serial, generation: holder.generation, tied_until: None }
+    }
+}
+
+impl Referee {
+    pub fn new(site: Site, seed: u64) -> Self {
+        Self { happened: BTreeMap::new(), site, seed, log: Vec::new(), notes: Notes::default() }
+    }
+
+    pub fn count(&mut self, what: &'static str) {
+        *self.happened.entry(what).or_default() += 1;
+    }
+
+    pub fn log(&mut self, line: String) {
+        self.log.push(line);
+    }
+
+    pub fn require(&self, holds: bool, fault: &str) {
+        let last = &self.log[self.log.len().saturating_sub(150)..];
+        assert!(holds, "{}\nseed {}, {:?}: {fault}", last.join("\n"), self.seed, self.site);
+    }
+
+    /// A restored table has forgotten who held its IDs before.
+    pub fn start_over(&mut self, fleet: &Fleet, group: &Group) {
+        let told = fleet.living().filter_map(|host| {
+            let id = host.told?;
+            Some((id, Owner::new(host.serial, &group.holders[&id])))
+        });
+        self.notes = Notes { owners: told.collect(), ..Notes::default() };
+        self.note_ties(group);
+    }
+
+    pub fn after_telling(
+        &mut self,
+        fleet: &mut Fleet,
+        serial: Serial,
+        id: Id,
+        before: &Group,
+        after: &Group,
+    ) {
+        self.count("told");
+        let twin = fleet.living().find(|host| host.told == Some(id) && host.serial != serial);
+        self.require(twin.is_none(), &format!("{twin:?} and host {serial} both run with ID {id}"));
+
+        let (host, holder) = (&fleet.hosts[serial], &after.holders[&id]);
+        let owner = self.notes.owners.insert(id, Owner::new(serial, holder));
+        let owner = owner.filter(|owner| owner.tied_until > Some(holder.assigned_at));
+        if let Some(owner) = owner.map(|owner| owner.serial).filter(|&owner| owner != serial) {
+            // Limit: only a name is asked for, and nothing has shown that its machine is dead.
+            let is_unproven = !self.site.shows_instances && !self.notes.known_dead.contains(&owner);
+            self.require(
+                is_unproven,
+                &format!("ID {id} passed from host {owner} to host {serial}"),
+            );
+            self.count("limit: an unnoticed namesake inherits");
+        }
+        if host.told != Some(id) {
+            let is_guarded =
+                before.retirement(&host.name).is_some_and(|old| old.instance.is_some());
+            let has_namesakes =
+                fleet.hosts.iter().filter(|other| other.name == host.name).count() > 1;
+            if has_namesakes && !is_guarded {
+                self.notes.mistakable.insert(serial);
+            }
+        }
+        if holder.instance.as_ref() == Some(&host.instance) {
+            self.notes.mistakable.remove(&serial);
+        } else if holder.instance.is_some() {
+            self.notes.mistakable.insert(serial);
+        }
+        if self.site.shows_instances || self.site.cloud == Cloud::None {
+            self.notes.missed.remove(&serial);
+        }
+        self.notes.lingering.remove(&host.name);
+        fleet.hosts[serial].told = Some(id);
+        self.note_ties(after);
+    }
+
+    pub fn after_operator(&mut self, fleet: &mut Fleet, before: &Group, after: &Group) {
+        // A step removes a voter that inventories have lacked, so the same limits apply.
+        self.check_losses(fleet, None, before, after);
+        self.note_ties(after);
+    }
+
+    pub fn after_pass(
+        &mut self,
+        fleet: &mut Fleet,
+        sources: &Sources,
+        plan: &Plan,
+        before: &Group,
+        after: &Group,
+    ) {
+        let entries = sources.entries.iter().map(|entry| {
+            let instance =
+                entry.instance.as_ref().map_or(String::new(), |instance| format!("@{instance}"));
+            format!("{}{instance}:{:?}", entry.minion.as_ref().unwrap(), entry.state)
+        });
+        self.log(format!("a pass dated {} over {}", sources.date, crate::error::listed(entries)));
+        for entry in &plan.entries {
+            self.count(entry.verdict.name());
+            let minion = entry.minion.as_ref().map_or("-", Minion::as_str);
+            self.log(format!(
+                "    {} {:?} {minion}: {}",
+                entry.verdict.name(),
+                entry.id,
+                entry.reason
+            ));
+        }
+        self.check_hold(before, after);
+        self.note_what_was_shown(fleet, sources, before, after);
+        self.check_losses(fleet, Some(sources), before, after);
+        self.check_newcomers(fleet, sources, plan, after);
+        self.note_ties(after);
+    }
+
+    pub fn check_hold(&self, before: &Group, after: &Group) {
+        let record =
+            |(id, holder): (&Id, &Holder)| (*id, holder.address.clone(), holder.instance.clone());
+        let is_frozen = before.holders.iter().map(record).eq(after.holders.iter().map(record));
+        self.require(is_frozen || !before.settings.hold(), "a group on hold has changed");
+    }
+
+    fn note_ties(&mut self, group: &Group) {
+        for (id, owner) in &mut self.notes.owners {
+            owner.tied_until = match group.holders.get(id) {
+                _ if self.site.policy == Policy::NeverReuse => Some(Timestamp::MAX),
+                None => group.freed.get(id).and_then(|freed| freed.cools_until),
+                Some(holder) if holder.generation != owner.generation => owner.tied_until,
+                Some(_) => group.may_vote(*id).then_some(Timestamp::MAX),
+            };
+        }
+    }
+
+    fn note_what_was_shown(
+        &mut self,
+        fleet: &Fleet,
+        sources: &Sources,
+        before: &Group,
+        after: &Group,
+    ) {
+        // Limit: the guard needs two holders that are not strangers to go by.
+        let is_own = |holder: &&Holder| fleet.hosts.iter().any(|host| holds(host, holder, before));
+        let is_unguarded = before.holders.values().filter(is_own).count() < 2;
+        for host in &fleet.hosts {
+            let Some(holder) = host.told.and_then(|id| before.holders.get(&id)) else { continue };
+            if !holds(host, holder, before) {
+                continue;
+            }
+            let state = sources.state_of(&host.instance);
+            let is_recorded = holder.instance.as_ref() == Some(&host.instance);
+            if !host.is_alive() {
+                let is_namesake = |other: &Host| {
+                    other.name == host.name
+                        && other.serial > host.serial
+                        && sources.state_of(&other.instance) == Some(State::Alive)
+                };
+                let has_namesake = state.is_none() && fleet.hosts.iter().any(is_namesake);
+                let is_shown = state == Some(State::Terminated) || has_namesake;
+                let id = host.told.unwrap_or_default();
+                let was_heeded = before.may_vote(id) || !after.holders.contains_key(&id);
+                if is_shown && is_recorded && was_heeded && !holder.is_newer_than(sources.date) {
+                    self.notes.known_dead.insert(host.serial);
+                }
+                continue;
+            }
+            // Once instances are compared, a name alone no longer shows the machine.
+            let is_named = match sources.cached_instance(&host.name) {
+                Some(cached) if self.site.shows_instances => cached == host.instance.as_str(),
+                _ => sources.has_name(&host.name) && !self.notes.displaced.contains(&host.serial),
+            };
+            if sources.cached_instance(&host.name).is_some()
+                && self.site.shows_instances
+                && !is_named
+            {
+                self.notes.displaced.insert(host.serial);
+            }
+            let missed = self.notes.missed.get(&host.serial).copied();
+            if state.is_some() || (is_named && self.site.cloud == Cloud::None) {
+                if missed < Some(sources.date) && is_recorded == holder.instance.is_some() {
+                    self.notes.missed.remove(&host.serial);
+                }
+            } else if !sources.is_foreign || is_unguarded {
+                let since = missed.unwrap_or(sources.date).min(sources.date);
+                self.notes.missed.insert(host.serial, since);
+            }
+            let adopted = after
+                .holders
+                .get(&host.told.unwrap_or_default())
+                .and_then(|now| now.instance.as_ref());
+            if holder.instance.is_none() && adopted.is_some_and(|adopted| *adopted != host.instance)
+            {
+                self.notes.mistakable.insert(host.serial);
+            } else if adopted == Some(&host.instance) {
+                self.notes.mistakable.remove(&host.serial);
+            }
+        }
+    }
+
+    /// A live host may lose its ID only within the limits. One that does is stopped.
+    fn check_losses(
+        &mut self,
+        fleet: &mut Fleet,
+        sources: Option<&Sources>,
+        before: &Group,
+        after: &Group,
+    ) {
+        for host in fleet.hosts.iter_mut().filter(|host| host.is_alive()) {
+            let Some(id) = host.told else { continue };
+            let is_kept = after.holders.get(&id).is_some_and(|now| {
+                let was = before.holders.get(&id).and_then(|was| was.instance.as_ref());
+                now.minion == host.name
+                    && (was != Some(&host.instance) || now.instance.as_ref() == was)
+            });
+            if is_kept {
+                continue;
+            }
+            let missed = self.notes.missed.remove(&host.serial);
+            let is_overdue =
+                |since| sources.is_none_or(|sources| GRACE.after(since) <= sources.date);
+            if missed.is_some_and(is_overdue) {
+                self.count("limit: absent for the grace");
+            } else if self.notes.mistakable.remove(&host.serial) {
+                self.count("limit: taken for a namesake");
+            } else {
+                self.require(false, &format!("live {host:?} lost its ID"));
+            }
+            host.told = None;
+        }
+    }
+
+    fn check_newcomers(&mut self, fleet: &Fleet, sources: &Sources, plan: &Plan, after: &Group) {
+        let with_verdict = |verdict| {
+            let entries = plan.entries.iter().filter(move |entry| entry.verdict == verdict);
+            entries.filter_map(|entry| {
+                Some((entry.minion.as_ref()?, after.holders.get(&entry.id?), entry))
+            })
+        };
+        for (name, holder, _) in with_verdict(Verdict::Assigned) {
+            let instance = holder.and_then(|holder| holder.instance.as_ref());
+            let is_listed = instance.is_some_and(|instance| sources.state_of(instance).is_some());
+            let is_leftover = sources.has(Origin::Keys) && !sources.has_key(name) && !is_listed;
+            self.require(!is_leftover, &format!("{name} was enrolled by a cache entry alone"));
+            let is_reused = fleet.living().any(|host| host.name == *name) || instance.is_some();
+            let is_zombie = self.notes.lingering.remove(name) && !is_reused;
+            self.require(
+                !is_zombie,
+                &format!("terminated {name} was enrolled by its lingering key"),
+            );
+
+            let Some(host) = instance.and_then(|instance| fleet.on_instance(instance)) else {
+                continue;
+            };
+            let other = host
+                .told
+                .and_then(|id| after.holders.get(&id))
+                .filter(|other| other.minion != *name);
+            let has_two =
+                host.is_alive() && other.is_some() && !self.notes.mistakable.contains(&host.serial);
+            self.require(!has_two, &format!("{host:?} got a second ID as {name}"));
+        }
+        if sources.has(Origin::Keys) {
+            self.notes.lingering.retain(|name| sources.has_key(name));
+        }
+        if sources.is_foreign {
+            self.notes.lingering.clear();
+        }
+        for (name, _, entry) in with_verdict(Verdict::Released) {
+            if entry.reason.contains("terminated") && fleet.living().all(|host| host.name != *name)
+            {
+                self.notes.lingering.insert(name.clone());
+            }
+        }
+    }
+}
+
+/// Whether this is the record of the ID that the host runs with.
+fn holds(host: &Host, holder: &Holder, group: &Group) -> bool {
+    holder.minion == host.name && group.find(&host.name).map(|(id, _)| id) == host.told
+}
