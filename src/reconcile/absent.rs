@@ -177,6 +177,12 @@ impl<'a> Pass<'a> {
         } else {
             let departure = match &case.sighting {
                 Sighting::Terminated { instance, .. } => Departure::Terminated(instance.clone()),
+                _ if case.holder.instance.is_some()
+                    && self.inventory.lists_instances()
+                    && !self.inventory.lists_minions() =>
+                {
+                    Departure::Unlisted
+                }
                 _ => Departure::Absent(self.basis(case, has_namesake)),
             };
             self.draft.because(&reason, |draft| draft.free(case.id, departure))?;

@@ -35,6 +35,12 @@ impl Case<'_> {
         matches!(self.sighting, Sighting::Absent { .. })
     }
 
+    /// Whether some instance has its name, and none is recorded to compare that with.
+    fn is_listed_by_name_alone(&self) -> bool {
+        let Sighting::Present { presence, .. } = &self.sighting else { return false };
+        self.holder.instance.is_none() && presence.0.iter().any(|entry| entry.instance.is_some())
+    }
+
     fn has_namesake(&self) -> bool {
         matches!(self.sighting, Sighting::Absent { namesake: Some(_) })
     }
@@ -50,6 +56,10 @@ impl Pass<'_> {
             cases.iter().partition(|case| !case.holder.unconfirmed);
         if witnesses.is_empty() && !group.in_doubt {
             witnesses.extend(&unconfirmed);
+        }
+        // Another account may use the same names. Once that seems so, a name proves nothing.
+        if cases.iter().filter(|case| case.has_namesake()).count() > 1 {
+            witnesses.retain(|case| !case.is_listed_by_name_alone());
         }
         let absent: Vec<_> = witnesses.iter().filter(|case| case.is_absent()).collect();
         let none_seen = absent.len() == witnesses.len();

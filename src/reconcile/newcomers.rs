@@ -60,7 +60,8 @@ impl Pass<'_> {
             let is_still_there =
                 retired.instance.as_ref().is_some_and(|old| instances.contains(old));
             let is_new = presence.evidence(group).iter().any(|new| new.ends_retirement(retired));
-            return (is_new && !is_still_there).then_some("a new instance has the name");
+            let may_end = is_new && (retired.unlisted || !is_still_there);
+            return may_end.then_some("a new instance has the name");
         }
         // A listing of machines says nothing about keys. Nor does Salt's cache, but where no
         // instances are recorded it may be the only inventory that there is.

@@ -167,6 +167,11 @@ impl Sources {
         self.entries.iter().any(|entry| entry.is_bare_name() && entry.minion.as_ref() == Some(name))
     }
 
+    /// Whether some entry has this name, or a full DNS name that starts with it.
+    pub fn mentions(&self, name: &Minion) -> bool {
+        self.entries.iter().filter_map(|entry| entry.minion.as_ref()).any(|own| own.is_near(name))
+    }
+
     pub fn cached_instance(&self, name: &Minion) -> Option<String> {
         let is_cached = |entry: &&Machine| {
             entry.origin == Origin::Returns && entry.minion.as_ref() == Some(name)

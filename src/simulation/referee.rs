@@ -32,8 +32,9 @@ struct Notes {
     displaced: BTreeSet<Serial>,
     /// The hosts whose records rest on a name that may have been another machine's.
     mistakable: BTreeSet<Serial>,
-    /// The names that were released as terminated, and whose keys have been listed ever since.
+    /// The names that were released on a listing's word, and whose keys have been listed ever since.
     lingering: BTreeSet<Minion>,
+    is_fooled: bool,
 }
 
 /// The host that an ID was last told to.
@@ -158,7 +159,7 @@ impl Referee {
         self.check_hold(before, after);
         self.note_what_was_shown(fleet, sources, before, after);
         self.check_losses(fleet, Some(sources), before, after);
-        self.check_newcomers(fleet, sources, plan, after);
+        self.check_newcomers(fleet, sources, plan, before, after);
         self.note_ties(after);
     }
 
@@ -180,6 +181,24 @@ impl Referee {
         }
     }
 
+    /// Limit: the guard needs two holders to go by, and it can tell another account's machines
+    /// from theirs only by instance. Strangers that it once believed count as witnesses.
+    fn is_guard_fooled(&mut self, fleet: &Fleet, sources: &Sources, group: &Group) -> bool {
+        let is_stranger = |holder: &Holder| match &holder.instance {
+            Some(instance) => fleet.on_instance(instance).is_none(),
+            None => !fleet.hosts.iter().any(|host| host.name == holder.minion),
+        };
+        let own: Vec<_> = group.holders.values().filter(|holder| !is_stranger(holder)).collect();
+        self.notes.is_fooled &= own.len() < group.holders.len();
+        if sources.is_foreign {
+            let is_listed = |holder: &Holder| sources.mentions(&holder.minion);
+            let mistaken = own.iter().any(|holder| holder.instance.is_none() && is_listed(holder));
+            let with_instance = own.iter().filter(|holder| holder.instance.is_some()).count();
+            self.notes.is_fooled |= own.len() < 2 || (mistaken && with_instance < 2);
+        }
+        self.notes.is_fooled
+    }
+
     fn note_what_was_shown(
         &mut self,
         fleet: &Fleet,
@@ -187,9 +206,7 @@ impl Referee {
         before: &Group,
         after: &Group,
     ) {
-        // Limit: the guard needs two holders that are not strangers to go by.
-        let is_own = |holder: &&Holder| fleet.hosts.iter().any(|host| holds(host, holder, before));
-        let is_unguarded = before.holders.values().filter(is_own).count() < 2;
+        let is_unguarded = self.is_guard_fooled(fleet, sources, before);
         for host in &fleet.hosts {
             let Some(holder) = host.told.and_then(|id| before.holders.get(&id)) else { continue };
             if !holds(host, holder, before) {
@@ -277,7 +294,14 @@ impl Referee {
         }
     }
 
-    fn check_newcomers(&mut self, fleet: &Fleet, sources: &Sources, plan: &Plan, after: &Group) {
+    fn check_newcomers(
+        &mut self,
+        fleet: &Fleet,
+        sources: &Sources,
+        plan: &Plan,
+        before: &Group,
+        after: &Group,
+    ) {
         let with_verdict = |verdict| {
             let entries = plan.entries.iter().filter(move |entry| entry.verdict == verdict);
             entries.filter_map(|entry| {
@@ -291,10 +315,7 @@ impl Referee {
             self.require(!is_leftover, &format!("{name} was enrolled by a cache entry alone"));
             let is_reused = fleet.living().any(|host| host.name == *name) || instance.is_some();
             let is_zombie = self.notes.lingering.remove(name) && !is_reused;
-            self.require(
-                !is_zombie,
-                &format!("terminated {name} was enrolled by its lingering key"),
-            );
+            self.require(!is_zombie, &format!("dead {name} was enrolled by its lingering key"));
 
             let Some(host) = instance.and_then(|instance| fleet.on_instance(instance)) else {
                 continue;
@@ -313,9 +334,12 @@ impl Referee {
         if sources.is_foreign {
             self.notes.lingering.clear();
         }
+        let had_instance =
+            |id: Option<Id>| id.is_some_and(|id| before.holders[&id].instance.is_some());
         for (name, _, entry) in with_verdict(Verdict::Released) {
-            if entry.reason.contains("terminated") && fleet.living().all(|host| host.name != *name)
-            {
+            let is_by_listing = entry.reason.contains("terminated")
+                || (!sources.has(Origin::Keys) && had_instance(entry.id));
+            if is_by_listing && fleet.living().all(|host| host.name != *name) {
                 self.notes.lingering.insert(name.clone());
             }
         }

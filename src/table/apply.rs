@@ -4,8 +4,8 @@
 
 use super::group::{Freed, Retired, Successor};
 use super::{
-    Attributes, Basis, Change, Group, Holder, Id, MAX_RETIRED, Minion, Reserved, Roster, Settings,
-    Stamp, Step, StepAction,
+    Attributes, Basis, Change, Group, Holder, Id, LastMachine, MAX_RETIRED, Minion, Reserved,
+    Roster, Settings, Stamp, Step, StepAction,
 };
 use crate::error::{Error, Result};
 
@@ -49,6 +49,7 @@ impl Group {
                         instance: old.instance,
                         successor: Some(Successor::ReplacedBy(minion.clone())),
                         lost: false,
+                        unlisted: false,
                         at: stamp.time,
                     });
                 }
@@ -69,6 +70,7 @@ impl Group {
                     instance,
                     successor,
                     lost: false,
+                    unlisted: false,
                     at: stamp.time,
                 });
             }
@@ -85,12 +87,14 @@ impl Group {
                 self.freed.insert(*id, freed);
                 if *retired {
                     let (minion, instance) = (minion.clone(), instance.clone());
-                    let lost = last_machine.as_ref().is_some_and(|last| last.lost);
+                    let LastMachine { lost, unlisted, .. } =
+                        last_machine.clone().unwrap_or_default();
                     self.retire(Retired {
                         minion,
                         instance,
                         successor: None,
                         lost,
+                        unlisted,
                         at: stamp.time,
                     });
                 }

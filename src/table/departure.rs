@@ -18,6 +18,8 @@ pub enum Departure {
     Released,
     /// It was absent for the grace.
     Absent(Basis),
+    /// The same, by a listing of machines alone, so that its Salt key may still be there.
+    Unlisted,
     /// A listing shows it as terminated, perhaps with an instance that was never recorded.
     Terminated(Option<Instance>),
     /// A roster step took its vote and its ID.
@@ -35,25 +37,32 @@ pub struct LastMachine {
     /// It no longer exists, so whoever comes with only its name is another machine.
     #[serde(skip_serializing_if = "is_default")]
     pub lost: bool,
+    /// It only left a listing. It may be enrolled again, but not for its name alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unlisted: bool,
 }
 
 impl Draft {
     /// Every path that frees an ID ends here.
     pub fn free(&mut self, id: Id, departure: Departure) -> Result<()> {
         let (group, holder) = (self.group(), &self.group().holders[&id]);
+        let never_reuses = group.settings.reuse() == Reuse::Never;
         let (instance, lost) = match &departure {
             Departure::Released | Departure::Moved => {
                 (holder.instance.clone(), holder.is_terminated())
             }
             Departure::Absent(basis) => (holder.instance.clone(), basis.is_about_machine()),
+            Departure::Unlisted => (holder.instance.clone(), never_reuses),
             Departure::Terminated(shown) => (shown.clone().or(holder.instance.clone()), true),
             Departure::Removed => (holder.instance.clone(), holder.is_marked()),
         };
         let retired = !matches!(departure, Departure::Absent(_) | Departure::Moved);
-        let last = LastMachine { instance: instance.clone(), lost };
+        let unlisted = departure == Departure::Unlisted;
+        let last = LastMachine { instance: instance.clone(), lost, unlisted };
         // Elsewhere the retirement knows enough, and format 1 can store that.
         let is_needed = departure == Departure::Removed
-            || group.settings.reuse() == Reuse::Never
+            || unlisted
+            || never_reuses
             || (retired && instance.is_none());
         self.record(Change::Release {
             minion: holder.minion.clone(),

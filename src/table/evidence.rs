@@ -74,9 +74,10 @@ impl Evidence {
         may_be_holder && self.outweighs(strength, date)
     }
 
-    /// Whether this shows a new machine under a retired name.
+    /// Whether this shows a machine that may be enrolled under a retired name.
     pub fn ends_retirement(&self, retired: &Retired) -> bool {
         match Identity::of(retired.instance.as_ref(), self.instance.as_ref()) {
+            _ if retired.unlisted => self.outweighs(Strength::Machine, retired.at),
             Identity::Same => false,
             Identity::Other => self.date >= retired.at,
             // The old machine is lost, so one that really runs is a new one.

@@ -62,6 +62,9 @@ pub struct Retired {
     /// Its machine no longer exists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost: bool,
+    /// Its machine only left a listing, and is welcome back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unlisted: bool,
     pub at: Timestamp,
 }
 
