@@ -15,7 +15,7 @@ pub use pillar::Told;
 
 use crate::clock;
 use crate::error::{Error, Result, error};
-use crate::ledger::{Commit, History, Reader, Sealed, Table, Tip};
+use crate::ledger::{Commit, FIRST_FORMAT, History, Reader, Sealed, Table, Tip, format_needed};
 use crate::store::{Snapshot, Store, Write};
 use crate::table::{Event, Reason, Revision};
 
@@ -44,6 +44,8 @@ pub(crate) struct Outcome<T> {
 /// An outcome that is not committed yet.
 struct Decision<T> {
     base: Tip,
+    /// The table's format afterwards.
+    format: u32,
     outcome: Outcome<T>,
     writes: Vec<Write>,
 }
@@ -57,7 +59,7 @@ impl Allocator {
     /// Creates an empty table. Returns false if there is one, or a trace of one.
     pub(crate) fn create(&self) -> Result<bool> {
         let Some(loader) = self.store.create(self.deadline())? else { return Ok(false) };
-        Table::default().store(loader).map(|()| true)
+        Table::default().store(loader, FIRST_FORMAT).map(|()| true)
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
@@ -83,7 +85,9 @@ impl Allocator {
                     decision = self.decide(&mut *transaction, &rule)?;
                 }
                 let revision = decision.outcome.revision;
-                if decision.writes.is_empty() || transaction.commit(revision, &decision.writes)? {
+                if decision.writes.is_empty()
+                    || transaction.commit(revision, decision.format, &decision.writes)?
+                {
                     break;
                 }
                 tracing::debug!(revision, "another writer came first");
@@ -115,7 +119,13 @@ impl Allocator {
         let edited = edit.finish()?;
         let base = reader.tip()?;
         tracing::debug!(base = base.revision, events = edited.events.len(), "decided");
-        let sealed = self.seal(base, now, edited.events);
+        let mut format = reader.format()?;
+        let mut warnings = edited.warnings;
+        let sealed = self.seal(base, format, now, edited.events);
+        if let Some(raised) = sealed.as_ref().and_then(|sealed| sealed.commit.format) {
+            warnings.push(self.format_warning(format, raised));
+            format = raised;
+        }
         let (revision, writes) = match &sealed {
             Some(sealed) if !self.dry_run => {
                 (base.revision + 1, reader.writes_for(sealed, &edited.changed)?)
@@ -124,17 +134,40 @@ impl Allocator {
         };
         Ok(Decision {
             base,
-            outcome: Outcome { value, revision, sealed, warnings: edited.warnings },
+            format,
+            outcome: Outcome { value, revision, sealed, warnings },
             writes,
         })
     }
 
-    fn seal(&self, base: Tip, time: jiff::Timestamp, events: Vec<Event>) -> Option<Sealed> {
-        (!events.is_empty()).then(|| {
-            let (actor, reason) = (actor::current(), self.reason.clone());
-            Commit { revision: base.revision + 1, time, actor, reason, parent: base.hash, events }
-                .seal()
-        })
+    /// The commit that follows `base` in a table of that `format`; `None` without events.
+    fn seal(
+        &self,
+        base: Tip,
+        format: u32,
+        time: jiff::Timestamp,
+        events: Vec<Event>,
+    ) -> Option<Sealed> {
+        if events.is_empty() {
+            return None;
+        }
+        let commit = Commit {
+            revision: base.revision + 1,
+            time,
+            actor: actor::current(),
+            reason: self.reason.clone(),
+            parent: base.hash,
+            format: format_needed(format, &events),
+            events,
+        };
+        Some(commit.seal())
+    }
+
+    fn format_warning(&self, from: u32, to: u32) -> String {
+        let verb = if self.dry_run { "would raise" } else { "raised" };
+        format!(
+            "this change {verb} the store from format {from} to {to}, which older releases of idalloc refuse; every master that uses it needs this release or a later one"
+        )
     }
 
     pub(crate) fn deadline(&self) -> Instant {

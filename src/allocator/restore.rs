@@ -42,19 +42,24 @@ impl Allocator {
         }
         table.check_invariants().map_err(|error| backup.fault(&error.to_string()))?;
         let head = table.tip;
-        let sealed = if hold { self.hold_all(&table)? } else { None };
+        let (mut format, mut warnings) = (backup.format(), Vec::new());
+        let sealed = if hold { self.hold_all(&table, format)? } else { None };
         if let Some(sealed) = &sealed {
+            if let Some(raised) = sealed.commit.format {
+                warnings.push(self.format_warning(format, raised));
+                format = raised;
+            }
             table.apply(sealed)?;
             batch.push(write_of(sealed.clone()));
         }
         if let Some(mut loader) = loader {
             loader.load(&batch)?;
-            table.store(loader)?;
+            table.store(loader, format)?;
         }
-        Ok(Outcome { value: head, revision: table.tip.revision, sealed, warnings: Vec::new() })
+        Ok(Outcome { value: head, revision: table.tip.revision, sealed, warnings })
     }
 
-    fn hold_all(&self, table: &Table) -> Result<Option<Sealed>> {
+    fn hold_all(&self, table: &Table, format: u32) -> Result<Option<Sealed>> {
         let stamp = Stamp { revision: table.tip.revision + 1, time: clock::now() };
         let mut events = Vec::new();
         for group in table.groups.values().filter(|group| group.exists) {
@@ -63,7 +68,7 @@ impl Allocator {
             draft.because("restored from a backup", |draft| draft.configure(settings, false))?;
             events.extend(draft.finish()?.1);
         }
-        Ok(self.seal(table.tip, stamp.time, events))
+        Ok(self.seal(table.tip, format, stamp.time, events))
     }
 }
 

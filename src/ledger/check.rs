@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{History, Reader, Table, Tip};
+use super::format::{check_head_format, format_after};
+use super::{FIRST_FORMAT, History, Reader, Table, Tip};
 use crate::error::{Error, Result};
 use crate::store::Key;
 use crate::table::GroupName;
@@ -12,10 +13,12 @@ use crate::table::GroupName;
 /// `saved` is a tip that was noted down earlier; the history must still pass through it.
 pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
     let mut table = Table::default();
+    let mut format = FIRST_FORMAT;
     let mut last_change = BTreeMap::new();
     let mut passed = saved == Some(table.tip);
     let mut replay = |history: &History, table: &mut Table| {
         history.after(table.tip, |sealed| {
+            format = format_after(format, &sealed.commit).map_err(Error::damaged)?;
             table.apply(&sealed)?;
             passed |= saved == Some(table.tip);
             last_change.extend(
@@ -29,7 +32,9 @@ pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
     let mut snapshot = history.snapshot()?;
     let mut reader = Reader::new(&mut *snapshot);
     history.tip = reader.tip()?;
+    history.format = reader.format()?;
     replay(history, &mut table)?;
+    check_head_format(history.format, format)?;
 
     if let Some(Tip { revision, .. }) = saved.filter(|_| !passed) {
         let fault = if revision > table.tip.revision { "is missing" } else { "has another hash" };

@@ -60,6 +60,9 @@ pub struct Commit {
     pub reason: Option<Reason>,
     /// The hash of the commit before.
     pub parent: Hash,
+    /// The format that this commit raises the table to, if it is the first to need that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
     pub events: Vec<Event>,
 }
 

@@ -18,14 +18,18 @@ pub struct History<'a> {
     store: &'a dyn Store,
     timeout: Duration,
     pub tip: Tip,
+    /// The format that the head stated at that tip.
+    pub(super) format: u32,
     /// Hears of every revision that is read.
     pub progress: Box<dyn Fn(Revision) + 'a>,
 }
 
 impl<'a> History<'a> {
     pub fn new(store: &'a dyn Store, timeout: Duration) -> Result<Self> {
-        let tip = Reader::new(&mut *store.read(Instant::now() + timeout)?).tip()?;
-        Ok(Self { store, timeout, tip, progress: Box::new(|_| {}) })
+        let mut snapshot = store.read(Instant::now() + timeout)?;
+        let mut reader = Reader::new(&mut *snapshot);
+        let (tip, format) = (reader.tip()?, reader.format()?);
+        Ok(Self { store, timeout, tip, format, progress: Box::new(|_| {}) })
     }
 
     /// Visits the commits from `first` on, oldest first, until `visit` breaks.

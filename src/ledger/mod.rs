@@ -8,6 +8,7 @@ mod backup;
 mod bucket;
 mod check;
 mod commit;
+mod format;
 mod head;
 mod history;
 mod reader;
@@ -19,22 +20,13 @@ use std::collections::BTreeMap;
 pub use backup::{Backup, write_backup};
 pub use check::check;
 pub use commit::{Commit, Hash, Sealed, Tip};
+pub use format::{FIRST_FORMAT, NEWEST_FORMAT, format_needed, too_new};
 pub use history::History;
 pub use reader::Reader;
 pub use replay::Table;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, error};
 use crate::table::{Enroll, Group, GroupName, Settings};
-
-/// The version of the stored format, for stores and backups alike.
-pub const FORMAT: u32 = 1;
-
-pub fn too_new(format: u32) -> Error {
-    error!(Store, "it is in format {format}, and this idalloc knows formats up to {FORMAT}")
-        .at("the store is too new")
-        .with_hint("upgrade idalloc; nothing was touched")
-}
 
 /// Every group that has a record.
 pub type Catalog = BTreeMap<GroupName, Listing>;

@@ -30,6 +30,10 @@ impl<'a> Reader<'a> {
         Ok(self.head()?.tip)
     }
 
+    pub fn format(&mut self) -> Result<u32> {
+        Ok(self.head()?.format)
+    }
+
     pub fn catalog(&mut self) -> Result<Catalog> {
         Ok(self.records(&[Key::Catalog])?.pop().flatten().unwrap_or_default())
     }

@@ -46,7 +46,7 @@ impl Table {
     }
 
     /// Stores every record but the commits, which the caller has loaded, and finishes the store.
-    pub fn store(&self, mut loader: Box<dyn Loader + '_>) -> Result<()> {
+    pub fn store(&self, mut loader: Box<dyn Loader + '_>, format: u32) -> Result<()> {
         let groups =
             self.groups.values().map(|group| (Key::Group(group.name.clone()), encode(group)));
         let minions = self.memberships().into_iter();
@@ -60,9 +60,9 @@ impl Table {
             buckets.entry(slot.bucket()).or_default().set(slot, Some(&record));
             writes.push((key, Some(record)));
         }
-        let mut head = Head { tip: self.tip, ..Head::empty() };
+        let mut head = Head { format, tip: self.tip, ..Head::empty() };
         writes.extend(head.vouch_for(buckets));
         loader.load(&writes)?;
-        loader.finish(head.encode())
+        loader.finish(head.encode(), format)
     }
 }

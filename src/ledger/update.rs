@@ -51,6 +51,7 @@ impl Reader<'_> {
 
         // Every one of these keys was read through this reader, so its bucket is at hand.
         let mut head = Head { tip: sealed.tip(), ..self.head()?.clone() };
+        head.format = sealed.commit.format.unwrap_or(head.format);
         let mut buckets = BTreeMap::new();
         for (key, record) in &writes {
             let slot = Slot::of(key);

@@ -30,7 +30,7 @@ fn commit(store: &dyn Store, writes: &[Write]) -> u64 {
             (Key::Head, Some(revision.to_be_bytes().to_vec())),
             (Key::Commit(revision), Some(fastrand::u128(..).to_be_bytes().to_vec())),
         ];
-        transaction.commit(revision, &[writes, &own].concat()).unwrap().then_some(revision)
+        transaction.commit(revision, 1, &[writes, &own].concat()).unwrap().then_some(revision)
     };
     (0..1000).find_map(|_| attempt()).unwrap()
 }
@@ -51,7 +51,7 @@ fn conforms(store: &dyn Store) {
 
     let mut loader = store.create(soon()).unwrap().unwrap();
     loader.load(&[(Key::Catalog, Some(vec![1]))]).unwrap();
-    loader.finish(0_u64.to_be_bytes().to_vec()).unwrap();
+    loader.finish(0_u64.to_be_bytes().to_vec(), 1).unwrap();
     assert_eq!((get(store, Key::Catalog), get(store, minion(0))), (Some(vec![1]), None));
     assert!(store.create(soon()).unwrap().is_none(), "a table is created once");
 
@@ -92,4 +92,10 @@ fn etcd() {
     let endpoint = std::env::var("IDALLOC_TEST_ETCD").expect("IDALLOC_TEST_ETCD is HOST:PORT");
     let url = format!("etcd://{endpoint}/conformance-{}", fastrand::u64(..));
     conforms(&Etcd::new(url.parse().unwrap(), &Credentials::default()).unwrap());
+}
+
+#[test]
+#[ignore = "needs etcd at IDALLOC_TEST_ETCD"]
+fn etcd_from_async_code() {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async { etcd() });
 }

@@ -62,12 +62,14 @@ pub trait Transaction: Snapshot {
     /// Makes all writes durable, or none. They include `Key::Commit(revision)`.
     ///
     /// Returns false, with nothing written, if another writer made that revision first.
-    fn commit(self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool>;
+    /// `format` is the table's format afterwards, for a store that also states it outside the head.
+    fn commit(self: Box<Self>, revision: Revision, format: u32, writes: &[Write]) -> Result<bool>;
 }
 
 /// Fills a new table, which does not exist for anyone until `finish` has returned.
 pub trait Loader {
     fn load(&mut self, writes: &[Write]) -> Result<()>;
 
-    fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()>;
+    /// `format` is as in [`Transaction::commit`].
+    fn finish(self: Box<Self>, head: Vec<u8>, format: u32) -> Result<()>;
 }

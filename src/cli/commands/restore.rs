@@ -54,7 +54,11 @@ impl Args {
         let mut outcome = pass(None).map_err(|error| error.at(self.file.display()))?;
         if !self.replace && self.is_repeat(&allocator, &outcome) {
             drop(progress);
-            context.report(&Outcome { sealed: None, ..outcome }, &self.change, Value::Null);
+            context.report(
+                &Outcome { sealed: None, warnings: Vec::new(), ..outcome },
+                &self.change,
+                Value::Null,
+            );
             return Ok(());
         }
         let replaced = match &location {

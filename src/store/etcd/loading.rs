@@ -86,7 +86,7 @@ impl Loader for Loading<'_> {
         self.send(operations, None)
     }
 
-    fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()> {
+    fn finish(self: Box<Self>, head: Vec<u8>, _format: u32) -> Result<()> {
         let put = RequestOp::put(self.store.name(&Key::Head), head.clone());
         self.send(vec![put, RequestOp::delete(self.store.claim_key(), String::new())], Some(&head))
     }

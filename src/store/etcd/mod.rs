@@ -163,7 +163,7 @@ impl Snapshot for View<'_> {
 impl Transaction for View<'_> {
     /// A commit record holds its own hash, time and actor. So when an answer is lost, the record
     /// at `revision` tells whether it was this request that landed.
-    fn commit(self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool> {
+    fn commit(self: Box<Self>, revision: Revision, _format: u32, writes: &[Write]) -> Result<bool> {
         let (store, commit) = (self.store, Key::Commit(revision));
         let ours =
             writes.iter().find(|(key, _)| *key == commit).and_then(|(_, value)| value.as_ref());

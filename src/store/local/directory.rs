@@ -10,13 +10,14 @@ use tempfile::NamedTempFile;
 
 use crate::clock;
 use crate::error::{Error, Result, error};
-use crate::ledger::{FORMAT, too_new};
+use crate::ledger::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
 
 const TABLE: &str = "table.redb";
 /// Outlives a lost table file, so that the loss is an error and not a fresh start.
 const TRACE: &str = "format";
 const TRACE_PREFIX: &str = "idalloc store format ";
-const TEMPORARY_PREFIX: &str = ".new-";
+const NEW_TABLE_PREFIX: &str = ".new-";
+const NEW_TRACE_PREFIX: &str = ".new-format-";
 
 #[derive(Clone, Debug)]
 pub struct Directory(PathBuf);
@@ -57,9 +58,22 @@ impl Directory {
 
     /// Keeps even a repair from touching a store of a newer format.
     pub(super) fn check_format(&self) -> Result<()> {
-        let trace = fs::read_to_string(self.0.join(TRACE)).unwrap_or_default();
-        let format = trace.strip_prefix(TRACE_PREFIX).and_then(|number| number.trim().parse().ok());
-        format.filter(|&format| format > FORMAT).map_or(Ok(()), |format| Err(too_new(format)))
+        match self.stated_format() {
+            Ok(Some(format)) if format > NEWEST_FORMAT => Err(too_new(format)),
+            // The head states the format too, so a table can do without this file.
+            _ => Ok(()),
+        }
+    }
+
+    /// What the `format` file says; `None` if it is missing or garbled.
+    fn stated_format(&self) -> Result<Option<u32>> {
+        let bytes = match fs::read(self.0.join(TRACE)) {
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(self.failure("read", &error)),
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        Ok(text.strip_prefix(TRACE_PREFIX).and_then(|number| number.trim().parse().ok()))
     }
 
     /// Creates the directory unless it exists.
@@ -89,17 +103,21 @@ impl Directory {
         })
     }
 
+    pub(super) fn new_table_file(&self) -> Result<NamedTempFile> {
+        self.new_file(NEW_TABLE_PREFIX)
+    }
+
     /// A temporary file with the directory's owner and group, closed to everyone else.
-    /// The caller holds the lock, so other temporary files are leftovers.
-    pub(super) fn new_file(&self) -> Result<NamedTempFile> {
+    /// The caller holds the lock, so other files with this prefix are leftovers.
+    fn new_file(&self, prefix: &str) -> Result<NamedTempFile> {
         let create = || {
             for entry in fs::read_dir(&self.0)?.flatten() {
-                if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX) {
+                if entry.file_name().to_string_lossy().starts_with(prefix) {
                     fs::remove_file(entry.path())?;
                 }
             }
             let directory = self.0.metadata()?;
-            let file = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(&self.0)?;
+            let file = tempfile::Builder::new().prefix(prefix).tempfile_in(&self.0)?;
             // Only root may give a file away; others get as near as they can.
             let shared = fchown(&file, Some(directory.uid()), Some(directory.gid()))
                 .or_else(|_| fchown(&file, None, Some(directory.gid())));
@@ -111,22 +129,35 @@ impl Directory {
     }
 
     /// Puts a finished table in place. One that was there stays beside it, under a dated name.
-    pub(super) fn install_table(&self, file: NamedTempFile) -> Result<()> {
+    pub(super) fn install_table(&self, file: NamedTempFile, format: u32) -> Result<()> {
+        // In the first format the table may go first, so that an interrupted `init` leaves no trace.
+        if format > FIRST_FORMAT {
+            self.raise_format(format)?;
+        }
         if self.has(TABLE)? {
             let aside = format!("{TABLE}.damaged-{}", clock::now().strftime("%Y%m%dT%H%M%S%.3fZ"));
             fs::rename(self.table(), self.0.join(aside))
                 .map_err(|error| self.failure("write", &error))?;
         }
         self.install(file, TABLE)?;
-        self.leave_trace()
+        self.raise_format(format)
     }
 
-    pub(super) fn leave_trace(&self) -> Result<()> {
-        if self.has(TRACE)? {
+    /// Makes sure, durably, that the `format` file exists and says at least `format`.
+    ///
+    /// This must come before anything of that format is stored: only this file keeps the first
+    /// release's `restore --replace` from taking a newer table for a damaged one.
+    pub(super) fn raise_format(&self, format: u32) -> Result<()> {
+        if format == FIRST_FORMAT && self.has(TRACE)? {
             return Ok(());
         }
-        let mut file = self.new_file()?;
-        writeln!(file, "{TRACE_PREFIX}{FORMAT}").map_err(|error| self.failure("write", &error))?;
+        if self.stated_format()?.is_some_and(|stated| stated >= format) {
+            // Whoever wrote the file may have been killed before its name was durable.
+            let synced = File::open(&self.0).and_then(|directory| directory.sync_all());
+            return synced.map_err(|error| self.failure("write", &error));
+        }
+        let mut file = self.new_file(NEW_TRACE_PREFIX)?;
+        writeln!(file, "{TRACE_PREFIX}{format}").map_err(|error| self.failure("write", &error))?;
         self.install(file, TRACE)
     }
 

@@ -106,7 +106,6 @@ impl Store for Local {
     fn write(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>> {
         let lock = Lock::take(&self.0, deadline)?;
         let writer = self.open_writer(&lock, deadline)?;
-        self.0.leave_trace()?;
         Ok(Box::new(Writing { store: self, writer, _lock: lock }))
     }
 
@@ -133,7 +132,7 @@ impl Local {
     }
 
     fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
-        let file = self.0.new_file()?;
+        let file = self.0.new_table_file()?;
         let handle = file.reopen().map_err(|error| self.0.failure("write", &error))?;
         let writer =
             Writer::open(Bounded::new(handle, deadline)).map_err(|error| self.explain(error))?;
@@ -165,11 +164,17 @@ impl Snapshot for Writing<'_> {
 }
 
 impl Transaction for Writing<'_> {
-    fn commit(mut self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool> {
+    fn commit(
+        mut self: Box<Self>,
+        revision: Revision,
+        format: u32,
+        writes: &[Write],
+    ) -> Result<bool> {
         // Under the lock nobody can have come first.
         if self.get(&[Key::Commit(revision)])? != [None] {
             return Err(Error::damaged(format!("its head is older than revision {revision}")));
         }
+        self.store.0.raise_format(format)?;
         self.writer.commit(writes).map_err(|error| match error {
             // Reading past the end is damage, which like a full disk stops a commit before it lands.
             redb::Error::Io(io)
@@ -204,9 +209,9 @@ impl Loader for Loading<'_> {
         self.writer.commit(writes).map_err(|error| self.store.explain(error))
     }
 
-    fn finish(mut self: Box<Self>, head: Vec<u8>) -> Result<()> {
+    fn finish(mut self: Box<Self>, head: Vec<u8>, format: u32) -> Result<()> {
         self.load(&[(Key::Head, Some(head))])?;
         self.writer.close().map_err(|error| self.store.explain(error))?;
-        self.store.0.install_table(self.file)
+        self.store.0.install_table(self.file, format)
     }
 }
