@@ -1,5 +1,7 @@
 //! A tokio runtime for network work. The rest of the library is synchronous and starts none.
 
+use std::panic::resume_unwind;
+use std::thread;
 use std::time::Duration;
 
 use crate::error::{Result, error};
@@ -30,4 +32,17 @@ impl Drop for Runtime {
             runtime.shutdown_background();
         }
     }
+}
+
+/// Runs `work` where it may use a [`Runtime`]. tokio panics if one runtime is entered from another,
+/// so for a caller in async code that is a thread of its own.
+pub fn outside_async<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
+    if tokio::runtime::Handle::try_current().is_err() {
+        return Ok(work());
+    }
+    thread::scope(|scope| {
+        let spawned = thread::Builder::new().spawn_scoped(scope, work);
+        let worker = spawned.map_err(|error| error!(Busy, "cannot start network work: {error}"))?;
+        Ok(worker.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
 }

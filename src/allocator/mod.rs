@@ -3,14 +3,16 @@
 mod actor;
 mod api;
 mod edit;
+mod panic;
 mod pillar;
 mod restore;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 pub use api::Assignment;
 pub use edit::Edit;
+use panic::contain;
+pub use panic::explain_panic;
 pub use pillar::Told;
 
 use crate::clock;
@@ -22,7 +24,8 @@ use crate::table::{Event, Reason, Revision};
 /// A handle on one table of IDs.
 ///
 /// Every call is one atomic step, safe beside any number of threads and processes, and blocks
-/// until it is durable. In async code, call it from `spawn_blocking`.
+/// until it is durable. Async code may call it too, but should do so from `spawn_blocking`, so
+/// that its other tasks keep running.
 pub struct Allocator {
     store: Box<dyn Store>,
     timeout: Duration,
@@ -58,8 +61,10 @@ impl Allocator {
 
     /// Creates an empty table. Returns false if there is one, or a trace of one.
     pub(crate) fn create(&self) -> Result<bool> {
-        let Some(loader) = self.store.create(self.deadline())? else { return Ok(false) };
-        Table::default().store(loader, FIRST_FORMAT).map(|()| true)
+        contain(|| {
+            let Some(loader) = self.store.create(self.deadline())? else { return Ok(false) };
+            Table::default().store(loader, FIRST_FORMAT).map(|()| true)
+        })
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
@@ -173,10 +178,4 @@ impl Allocator {
     pub(crate) fn deadline(&self) -> Instant {
         Instant::now() + self.timeout
     }
-}
-
-/// redb trusts its file, and panics on some damage.
-fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::damaged("reading it ended in a panic")))
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::commands::Command;
 use super::output::{Label, tell};
+use crate::allocator::explain_panic;
 use crate::error::{Error, ErrorKind, error};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,13 +73,6 @@ pub fn report_usage(usage: &clap::Error) -> ExitCode {
 /// can abort, so the hook ends the process. For the store that is no worse than a kill.
 pub fn report_crashes() {
     std::panic::set_hook(Box::new(|panic| {
-        let cause = panic.payload_as_str().unwrap_or("no message");
-        let error = if panic.location().is_some_and(|place| place.file().contains("/redb-")) {
-            Error::damaged(format!("redb cannot read it ({cause})"))
-        } else {
-            error!(Store, "internal error: {cause}")
-                .with_hint("the store may be damaged; if `idalloc check` finds nothing, please report this as a bug")
-        };
-        process::exit(report(&error).into());
+        process::exit(report(&explain_panic(panic.payload())).into());
     }));
 }

@@ -14,7 +14,7 @@ use tonic_prost::ProstCodec;
 use super::access::{Credentials, Url};
 use super::proto::{AUTHENTICATE, AuthenticateRequest, AuthenticateResponse};
 use crate::error::{Error, Result, error, listed};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, outside_async};
 
 /// How long one member gets before the next is tried. It doubles with every round.
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
@@ -58,6 +58,23 @@ impl Client {
 
     /// Sends `request` to one member after another until one answers. It must be safe to repeat.
     pub fn call<Q, A>(
+        &self,
+        method: &'static str,
+        request: &Q,
+        deadline: Instant,
+    ) -> Result<A, Failure>
+    where
+        Q: Message + Clone + 'static,
+        A: Message + Default + 'static,
+    {
+        outside_async(|| self.call_here(method, request, deadline)).map_err(|error| Failure {
+            error,
+            unanswered: false,
+            out_of_space: false,
+        })?
+    }
+
+    fn call_here<Q, A>(
         &self,
         method: &'static str,
         request: &Q,

@@ -6,6 +6,7 @@ use redb::{
     StorageBackend, TableDefinition,
 };
 
+use super::blame::{Blamed, in_redb};
 use crate::store::{Key, Write};
 
 type Table = TableDefinition<'static, &'static [u8], &'static [u8]>;
@@ -28,55 +29,65 @@ fn builder() -> Builder {
     builder
 }
 
-pub struct Reader(ReadTransaction);
+pub struct Reader(Blamed<ReadTransaction>);
 
 impl Reader {
     pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
-        Ok(Self(builder().open_read_only_with_backend(backend)?.begin_read()?))
+        in_redb(|| {
+            Ok(Self(Blamed::new(builder().open_read_only_with_backend(backend)?.begin_read()?)))
+        })
     }
 
     pub fn get(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>, Error> {
-        let mut open = [None, None, None];
-        let get = |key| {
-            let table = match &mut open[table_of(key)] {
-                Some(table) => table,
-                closed => closed.insert(self.0.open_table(TABLES[table_of(key)])?),
-            };
-            Ok(table.get(key.to_string().as_bytes())?.map(|value| value.value().to_vec()))
-        };
-        keys.iter().map(get).collect()
+        self.0.with(|transaction| get(transaction, keys))
     }
 }
 
-pub struct Writer(Database);
+pub struct Writer(Blamed<Database>);
 
 impl Writer {
     pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
-        Ok(Self(builder().create_with_backend(backend)?))
+        in_redb(|| Ok(Self(Blamed::new(builder().create_with_backend(backend)?))))
     }
 
     pub fn get(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>, Error> {
-        Reader(self.0.begin_read()?).get(keys)
+        self.0.with(|database| get(&database.begin_read()?, keys))
     }
 
     pub fn commit(&self, writes: &[Write]) -> Result<(), Error> {
-        let mut transaction = self.0.begin_write()?;
-        // Otherwise the first command after a kill has to walk the whole file.
-        transaction.set_quick_repair(true);
-        for (index, definition) in TABLES.into_iter().enumerate() {
-            let mut table = transaction.open_table(definition)?;
-            for (key, value) in writes.iter().filter(|(key, _)| table_of(key) == index) {
-                let key = key.to_string();
-                match value {
-                    Some(value) => table.insert(key.as_bytes(), value.as_slice())?,
-                    None => table.remove(key.as_bytes())?,
-                };
-            }
-        }
-        Ok(transaction.commit()?)
+        self.0.with(|database| commit(database, writes))
     }
 
     pub fn close(self) -> Result<(), Error> {
-        Ok(self.0.close()?)
+        Ok(self.0.consume(Database::close)?)
     }
+}
+
+fn get(transaction: &ReadTransaction, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>, Error> {
+    let mut open = [None, None, None];
+    let get = |key| {
+        let table = match &mut open[table_of(key)] {
+            Some(table) => table,
+            closed => closed.insert(transaction.open_table(TABLES[table_of(key)])?),
+        };
+        Ok(table.get(key.to_string().as_bytes())?.map(|value| value.value().to_vec()))
+    };
+    keys.iter().map(get).collect()
+}
+
+fn commit(database: &Database, writes: &[Write]) -> Result<(), Error> {
+    let mut transaction = database.begin_write()?;
+    // Otherwise the first command after a kill has to walk the whole file.
+    transaction.set_quick_repair(true);
+    for (index, definition) in TABLES.into_iter().enumerate() {
+        let mut table = transaction.open_table(definition)?;
+        for (key, value) in writes.iter().filter(|(key, _)| table_of(key) == index) {
+            let key = key.to_string();
+            match value {
+                Some(value) => table.insert(key.as_bytes(), value.as_slice())?,
+                None => table.remove(key.as_bytes())?,
+            };
+        }
+    }
+    Ok(transaction.commit()?)
 }

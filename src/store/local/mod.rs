@@ -4,6 +4,7 @@
 //! has left the file in need of repair.
 
 mod backend;
+mod blame;
 mod database;
 mod directory;
 mod lock;
@@ -15,6 +16,7 @@ use std::io::ErrorKind;
 use std::time::Instant;
 
 use backend::{Backoff, Bounded};
+pub use blame::take_redb_blame;
 use database::{Reader, Writer};
 pub use directory::Directory;
 use lock::Lock;
