@@ -175,6 +175,10 @@ impl Allocator {
         )
     }
 
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub(crate) fn deadline(&self) -> Instant {
         Instant::now() + self.timeout
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -170,4 +171,39 @@ fn backup_and_check_are_consistent_while_writers_run() {
         assert_eq!(sandbox.json(&format!("check --store copy{n}"))["head"], head);
     }
     assert!(writers.into_iter().map(finish).all(|ran| ran.status == Some(0)));
+}
+
+/// Returns once every thread of the process has stopped.
+fn stop(child: &Child) {
+    signal(child, Signal::SIGSTOP);
+    let is_stopped = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains(") T "))
+    };
+    while !fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().flatten().all(is_stopped) {
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+#[test]
+fn a_paused_restore_does_not_replace_a_store_that_was_repaired_meanwhile() {
+    let sandbox = Sandbox::with_three();
+    sandbox.ok("backup backup.txt");
+    sandbox.write("store/table.redb", "");
+    let restore = "restore backup.txt --replace --current";
+
+    // Our lock holds it up after it has seen the damage, and the signal keeps it there.
+    let lock = File::open(sandbox.path("store")).unwrap();
+    lock.lock().unwrap();
+    let mut paused = start(&sandbox, &format!("-v {restore}"));
+    let mut trace = BufReader::new(paused.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(trace.any(|line| line.contains("waiting for another writer")));
+    stop(&paused);
+    lock.unlock().unwrap();
+
+    let (repair, assign) = (sandbox.run(restore), sandbox.run("assign --group zk d"));
+    signal(&paused, Signal::SIGCONT);
+    assert_eq!((repair.status, assign.stdout.as_str()), (Some(0), "4\n"));
+    assert!(trace.any(|line| line.contains("is intact")));
+    assert_eq!(finish(paused).status, Some(6));
+    assert_eq!(sandbox.ok("assign --group zk e"), "5\n");
 }

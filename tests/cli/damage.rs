@@ -116,3 +116,92 @@ fn a_lost_index_entry_is_not_taken_for_a_non_member() {
     sandbox.run("pillar c").assert_fails(8, "_errors");
     sandbox.run("pillar d").assert_fails(8, "_errors");
 }
+
+#[test]
+fn damage_that_shows_only_in_a_repair_can_be_replaced() {
+    let sandbox = lived_in_store();
+    sandbox.ok("backup backup.txt");
+    let intact = fs::read(sandbox.table()).unwrap();
+    // A reader takes a file that is cut short for one that a killed writer left open.
+    fs::write(sandbox.table(), &intact[..8192]).unwrap();
+    sandbox.ok("restore backup.txt --replace --current");
+    sandbox.ok("check");
+}
+
+/// Sets the format in the head, as a later release would, with a checksum that fits.
+fn set_format_in_head(sandbox: &Sandbox, format: u32) {
+    let records = redb::TableDefinition::<&[u8], &[u8]>::new("records");
+    let database = redb::Database::open(sandbox.table()).unwrap();
+    let transaction = database.begin_write().unwrap();
+    let mut table = transaction.open_table(records).unwrap();
+    let mut head = table.remove(&b"head"[..]).unwrap().unwrap().value().to_vec();
+    head[8..12].copy_from_slice(&format.to_be_bytes());
+    head.truncate(head.len() - 4);
+    head.extend(&xxhash_rust::xxh3::xxh3_64(&head).to_be_bytes()[..4]);
+    table.insert(&b"head"[..], head.as_slice()).unwrap();
+    drop(table);
+    transaction.commit().unwrap();
+}
+
+#[test]
+fn check_finds_a_head_that_misstates_the_format() {
+    let sandbox = Sandbox::with_three();
+    set_format_in_head(&sandbox, 2);
+    sandbox.run("check").assert_fails(1, "its head says format 2");
+    set_format_in_head(&sandbox, 1);
+    sandbox.ok("group set zk --instance-from id");
+    set_format_in_head(&sandbox, 1);
+    sandbox.run("check").assert_fails(1, "its head says format 1");
+    sandbox.run("backup backup.txt").assert_fails(8, "its head says format 1");
+}
+
+#[test]
+fn a_store_that_is_too_new_or_unreadable_is_not_taken_for_damaged() {
+    let sandbox = Sandbox::with_three();
+    sandbox.ok("backup backup.txt");
+    let is_left_alone = |cause| {
+        let before = fs::read(sandbox.table()).unwrap();
+        for command in ["restore backup.txt --replace", "restore backup.txt --replace --dry-run"] {
+            sandbox.run(command).assert_fails(8, cause);
+        }
+        assert!(before == fs::read(sandbox.table()).unwrap());
+    };
+    set_format_in_head(&sandbox, 3);
+    fs::remove_file(sandbox.path("store/format")).unwrap();
+    is_left_alone("too new");
+
+    // Only the `format` file could tell this table from one that a later release wrote.
+    sandbox.write("store/table.redb", "not a file of redb's");
+    fs::create_dir(sandbox.path("store/format")).unwrap();
+    is_left_alone("cannot read the store");
+}
+
+#[test]
+fn a_panic_in_redb_is_damage_for_the_command_and_for_the_library() {
+    let sandbox = lived_in_store();
+    sandbox.ok("backup backup.txt");
+    let intact = fs::read(sandbox.table()).unwrap();
+    // The first byte of a page is its type, and redb takes an unknown one for impossible.
+    let panics = |page: &usize| {
+        let mut damaged = intact.clone();
+        damaged[*page] = 0x77;
+        fs::write(sandbox.table(), damaged).unwrap();
+        sandbox.run("get --group zk b").stderr.contains("damaged: redb cannot read it")
+    };
+    (4096..intact.len()).step_by(4096).find(panics).expect("no page made redb panic");
+
+    let error = idalloc::Allocator::open(sandbox.path("store"))
+        .and_then(|allocator| allocator.list(&"zk".parse()?))
+        .unwrap_err();
+    assert!(error.to_string().contains("the store is damaged"), "{error}");
+    sandbox.ok("restore backup.txt --replace");
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn any_other_panic_is_not_blamed_on_the_store() {
+    let sandbox = Sandbox::with_three();
+    let ran = sandbox.shell("IDALLOC_TEST_PANIC=1 idalloc pillar a");
+    ran.assert_fails(8, "internal error");
+    assert!(!ran.stdout.contains("damaged") && !ran.stdout.contains("restore"), "{ran:?}");
+}

@@ -1,10 +1,10 @@
+mod damage;
+
 use std::fs::File;
 use std::io::{self, BufReader, Seek};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::Command;
 
-use nix::libc::{SIGABRT, SIGSEGV};
+use damage::ensure_damaged;
 use serde_json::Value;
 
 use crate::allocator::{Allocator, Outcome};
@@ -14,10 +14,10 @@ use crate::cli::context::prepare_default_store;
 use crate::cli::output::Label;
 use crate::cli::progress::Progress;
 use crate::config::Location;
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Error, Result, error};
 use crate::input;
 use crate::ledger::{Tip, check};
-use crate::store::local::{Directory, Local};
+use crate::store::local::{Local, Lock};
 use crate::table::Group;
 
 #[derive(clap::Args)]
@@ -43,6 +43,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
+        if let Some(task) = damage::Task::of_this_process() {
+            task.run(&self.file);
+        }
         let (allocator, location) = (context.changer(&self.change)?, context.location()?);
         let file = self.rereadable()?;
         let pass = |loader| {
@@ -63,7 +66,9 @@ impl Args {
         }
         let replaced = match &location {
             Location::Local(directory) if self.replace && directory.has_trace()? => {
-                Some(damaged(directory)?)
+                // This first look takes no lock, so that checking an intact store stops no writer.
+                ensure_damaged(directory, None, allocator.timeout())?;
+                Some(Local(directory.clone()))
             }
             Location::Local(directory) if directory.has_trace()? => {
                 return Err(occupied(&location));
@@ -75,7 +80,12 @@ impl Args {
                 prepare_default_store(directory)?;
             }
             let loader = match &replaced {
-                Some(store) => store.recreate(allocator.deadline())?,
+                Some(store) => {
+                    let lock = Lock::take(&store.0, allocator.deadline())?;
+                    // Someone may have repaired the store since, and given out IDs from it.
+                    ensure_damaged(&store.0, Some(&lock), allocator.timeout())?;
+                    store.recreate(lock, allocator.deadline())?
+                }
                 None => allocator.loader()?.ok_or_else(|| occupied(&location))?,
             };
             outcome = pass(Some(loader))?;
@@ -120,29 +130,6 @@ impl Args {
             error!(Invalid, "cannot copy {} to a temporary file: {error}", self.file.display())
                 .with_hint("give a regular file")
         })
-    }
-}
-
-/// Makes sure that the store is beyond use. A process of its own asks, since damage can end it.
-fn damaged(directory: &Directory) -> Result<Local> {
-    directory.ensure_accessible()?;
-    let ask =
-        |program| Command::new(program).args(["check", "--store"]).arg(directory.path()).output();
-    match std::env::current_exe()
-        .and_then(ask)
-        .map(|output| (output.status.code(), output.status.signal()))
-    {
-        Ok((Some(0), _)) => Err(error!(
-            Refused,
-            "the store {} is intact, and may be newer than the backup",
-            directory.path().display()
-        )
-        .with_hint("to go back all the same, move its directory away yourself")),
-        Ok((Some(1 | 8), _) | (_, Some(SIGABRT | SIGSEGV))) => Ok(Local(directory.clone())),
-        _ => {
-            Err(Error::new(ErrorKind::Busy, "cannot tell whether the store is damaged".to_owned())
-                .with_hint("run `idalloc check`, then try again"))
-        }
     }
 }
 

@@ -42,6 +42,8 @@ impl Directory {
 
     /// Tells a table that this user may not use from one that is damaged or gone.
     pub fn ensure_accessible(&self) -> Result<()> {
+        // An unreadable `format` file may be all that says that the table is too new.
+        self.stated_format()?;
         match File::options().read(true).write(true).open(self.table()) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failure("use", &error)),
             _ => Ok(()),

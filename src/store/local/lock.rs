@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Instant;
@@ -14,14 +15,14 @@ use crate::error::Result;
 
 /// Held until it is dropped, or until the process ends in any way.
 pub struct Lock {
-    _directory: File,
+    directory: File,
 }
 
 impl Lock {
     pub fn try_take(directory: &Directory) -> Result<Option<Self>> {
         let file = open(directory)?;
         match FileExt::try_lock_exclusive(&file) {
-            Ok(()) => Ok(Some(Self { _directory: file })),
+            Ok(()) => Ok(Some(Self { directory: file })),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
             Err(error) => Err(directory.failure("lock", &error)),
         }
@@ -40,7 +41,18 @@ impl Lock {
         let failure = |error: io::Error| directory.failure("lock", &error);
         thread::Builder::new().spawn(wait).map_err(failure)?;
         let locked = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-        Ok(Self { _directory: locked.map_err(|_| directory.busy())?.map_err(failure)? })
+        Ok(Self { directory: locked.map_err(|_| directory.busy())?.map_err(failure)? })
+    }
+
+    /// The same lock, for the standard input of a child process. It is held until both let go.
+    pub fn share(&self) -> io::Result<File> {
+        self.directory.try_clone()
+    }
+
+    /// The lock that the parent process shares with this one.
+    pub fn from_standard_input(directory: &Directory) -> Result<Self> {
+        let shared = io::stdin().as_fd().try_clone_to_owned();
+        Ok(Self { directory: shared.map_err(|error| directory.failure("lock", &error))?.into() })
     }
 }
 

@@ -8,6 +8,7 @@ mod blame;
 mod database;
 mod directory;
 mod lock;
+mod locked;
 #[cfg(test)]
 mod power_cut;
 
@@ -19,7 +20,7 @@ use backend::{Backoff, Bounded};
 pub use blame::take_redb_blame;
 use database::{Reader, Writer};
 pub use directory::Directory;
-use lock::Lock;
+pub use lock::Lock;
 use tempfile::NamedTempFile;
 
 use super::{Key, Loader, Snapshot, Store, Transaction, Write};
@@ -40,6 +41,35 @@ impl Local {
             return Err(Error::damaged(format!("{} is empty", self.0.table().display())));
         }
         Ok(Bounded::new(file, deadline))
+    }
+
+    /// `held` is the lock, if the caller has it. Otherwise it is taken only for a repair.
+    fn open_reader(
+        &self,
+        held: Option<&Lock>,
+        deadline: Instant,
+    ) -> Result<Box<dyn Snapshot + '_>> {
+        self.0.check_format()?;
+        let mut backoff = Backoff::until(deadline);
+        let mut taken = None;
+        let mut repaired = false;
+        loop {
+            match (Reader::open(self.open_table(false, deadline)?), held.or(taken.as_ref())) {
+                (Ok(reader), _) => return Ok(Box::new(Reading { store: self, reader })),
+                (Err(redb::Error::RepairAborted), Some(lock)) if !repaired => {
+                    self.repair(lock, deadline)?;
+                    repaired = true;
+                }
+                // Whoever holds the lock is about to repair the file, so do not queue for it.
+                (Err(redb::Error::RepairAborted), None) => {
+                    taken = Lock::try_take(&self.0)?;
+                    if taken.is_none() && !backoff.wait() {
+                        return Err(self.0.busy());
+                    }
+                }
+                (Err(error), _) => return Err(self.explain(error)),
+            }
+        }
     }
 
     /// Opening for writing also repairs what a killed writer left.
@@ -82,27 +112,7 @@ impl Local {
 
 impl Store for Local {
     fn read(&self, deadline: Instant) -> Result<Box<dyn Snapshot + '_>> {
-        self.0.check_format()?;
-        let mut backoff = Backoff::until(deadline);
-        let mut lock = None;
-        let mut repaired = false;
-        loop {
-            match (Reader::open(self.open_table(false, deadline)?), &lock) {
-                (Ok(reader), _) => return Ok(Box::new(Reading { store: self, reader })),
-                (Err(redb::Error::RepairAborted), Some(lock)) if !repaired => {
-                    self.repair(lock, deadline)?;
-                    repaired = true;
-                }
-                // Whoever holds the lock is about to repair the file, so do not queue for it.
-                (Err(redb::Error::RepairAborted), None) => {
-                    lock = Lock::try_take(&self.0)?;
-                    if lock.is_none() && !backoff.wait() {
-                        return Err(self.0.busy());
-                    }
-                }
-                (Err(error), _) => return Err(self.explain(error)),
-            }
-        }
+        self.open_reader(None, deadline)
     }
 
     fn write(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>> {
@@ -125,10 +135,9 @@ impl Store for Local {
 }
 
 impl Local {
-    /// Like `create`, but `finish` moves whatever table is there aside.
-    pub fn recreate(&self, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
-        self.0.make()?;
-        let lock = Lock::take(&self.0, deadline)?;
+    /// Like `create`, but `finish` moves whatever table is there aside. The caller must have found
+    /// that table damaged while it held `lock`.
+    pub fn recreate(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
         self.0.check_format()?;
         self.start_table(lock, deadline)
     }
