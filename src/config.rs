@@ -10,7 +10,7 @@ use crate::error::{Error, Result, error};
 use crate::input;
 use crate::store::Store;
 use crate::store::etcd::{Credentials, Etcd, Url};
-use crate::store::local::{Directory, Local};
+use crate::store::local::{Directory, Local, mistake_in};
 
 const DEFAULT_FILE: &str = "/etc/idalloc/config.yaml";
 /// There is no per-user default: two tables for one fleet mean duplicate IDs.
@@ -19,6 +19,7 @@ pub const DEFAULT_STORE: &str = "/var/lib/idalloc";
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// As it is written: a relative path starts at the file.
     store: Option<PathBuf>,
     pub implicit_groups: Option<bool>,
     etcd: Option<Credentials>,
@@ -52,11 +53,6 @@ impl Config {
         let mut config = Self { file: Some(path.to_owned()), ..config.unwrap_or_default() };
         let base = path.parent().unwrap_or(path);
         config.etcd.iter_mut().for_each(|credentials| credentials.anchor(base));
-        if let Some(store) =
-            config.store.as_mut().filter(|store| !is_url(store) && **store != Path::new(""))
-        {
-            *store = base.join(&*store);
-        }
         Ok(config)
     }
 
@@ -76,7 +72,18 @@ impl Config {
         if is_url(store) {
             return store.to_string_lossy().parse().map(Location::Etcd);
         }
-        Ok(Location::Local(Directory::new(store.to_owned())))
+        let base = match (chosen, &self.file) {
+            (None, Some(file)) => file.parent().unwrap_or(file),
+            _ => Path::new(""),
+        };
+        let directory = Directory::new(base.join(store));
+        // A table that is there already must stay in use, whatever its name.
+        if let Some(mistake) = mistake_in(store)
+            && matches!(directory.has_trace(), Ok(false))
+        {
+            return Err(mistake);
+        }
+        Ok(Location::Local(directory))
     }
 
     pub fn open(&self, location: &Location) -> Result<Box<dyn Store>> {

@@ -16,7 +16,7 @@ pub use panic::explain_panic;
 pub use pillar::Told;
 
 use crate::clock;
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 use crate::ledger::{Commit, FIRST_FORMAT, History, Reader, Sealed, Table, Tip, format_needed};
 use crate::store::{Snapshot, Store, Write};
 use crate::table::{Event, Reason, Revision};

@@ -54,3 +54,80 @@ fn verbose_traces_to_standard_error() {
     assert_eq!(stdout, "4\n");
     assert!(stderr.contains("DEBUG") && stderr.contains("revision=4"), "{stderr}");
 }
+
+const MISTAKEN_NAMES: [&str; 15] = [
+    "127.0.0.1:2379/idalloc",
+    "localhost:2379",
+    "etcd1:2379,etcd2:2379/idalloc",
+    "etcd1,etcd2:2379/idalloc",
+    "[::1]:2379/x",
+    "10.0.0.1/idalloc",
+    "etcd//etcd1:2379/idalloc",
+    "nas:/srv/ids",
+    "~",
+    "~/ids",
+    "~salt/ids",
+    "$STORE",
+    "${HOME}/ids",
+    "ids/$ENVIRONMENT",
+    "{{ store }}",
+];
+
+#[test]
+fn an_address_or_an_unexpanded_name_does_not_become_a_directory() {
+    for name in MISTAKEN_NAMES {
+        let mut sandbox = Sandbox::new();
+        sandbox.write("config.yaml", format!("store: '{name}'\n"));
+        sandbox.ok("init --config config.yaml --store elsewhere");
+        let hint = format!("./{name}");
+        sandbox.run(&format!("assign --group zk a --store '{name}'")).assert_fails(2, &hint);
+        sandbox
+            .shell("unset IDALLOC_STORE; idalloc init --config config.yaml")
+            .assert_fails(2, &hint);
+        sandbox.store = name.to_owned();
+        sandbox.run("init").assert_fails(2, &hint);
+        assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 2, "{name}");
+
+        // The hint works, and a store that exists under such a name opens.
+        assert_eq!(sandbox.ok(&format!("assign --group zk a --store '{hint}'")), "1\n");
+        assert_eq!(sandbox.ok("assign --group zk b"), "2\n");
+        let configured = "unset IDALLOC_STORE; idalloc get --group zk b --config config.yaml";
+        assert_eq!(sandbox.shell(configured).stdout, "2\n");
+    }
+}
+
+#[test]
+fn the_library_refuses_an_unexpanded_name_too() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.path("$ENVIRONMENT");
+    let error = idalloc::Allocator::init(&path).unwrap_err();
+    assert_eq!(error.kind(), idalloc::ErrorKind::Invalid);
+    let meant = format!("/.{}", path.display());
+    assert!(error.hint().unwrap().contains(&meant), "{error:?}");
+    idalloc::Allocator::init(meant).unwrap();
+    idalloc::Allocator::open(path).unwrap();
+}
+
+#[test]
+fn a_password_in_a_mistaken_name_is_not_repeated() {
+    let ran = Sandbox::new().run("init --store ops:hunter2@etcd1:2379/idalloc");
+    ran.assert_fails(2, "etcd://");
+    assert!(!ran.stderr.contains("hunter2"), "{ran:?}");
+}
+
+#[test]
+fn other_unusual_names_are_directories() {
+    for name in ["ids~", "a/~b", "cost$", "2026-03-01T10:00:00", "a,b", "ids:old", "1.2"] {
+        Sandbox::new().ok(&format!("init --store '{name}'"));
+    }
+}
+
+#[test]
+fn etcd_can_be_called_from_async_code() {
+    // It accepts connections and never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let store = format!("etcd://{}/idalloc", silent.local_addr().unwrap());
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let error = runtime.block_on(async { idalloc::Allocator::open(store).unwrap_err() });
+    assert_eq!(error.kind(), idalloc::ErrorKind::Busy, "{error}");
+}

@@ -9,6 +9,7 @@ mod database;
 mod directory;
 mod lock;
 mod locked;
+mod name;
 #[cfg(test)]
 mod power_cut;
 
@@ -21,6 +22,7 @@ pub use blame::take_redb_blame;
 use database::{Reader, Writer};
 pub use directory::Directory;
 pub use lock::Lock;
+pub use name::mistake_in;
 use tempfile::NamedTempFile;
 
 use super::{Key, Loader, Snapshot, Store, Transaction, Write};
