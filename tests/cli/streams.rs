@@ -1,6 +1,7 @@
 //! Pipes and terminals.
 
-use std::io::Read;
+use std::io::{Read, Write};
+use std::process::Stdio;
 
 use crate::sandbox::{Ran, Sandbox};
 
@@ -30,16 +31,22 @@ fn a_stalled_pager_blocks_no_writer_and_a_closed_one_ends_quietly() {
 #[test]
 fn waiting_for_standard_input_blocks_no_writer() {
     let sandbox = Sandbox::with_three();
-    for command in [
+    let commands = [
         "reconcile --inventory -",
         "import --group zk -",
         "pillar --facts - a",
         "restore - --replace",
-    ] {
-        let mut waiting =
-            sandbox.command(command).stdin(std::process::Stdio::piped()).spawn().unwrap();
-        sandbox.ok(&format!("assign --group zk m{}", command.len()));
-        drop(waiting.stdin.take());
+    ];
+    for (id, command) in (4..).zip(commands) {
+        let mut waiting = sandbox.command(command).stdin(Stdio::piped()).spawn().unwrap();
+        let mut input = waiting.stdin.take().unwrap();
+        // This is more than a pipe holds, so it returns only once the command is reading.
+        input.write_all(&vec![b'\n'; 2 << 20]).unwrap();
+
+        // Only a new minion makes `assign` take the lock.
+        assert_eq!(sandbox.ok(&format!("assign --group zk m{id}")), format!("{id}\n"));
+        assert!(waiting.try_wait().unwrap().is_none(), "{command} did not wait");
+        drop(input);
         assert!(!waiting.wait().unwrap().success());
     }
 }
