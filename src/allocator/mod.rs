@@ -71,6 +71,11 @@ impl Allocator {
         contain(|| look(&mut Reader::new(&mut *self.store.read(self.deadline())?)))
     }
 
+    /// Looks for faults in the store's cluster that a read from one member does not show.
+    pub(crate) fn examine_cluster(&self) -> Result<()> {
+        contain(|| self.store.examine_cluster(self.deadline()))
+    }
+
     pub(crate) fn history(&self) -> Result<History<'_>> {
         History::new(&*self.store, self.timeout)
     }

@@ -1,4 +1,4 @@
-//! Filling a new store from a backup.
+//! Taking up an older copy of a table: a backup, or a snapshot of its cluster.
 
 use std::io::BufRead;
 
@@ -59,17 +59,37 @@ impl Allocator {
         Ok(Outcome { value: head, revision: table.tip.revision, sealed, warnings })
     }
 
+    /// Takes a table that came back with a snapshot of its cluster into use. Like a backup, it does
+    /// not know of later IDs, so every group is put on hold before anyone else can use it.
+    pub(crate) fn accept_restored(&self) -> Result<Outcome<()>> {
+        self.store.accept_copy(self.deadline())?;
+        let outcome = self.change(|edit| {
+            for name in edit.reader.group_names()? {
+                put_on_hold(edit.draft(&name)?, "restored from an etcd snapshot")?;
+            }
+            Ok(())
+        })?;
+        if outcome.sealed.is_none() && !self.dry_run {
+            self.store.bind_to_cluster(self.deadline())?;
+        }
+        Ok(outcome)
+    }
+
     fn hold_all(&self, table: &Table, format: u32) -> Result<Option<Sealed>> {
         let stamp = Stamp { revision: table.tip.revision + 1, time: clock::now() };
         let mut events = Vec::new();
         for group in table.groups.values().filter(|group| group.exists) {
             let mut draft = Draft::new(group.clone(), stamp);
-            let settings = Settings { hold: Some(true), ..group.settings.clone() };
-            draft.because("restored from a backup", |draft| draft.configure(settings, false))?;
+            put_on_hold(&mut draft, "restored from a backup")?;
             events.extend(draft.finish()?.1);
         }
         Ok(self.seal(table.tip, format, stamp.time, events))
     }
+}
+
+fn put_on_hold(draft: &mut Draft, cause: &str) -> Result<()> {
+    let settings = Settings { hold: Some(true), ..draft.group().settings.clone() };
+    draft.because(cause, |draft| draft.configure(settings, false))
 }
 
 fn write_of(sealed: Sealed) -> Write {

@@ -51,6 +51,23 @@ pub trait Store: Send + Sync {
 
     /// Starts a new table; `None` if the place shows any trace of one.
     fn create(&self, deadline: Instant) -> Result<Option<Box<dyn Loader + '_>>>;
+
+    // The rest is for a store on a cluster of servers.
+
+    /// Asks all servers, not only the one in use, whether they are the table's own cluster.
+    fn examine_cluster(&self, _deadline: Instant) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets this handle use a table that was restored from a snapshot of its cluster.
+    fn accept_copy(&self, _deadline: Instant) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the present cluster the table's own, for everyone. Every commit does so too.
+    fn bind_to_cluster(&self, _deadline: Instant) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// All answers of one snapshot come from the same revision.

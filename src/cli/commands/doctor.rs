@@ -20,8 +20,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let groups =
-            context.allocator().and_then(|allocator| allocator.read(|reader| reader.all_groups()));
+        let groups = context.allocator().and_then(|allocator| {
+            allocator.examine_cluster()?;
+            allocator.read(|reader| reader.all_groups())
+        });
         let found =
             examine(&context.location()?, &context.config()?.files(), groups, &self.salt_config);
         let healthy = found.iter().all(|diagnosis| diagnosis.ok);

@@ -19,12 +19,18 @@ pub struct Args {
     /// Give a local store to this user, the one that the Salt master runs as
     #[arg(long, value_name = "USER")]
     owner: Option<String>,
+    /// Use a table that came back with an etcd snapshot, and put every group on hold
+    #[arg(long, conflicts_with = "owner")]
+    accept_restored: bool,
     #[command(flatten)]
     change: ChangeArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
+        if self.accept_restored {
+            return self.accept(context);
+        }
         let (allocator, location) = (context.allocator()?, context.location()?);
         let owner = self.owner.as_deref().map(find_user).transpose()?;
         let dry_run = self.change.dry_run;
@@ -51,6 +57,26 @@ impl Args {
         } else {
             tell(Label::Note, &note);
         }
+        Ok(())
+    }
+
+    fn accept(&self, context: &Context) -> Result<()> {
+        let Location::Etcd(url) = context.location()? else {
+            return Err(error!(Invalid, "--accept-restored is for a store on etcd")
+                .with_hint("for a local store, use `idalloc restore`"));
+        };
+        let outcome = context.changer(&self.change)?.accept_restored()?;
+        if outcome.sealed.is_some() || context.json() {
+            context.report(&outcome, &self.change, json!({"created": false}));
+        }
+        let verb = if self.change.dry_run { "would accept" } else { "accepted" };
+        let note = format!("{verb} the store {url}, at revision {}", outcome.revision);
+        context.out.footnote(Label::Note, &note);
+        context.out.footnote(
+            Label::Hint,
+            "hosts may hold IDs that the snapshot does not know, also in newer groups. For each group, \
+             `idalloc import --overwrite` the IDs on its hosts, then `idalloc group set GROUP --hold false`",
+        );
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
 use super::proto::AuthenticateRequest;
 use crate::error::{Error, Result, error};
+use crate::store::Key;
 use crate::table::Address;
 
 /// `etcd://HOST:PORT[,HOST:PORT...]/PREFIX`.
@@ -16,6 +17,18 @@ use crate::table::Address;
 pub struct Url {
     pub endpoints: Vec<String>,
     pub prefix: String,
+}
+
+impl Url {
+    /// No prefix has a colon, so the keys of `/a` never mix with those of `/a/group`.
+    pub(super) fn key(&self, key: &Key) -> String {
+        format!("/{}/:{key}", self.prefix)
+    }
+
+    /// Says which cluster the table belongs to. It is not one of the table's records.
+    pub(super) fn binding_key(&self) -> String {
+        format!("/{}/@cluster", self.prefix)
+    }
 }
 
 impl FromStr for Url {

@@ -1,35 +1,56 @@
-//! Calls to etcd, with login, failover and a deadline.
+//! Calls to etcd, with failover and a deadline.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use http::uri::PathAndQuery;
 use prost::Message;
-use tonic::client::Grpc;
-use tonic::metadata::AsciiMetadataValue;
-use tonic::transport::{Channel, Endpoint};
-use tonic::{Code, Request, Status};
-use tonic_prost::ProstCodec;
+use tonic::transport::Endpoint;
+use tonic::{Code, Status};
 
 use super::access::{Credentials, Url};
-use super::proto::{AUTHENTICATE, AuthenticateRequest, AuthenticateResponse};
+use super::connection::Connection;
+use super::identity::Identity;
+use super::proto::AuthenticateRequest;
 use crate::error::{Error, Result, error, listed};
 use crate::runtime::{Runtime, outside_async};
 
 /// How long one member gets before the next is tried. It doubles with every round.
-const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+pub const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+/// A channel reconnects by itself, perhaps to a restored cluster, so its identity is asked again.
+const IDENTITY_LIFETIME: Duration = Duration::from_secs(1);
+/// For this long, an identity must agree with the one before. That covers a failover within a
+/// command, and still lets a program that keeps running follow an accepted restore.
+const IDENTITY_MEMORY: Duration = Duration::from_secs(60);
 
 pub struct Client {
-    members: Vec<(String, Endpoint)>,
+    url: Url,
+    endpoints: Vec<Endpoint>,
     login: Option<AuthenticateRequest>,
-    /// The member in use, and the connection to it if there is one.
-    current: Mutex<(usize, Option<Connection>)>,
+    accepts_copy: AtomicBool,
+    current: Mutex<Current>,
     runtime: Runtime,
 }
 
-struct Connection {
-    grpc: Grpc<Channel>,
-    token: Option<AsciiMetadataValue>,
+#[derive(Default)]
+struct Current {
+    /// The member in use.
+    index: usize,
+    connection: Option<Connection>,
+    /// The last identity that was accepted, and when. With a connection, it is that member's.
+    identity: Option<(Identity, Instant)>,
+}
+
+/// Why one attempt on one member failed.
+enum Fault {
+    Call(Status),
+    WrongCluster(Error),
+}
+
+impl From<Status> for Fault {
+    fn from(status: Status) -> Self {
+        Self::Call(status)
+    }
 }
 
 pub struct Failure {
@@ -47,13 +68,20 @@ impl From<Failure> for Error {
 
 impl Client {
     pub fn new(url: &Url, credentials: &Credentials) -> Result<Self> {
-        let member = |name: &String| Ok((name.clone(), credentials.endpoint(name)?));
+        let endpoints = url.endpoints.iter().map(|name| credentials.endpoint(name));
         Ok(Self {
-            members: url.endpoints.iter().map(member).collect::<Result<_>>()?,
+            url: url.clone(),
+            endpoints: endpoints.collect::<Result<_>>()?,
             login: credentials.login()?,
-            current: Mutex::new((0, None)),
+            accepts_copy: AtomicBool::new(false),
+            current: Mutex::default(),
             runtime: Runtime::new()?,
         })
+    }
+
+    /// Lets this client use a table that is bound to another cluster.
+    pub fn accept_copy(&self) {
+        self.accepts_copy.store(true, Ordering::Relaxed);
     }
 
     /// Sends `request` to one member after another until one answers. It must be safe to repeat.
@@ -67,45 +95,69 @@ impl Client {
         Q: Message + Clone + 'static,
         A: Message + Default + 'static,
     {
-        outside_async(|| self.call_here(method, request, deadline)).map_err(|error| Failure {
+        self.ask_any(deadline, async |connection, _| {
+            connection.unary(method, request.clone()).await
+        })
+    }
+
+    /// The identity of the cluster that calls go to.
+    pub fn identity(&self, deadline: Instant) -> Result<Identity> {
+        Ok(self.ask_any(deadline, async |_, identity| Ok(identity.clone()))?)
+    }
+
+    /// One attempt on one member, whatever its cluster; `None` if that fails.
+    pub fn ask_member<T: Send>(
+        &self,
+        index: usize,
+        patience: Duration,
+        ask: impl AsyncFn(&mut Connection) -> Result<T, Status> + Sync,
+    ) -> Result<Option<T>> {
+        outside_async(|| {
+            let attempt = async { ask(&mut self.connect(index).await?).await };
+            self.runtime.within(patience, attempt)?.ok()
+        })
+    }
+
+    fn ask_any<T: Send>(
+        &self,
+        deadline: Instant,
+        ask: impl AsyncFn(&mut Connection, &Identity) -> Result<T, Status> + Sync,
+    ) -> Result<T, Failure> {
+        outside_async(|| self.try_in_turn(deadline, &ask)).map_err(|error| Failure {
             error,
             unanswered: false,
             out_of_space: false,
         })?
     }
 
-    fn call_here<Q, A>(
+    fn try_in_turn<T>(
         &self,
-        method: &'static str,
-        request: &Q,
         deadline: Instant,
-    ) -> Result<A, Failure>
-    where
-        Q: Message + Clone + 'static,
-        A: Message + Default + 'static,
-    {
+        ask: &impl AsyncFn(&mut Connection, &Identity) -> Result<T, Status>,
+    ) -> Result<T, Failure> {
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
-        let (index, connection) = &mut *current;
         let left = || deadline.saturating_duration_since(Instant::now());
-        let count = u32::try_from(self.members.len()).unwrap_or(u32::MAX);
+        let count = u32::try_from(self.endpoints.len()).unwrap_or(u32::MAX);
         let mut patience = if count == 1 { left() } else { FIRST_PATIENCE.min(left() / count) };
-        let mut faults = vec![None; self.members.len()];
+        let mut faults = vec![None; self.endpoints.len()];
         let mut unanswered = false;
         loop {
             for _ in 0..count {
-                let (name, endpoint) = &self.members[*index];
+                let index = current.index;
                 let mut sent = false;
                 let attempt = async {
-                    let connection = match connection {
-                        Some(open) => open,
-                        None => connection.insert(self.connect(endpoint).await?),
-                    };
+                    let (connection, identity) = self.prepare(&mut current).await?;
                     sent = true;
-                    connection.unary(method, request.clone()).await
+                    Ok(ask(connection, identity).await?)
                 };
                 let status = match self.runtime.within(patience.min(left()), attempt) {
                     Some(Ok(answer)) => return Ok(answer),
-                    Some(Err(status)) => status,
+                    Some(Err(Fault::Call(status))) => status,
+                    Some(Err(Fault::WrongCluster(error))) => {
+                        // A program that keeps running must find the right cluster once it is back.
+                        self.move_on(&mut current);
+                        return Err(Failure { error, unanswered, out_of_space: false });
+                    }
                     None => Status::deadline_exceeded("no answer in time"),
                 };
                 if let Some(error) = refusal(&status) {
@@ -115,13 +167,13 @@ impl Client {
                         out_of_space: is_out_of_space(&status),
                     });
                 }
-                let fault = describe(&status);
+                let (name, fault) = (&self.url.endpoints[index], describe(&status));
                 tracing::debug!(member = name, fault, "etcd call failed");
                 unanswered |= sent;
-                if !left().is_zero() || faults[*index].is_none() {
-                    faults[*index] = Some(format!("{name}: {fault}"));
+                if !left().is_zero() || faults[index].is_none() {
+                    faults[index] = Some(format!("{name}: {fault}"));
                 }
-                (*index, *connection) = ((*index + 1) % self.members.len(), None);
+                self.move_on(&mut current);
             }
             let distrusted = faults.iter().flatten().all(|fault| is_about_tls(fault));
             if distrusted || left().is_zero() {
@@ -134,38 +186,46 @@ impl Client {
         }
     }
 
-    async fn connect(&self, endpoint: &Endpoint) -> Result<Connection, Status> {
-        let channel =
-            endpoint.connect().await.map_err(|error| Status::unavailable(root_cause(&error)))?;
-        let grpc = Grpc::new(channel).max_decoding_message_size(usize::MAX);
-        let mut connection = Connection { grpc, token: None };
-        if let Some(login) = &self.login {
-            let answer: AuthenticateResponse =
-                connection.unary(AUTHENTICATE, login.clone()).await?;
-            let token = answer.token.parse::<AsciiMetadataValue>();
-            let mut token = token.map_err(|_| Status::internal("the token is malformed"))?;
-            token.set_sensitive(true);
-            connection.token = Some(token);
-        }
-        Ok(connection)
+    fn move_on(&self, current: &mut Current) {
+        current.index = (current.index + 1) % self.endpoints.len();
+        current.connection = None;
     }
-}
 
-impl Connection {
-    async fn unary<Q, A>(&mut self, method: &'static str, message: Q) -> Result<A, Status>
-    where
-        Q: Message + 'static,
-        A: Message + Default + 'static,
-    {
-        let mut request = Request::new(message);
-        // A member without a leader then says so at once, instead of after seven seconds.
-        request.metadata_mut().insert("hasleader", AsciiMetadataValue::from_static("true"));
-        if let Some(token) = &self.token {
-            request.metadata_mut().insert("token", token.clone());
+    async fn connect(&self, index: usize) -> Result<Connection, Status> {
+        Connection::open(&self.endpoints[index], self.login.as_ref()).await
+    }
+
+    /// Connects to the current member if need be, and makes sure that it is in the table's cluster.
+    async fn prepare<'a>(
+        &self,
+        current: &'a mut Current,
+    ) -> Result<(&'a mut Connection, &'a Identity), Fault> {
+        let (mut connection, known) = match current.connection.take() {
+            Some(open) => (open, current.identity.clone()),
+            None => (self.connect(current.index).await?, None),
+        };
+        let known = match known {
+            Some((identity, asked)) if asked.elapsed() < IDENTITY_LIFETIME => (identity, asked),
+            _ => {
+                let member = &self.url.endpoints[current.index];
+                let identity = Identity::ask(&mut connection, member, &self.url).await?;
+                self.judge(&identity, current).map_err(Fault::WrongCluster)?;
+                (identity, Instant::now())
+            }
+        };
+        Ok((current.connection.insert(connection), &current.identity.insert(known).0))
+    }
+
+    fn judge(&self, identity: &Identity, current: &Current) -> Result<()> {
+        if !self.accepts_copy.load(Ordering::Relaxed) {
+            identity.ensure_not_a_copy(&self.url)?;
         }
-        self.grpc.ready().await.map_err(|error| Status::unavailable(root_cause(&error)))?;
-        let path = PathAndQuery::from_static(method);
-        Ok(self.grpc.unary(request, path, ProstCodec::default()).await?.into_inner())
+        match &current.identity {
+            Some((earlier, asked)) if asked.elapsed() < IDENTITY_MEMORY => {
+                identity.ensure_same_cluster(earlier)
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -33,18 +33,19 @@ impl<'a> Loading<'a> {
         if view.has_trace()? {
             return Ok(false);
         }
+        store.survey(view.deadline)?;
         let claimed_at = view.claim()?.map_or(0, |claim| claim.mod_revision);
         let request = TxnRequest {
             // A late copy of this request must not clear away what has been loaded since.
             compare: vec![
-                Compare::modified_at(store.name(&Key::Head), 0),
+                Compare::modified_at(store.url.key(&Key::Head), 0),
                 Compare::modified_at(self.store.claim_key(), claimed_at),
             ],
             success: vec![
                 RequestOp::delete(first, end),
                 RequestOp::put(self.store.claim_key(), self.claim.clone()),
             ],
-            failure: vec![RequestOp::get(store.name(&Key::Head), 0)],
+            failure: vec![RequestOp::get(store.url.key(&Key::Head), 0)],
         };
         // Failing that, there is a table, or else a new claim: `send` finds out whose it is.
         let response = store.transact(&request, view.deadline)?;
@@ -56,7 +57,7 @@ impl<'a> Loading<'a> {
         let request = TxnRequest {
             compare: vec![Compare::has_value(self.store.claim_key(), self.claim.clone())],
             success,
-            failure: vec![RequestOp::get(self.store.name(&Key::Head), 0)],
+            failure: vec![RequestOp::get(self.store.url.key(&Key::Head), 0)],
         };
         let response =
             self.store.transact(&request, Instant::now() + self.timeout).map_err(|failure| {
@@ -87,7 +88,9 @@ impl Loader for Loading<'_> {
     }
 
     fn finish(self: Box<Self>, head: Vec<u8>, _format: u32) -> Result<()> {
-        let put = RequestOp::put(self.store.name(&Key::Head), head.clone());
-        self.send(vec![put, RequestOp::delete(self.store.claim_key(), String::new())], Some(&head))
+        let put = RequestOp::put(self.store.url.key(&Key::Head), head.clone());
+        let identity = self.store.client.identity(Instant::now() + self.timeout)?;
+        let release = RequestOp::delete(self.store.claim_key(), String::new());
+        self.send(vec![put, identity.bind(&self.store.url), release], Some(&head))
     }
 }

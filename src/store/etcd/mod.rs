@@ -5,13 +5,17 @@
 
 mod access;
 mod client;
+mod connection;
+mod identity;
 mod loading;
 mod proto;
+mod survey;
 
 use std::time::Instant;
 
 pub use access::{Credentials, Url};
 use client::{Client, Failure};
+use identity::Identity;
 use loading::Loading;
 use proto::{
     Compare, KeyValue, RANGE, RangeRequest, RangeResponse, RequestOp, TXN, TxnRequest, TxnResponse,
@@ -34,11 +38,6 @@ impl Etcd {
         Ok(Self { client: Client::new(&url, credentials)?, url })
     }
 
-    /// No prefix has a colon, so the keys of `/a` never mix with those of `/a/group`.
-    fn name(&self, key: &Key) -> String {
-        format!("/{}/:{key}", self.url.prefix)
-    }
-
     /// The first key of the table's records, and the one past their last.
     fn bounds(&self) -> (String, String) {
         (format!("/{}/:", self.url.prefix), format!("/{}/;", self.url.prefix))
@@ -51,13 +50,22 @@ impl Etcd {
 
     fn operation(&self, (key, value): &Write) -> RequestOp {
         match value {
-            Some(value) => RequestOp::put(self.name(key), value.clone()),
-            None => RequestOp::delete(self.name(key), String::new()),
+            Some(value) => RequestOp::put(self.url.key(key), value.clone()),
+            None => RequestOp::delete(self.url.key(key), String::new()),
         }
     }
 
     fn transact(&self, request: &TxnRequest, deadline: Instant) -> Result<TxnResponse, Failure> {
         self.client.call(TXN, request, deadline)
+    }
+
+    /// Refuses if the URL may name a second cluster, on which the table could be bound as well.
+    fn ensure_safe_to_bind(&self, identity: &Identity, deadline: Instant) -> Result<()> {
+        let survey = self.survey(deadline)?;
+        if identity.was_ever_restored() {
+            survey.ensure_no_strangers(identity)?;
+        }
+        Ok(())
     }
 
     fn view(&self, deadline: Instant) -> Box<View<'_>> {
@@ -71,12 +79,39 @@ impl Store for Etcd {
     }
 
     fn write(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>> {
-        Ok(self.view(deadline))
+        let identity = self.client.identity(deadline)?;
+        if !identity.is_bound() {
+            self.ensure_safe_to_bind(&identity, deadline)?;
+        }
+        Ok(Box::new(Writing { view: *self.view(deadline), binding: identity.bind(&self.url) }))
     }
 
     fn create(&self, deadline: Instant) -> Result<Option<Box<dyn Loader + '_>>> {
         let loading = Loading::new(self, deadline);
         Ok(loading.begin()?.then(|| Box::new(loading) as _))
+    }
+
+    fn examine_cluster(&self, deadline: Instant) -> Result<()> {
+        let survey = self.survey(deadline)?;
+        for identity in &survey.answers {
+            identity.ensure_not_a_copy(&self.url)?;
+            if !identity.is_bound() && identity.was_ever_restored() {
+                survey.ensure_no_strangers(identity)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn accept_copy(&self, deadline: Instant) -> Result<()> {
+        self.client.accept_copy();
+        let identity = self.client.identity(deadline)?;
+        self.survey(deadline)?.ensure_no_strangers(&identity)
+    }
+
+    fn bind_to_cluster(&self, deadline: Instant) -> Result<()> {
+        let success = vec![self.client.identity(deadline)?.bind(&self.url)];
+        let request = TxnRequest { success, ..TxnRequest::default() };
+        self.transact(&request, deadline).map(drop).map_err(failed_commit)
     }
 }
 
@@ -92,7 +127,7 @@ struct View<'a> {
 impl View<'_> {
     fn get_together(&mut self, keys: &[Key]) -> Result<Vec<Option<KeyValue>>> {
         let success =
-            keys.iter().map(|key| RequestOp::get(self.store.name(key), self.revision)).collect();
+            keys.iter().map(|key| RequestOp::get(self.store.url.key(key), self.revision)).collect();
         match self.store.transact(&TxnRequest { success, ..TxnRequest::default() }, self.deadline) {
             Ok(response) => {
                 self.pin(response.header.as_ref());
@@ -107,7 +142,7 @@ impl View<'_> {
     }
 
     fn get_alone(&mut self, key: &Key) -> Result<Option<KeyValue>> {
-        self.first_in(self.store.name(key), String::new())
+        self.first_in(self.store.url.key(key), String::new())
     }
 
     /// An empty `range_end` asks for `key` alone.
@@ -160,16 +195,30 @@ impl Snapshot for View<'_> {
     }
 }
 
-impl Transaction for View<'_> {
+struct Writing<'a> {
+    view: View<'a>,
+    /// Goes in with the commit.
+    binding: RequestOp,
+}
+
+impl Snapshot for Writing<'_> {
+    fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
+        self.view.get(keys)
+    }
+}
+
+impl Transaction for Writing<'_> {
     /// A commit record holds its own hash, time and actor. So when an answer is lost, the record
     /// at `revision` tells whether it was this request that landed.
     fn commit(self: Box<Self>, revision: Revision, _format: u32, writes: &[Write]) -> Result<bool> {
-        let (store, commit) = (self.store, Key::Commit(revision));
+        let Self { view, binding } = *self;
+        let (store, commit) = (view.store, Key::Commit(revision));
         let ours =
             writes.iter().find(|(key, _)| *key == commit).and_then(|(_, value)| value.as_ref());
         let is_ours =
             |found: Option<KeyValue>| found.is_some_and(|found| Some(&found.value) == ours);
         let mut success: Vec<_> = writes.iter().map(|write| store.operation(write)).collect();
+        success.push(binding);
         if success.len() > MAX_OPERATIONS {
             // etcd checks no permissions in nested transactions, so one write stays outside them.
             let rest = success.split_off(1);
@@ -178,18 +227,18 @@ impl Transaction for View<'_> {
         }
         let request = TxnRequest {
             compare: vec![
-                Compare::modified_at(store.name(&Key::Head), self.head_revision),
-                Compare::modified_at(store.name(&commit), 0),
+                Compare::modified_at(store.url.key(&Key::Head), view.head_revision),
+                Compare::modified_at(store.url.key(&commit), 0),
             ],
             success,
-            failure: vec![RequestOp::get(store.name(&commit), 0)],
+            failure: vec![RequestOp::get(store.url.key(&commit), 0)],
         };
-        match store.transact(&request, self.deadline) {
+        match store.transact(&request, view.deadline) {
             Ok(response) => Ok(response.succeeded || response.found().any(is_ours)),
             // The write that crosses etcd's quota is carried out and yet reported as an error.
             Err(failure)
                 if failure.out_of_space
-                    && store.view(self.deadline).get_alone(&commit).is_ok_and(is_ours) =>
+                    && store.view(view.deadline).get_alone(&commit).is_ok_and(is_ours) =>
             {
                 Ok(true)
             }

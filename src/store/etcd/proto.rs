@@ -7,10 +7,16 @@ use prost::Message;
 
 pub const RANGE: &str = "/etcdserverpb.KV/Range";
 pub const TXN: &str = "/etcdserverpb.KV/Txn";
+pub const STATUS: &str = "/etcdserverpb.Maintenance/Status";
+pub const MEMBER_LIST: &str = "/etcdserverpb.Cluster/MemberList";
 pub const AUTHENTICATE: &str = "/etcdserverpb.Auth/Authenticate";
 
 #[derive(Clone, Message)]
 pub struct ResponseHeader {
+    #[prost(uint64, tag = "1")]
+    pub cluster_id: u64,
+    #[prost(uint64, tag = "2")]
+    pub member_id: u64,
     #[prost(int64, tag = "3")]
     pub revision: i64,
 }
@@ -109,6 +115,31 @@ pub struct TxnResponse {
     pub succeeded: bool,
     #[prost(message, repeated, tag = "3")]
     pub responses: Vec<ResponseOp>,
+}
+
+/// The request for [`STATUS`] and for [`MEMBER_LIST`].
+#[derive(Clone, Message)]
+pub struct Empty {}
+
+#[derive(Clone, Message)]
+pub struct StatusResponse {
+    #[prost(message, optional, tag = "1")]
+    pub header: Option<ResponseHeader>,
+    /// The last entry of the log that this member knows to be committed.
+    #[prost(uint64, tag = "5")]
+    pub raft_index: u64,
+}
+
+#[derive(Clone, Message)]
+pub struct Member {
+    #[prost(string, repeated, tag = "4")]
+    pub client_urls: Vec<String>,
+}
+
+#[derive(Clone, Message)]
+pub struct MemberListResponse {
+    #[prost(message, repeated, tag = "2")]
+    pub members: Vec<Member>,
 }
 
 #[derive(Clone, Message)]

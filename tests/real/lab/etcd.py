@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 
 from lab.support import Daemon, free_port, run, wait_for
@@ -14,6 +15,7 @@ class Member:
         self.client_url = f"{scheme}://{self.endpoint}"
         self.peer_url = f"http://{address}:{ports['peer']}"
         self.flags = []
+        self.listen_peer_url = self.peer_url
         self._root = root
         self._daemon = None
 
@@ -25,11 +27,20 @@ class Member:
             f"--data-dir={self._root / self.name}",
             f"--listen-client-urls={self.client_url}",
             f"--advertise-client-urls={self.client_url}",
-            f"--listen-peer-urls={self.peer_url}",
+            f"--listen-peer-urls={self.listen_peer_url}",
             f"--initial-advertise-peer-urls={self.peer_url}",
             *self.flags,
         ]
         self._daemon = Daemon(command, self._root / f"{self.name}.log")
+
+    def restore(self, snapshot, cluster):
+        """Replaces the member's data by a snapshot's."""
+        data = self._root / self.name
+        shutil.rmtree(data, ignore_errors=True)
+        command = ["etcdctl", "snapshot", "restore", snapshot, f"--name={self.name}"]
+        command += [f"--data-dir={data}", f"--initial-cluster={cluster}"]
+        command += [f"--initial-advertise-peer-urls={self.peer_url}"]
+        run(command, env=os.environ | {"ETCDCTL_API": "3"})
 
     def kill(self):
         if self._daemon:
@@ -70,12 +81,30 @@ class Etcd:
             member.kill()
 
     def start(self, initial_cluster=None):
-        cluster = initial_cluster or ",".join(f"{m.name}={m.peer_url}" for m in self.members)
+        cluster = initial_cluster or self._initial_cluster()
         for member in self.members:
             member.flags = [f"--initial-cluster={cluster}", *self._flags]
             member.start()
         self.wait_until_healthy()
         return self
+
+    def _initial_cluster(self):
+        return ",".join(f"{m.name}={m.peer_url}" for m in self.members)
+
+    def save_snapshot(self, file):
+        self.ctl("snapshot", "save", file, members=self.members[:1])
+        return file
+
+    def restore(self, snapshot):
+        """Starts from a snapshot. The cluster's ID follows from its members' peer URLs."""
+        for member in self.members:
+            member.kill()
+            member.restore(snapshot, self._initial_cluster())
+        return self.start()
+
+    def cluster_id(self):
+        status = self.ctl("endpoint", "status", "-w", "json", members=self.members[:1])
+        return json.loads(status.stdout)[0]["Status"]["header"]["cluster_id"]
 
     def wait_until_healthy(self, members=None):
         def healthy():

@@ -1,0 +1,60 @@
+//! A connection to one member, logged in.
+
+use http::uri::PathAndQuery;
+use prost::Message;
+use tonic::client::Grpc;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Request, Status};
+use tonic_prost::ProstCodec;
+
+use super::client::root_cause;
+use super::proto::{
+    AUTHENTICATE, AuthenticateRequest, AuthenticateResponse, RANGE, RangeRequest, RangeResponse,
+};
+
+pub struct Connection {
+    grpc: Grpc<Channel>,
+    token: Option<AsciiMetadataValue>,
+}
+
+impl Connection {
+    pub async fn open(
+        endpoint: &Endpoint,
+        login: Option<&AuthenticateRequest>,
+    ) -> Result<Self, Status> {
+        let channel =
+            endpoint.connect().await.map_err(|error| Status::unavailable(root_cause(&error)))?;
+        let grpc = Grpc::new(channel).max_decoding_message_size(usize::MAX);
+        let mut connection = Self { grpc, token: None };
+        if let Some(login) = login {
+            let answer: AuthenticateResponse =
+                connection.unary(AUTHENTICATE, login.clone()).await?;
+            let token = answer.token.parse::<AsciiMetadataValue>();
+            let mut token = token.map_err(|_| Status::internal("the token is malformed"))?;
+            token.set_sensitive(true);
+            connection.token = Some(token);
+        }
+        Ok(connection)
+    }
+
+    pub async fn get(&mut self, key: String) -> Result<RangeResponse, Status> {
+        self.unary(RANGE, RangeRequest { key, ..RangeRequest::default() }).await
+    }
+
+    pub async fn unary<Q, A>(&mut self, method: &'static str, message: Q) -> Result<A, Status>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
+        let mut request = Request::new(message);
+        // A member without a leader then says so at once, instead of after seven seconds.
+        request.metadata_mut().insert("hasleader", AsciiMetadataValue::from_static("true"));
+        if let Some(token) = &self.token {
+            request.metadata_mut().insert("token", token.clone());
+        }
+        self.grpc.ready().await.map_err(|error| Status::unavailable(root_cause(&error)))?;
+        let path = PathAndQuery::from_static(method);
+        Ok(self.grpc.unary(request, path, ProstCodec::default()).await?.into_inner())
+    }
+}

@@ -1,0 +1,101 @@
+//! Asks every member in the URL whether they are one cluster.
+//!
+//! A member that hangs makes this slow, so ordinary commands rely on the table's binding instead.
+
+use std::time::Instant;
+
+use super::Etcd;
+use super::client::FIRST_PATIENCE;
+use super::identity::{Identity, WAY_OUT, two_clusters};
+use super::proto::{Empty, MEMBER_LIST, MemberListResponse};
+use crate::error::{Result, error};
+use crate::store::Key;
+
+pub struct Survey {
+    pub answers: Vec<Identity>,
+    /// The members that did not answer, and that the others do not list as theirs either.
+    pub strangers: Vec<String>,
+}
+
+struct Answer {
+    identity: Identity,
+    head: Option<Vec<u8>>,
+    /// Those of all members of its cluster.
+    client_urls: Vec<String>,
+}
+
+impl Etcd {
+    /// Fails if the members that answer are not one cluster.
+    pub(super) fn survey(&self, deadline: Instant) -> Result<Survey> {
+        let members = &self.url.endpoints;
+        if members.len() == 1 {
+            return Ok(Survey { answers: Vec::new(), strangers: Vec::new() });
+        }
+        // Half of the time is left for the command itself.
+        let turns = u32::try_from(2 * (members.len() + 1)).unwrap_or(u32::MAX);
+        let patience =
+            FIRST_PATIENCE.min(deadline.saturating_duration_since(Instant::now()) / turns);
+        let ask = |index: usize| {
+            self.client.ask_member(index, patience, async |connection| {
+                let identity = Identity::ask(connection, &members[index], &self.url).await?;
+                let head = connection.get(self.url.key(&Key::Head)).await?.kvs.pop();
+                let list = connection.unary::<_, MemberListResponse>(MEMBER_LIST, Empty {}).await;
+                let listed = list.unwrap_or_default().members.into_iter();
+                let client_urls = listed.flat_map(|member| member.client_urls).collect();
+                Ok(Answer { identity, head: head.map(|head| head.value), client_urls })
+            })
+        };
+
+        let (mut answers, mut silent, mut first) = (Vec::new(), Vec::new(), None);
+        for (index, member) in members.iter().enumerate() {
+            match ask(index)? {
+                Some(answer) => {
+                    first.get_or_insert(index);
+                    answers.push(answer);
+                }
+                None => silent.push(member.clone()),
+            }
+        }
+        // Asking the first one again shows whether the last was ahead of it.
+        if let Some(first) = first.filter(|_| answers.len() > 1) {
+            answers.extend(ask(first)?);
+        }
+        compare(&answers)?;
+
+        let urls: Vec<_> = answers.iter().flat_map(|answer| &answer.client_urls).collect();
+        silent.retain(|member| !urls.iter().any(|url| url.ends_with(&format!("//{member}"))));
+        let answers = answers.into_iter().map(|answer| answer.identity).collect();
+        Ok(Survey { answers, strangers: silent })
+    }
+}
+
+/// `answers` are in the order in which they were given.
+fn compare(answers: &[Answer]) -> Result<()> {
+    for pair in answers.windows(2) {
+        pair[1].identity.ensure_same_cluster(&pair[0].identity)?;
+    }
+    // Heads can only be compared if nothing was written between the first answer and the last.
+    if let [first, between @ .., last] = answers
+        && last.identity.has_revision_of(&first.identity)
+        && let Some(other) = between.iter().find(|other| other.head != first.head)
+    {
+        return Err(two_clusters(&first.identity, &other.identity, "they hold different tables"));
+    }
+    Ok(())
+}
+
+impl Survey {
+    /// On a restored cluster, a member that cannot be asked may belong to the original.
+    pub fn ensure_no_strangers(&self, restored: &Identity) -> Result<()> {
+        if self.strangers.is_empty() {
+            return Ok(());
+        }
+        Err(error!(
+            Store,
+            "{} is in a restored etcd cluster, and the store's URL also names {}, which does not answer and may belong to the original",
+            restored.member,
+            self.strangers.join(", ")
+        )
+        .with_hint(WAY_OUT))
+    }
+}
