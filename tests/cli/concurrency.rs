@@ -207,3 +207,24 @@ fn a_paused_restore_does_not_replace_a_store_that_was_repaired_meanwhile() {
     assert_eq!(finish(paused).status, Some(6));
     assert_eq!(sandbox.ok("assign --group zk e"), "5\n");
 }
+
+#[test]
+fn the_check_under_the_lock_can_repair_after_a_killed_writer() {
+    let sandbox = Sandbox::with_three();
+    sandbox.ok("backup backup.txt");
+    let writer = redb::Database::open(sandbox.table()).unwrap();
+    let left_open = fs::read(sandbox.table()).unwrap();
+    drop(writer);
+    sandbox.write("store/table.redb", "");
+
+    let lock = File::open(sandbox.path("store")).unwrap();
+    lock.lock().unwrap();
+    let mut restore = sandbox.command("-v restore backup.txt --replace").spawn().unwrap();
+    let mut trace = BufReader::new(restore.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(trace.any(|line| line.contains("waiting for another writer")));
+    sandbox.write("store/table.redb", left_open);
+    lock.unlock().unwrap();
+
+    assert!(trace.any(|line| line.contains("is intact")));
+    assert_eq!(finish(restore).status, Some(6));
+}

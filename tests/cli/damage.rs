@@ -117,17 +117,6 @@ fn a_lost_index_entry_is_not_taken_for_a_non_member() {
     sandbox.run("pillar d").assert_fails(8, "_errors");
 }
 
-#[test]
-fn damage_that_shows_only_in_a_repair_can_be_replaced() {
-    let sandbox = lived_in_store();
-    sandbox.ok("backup backup.txt");
-    let intact = fs::read(sandbox.table()).unwrap();
-    // A reader takes a file that is cut short for one that a killed writer left open.
-    fs::write(sandbox.table(), &intact[..8192]).unwrap();
-    sandbox.ok("restore backup.txt --replace --current");
-    sandbox.ok("check");
-}
-
 /// Sets the format in the head, as a later release would, with a checksum that fits.
 fn set_format_in_head(sandbox: &Sandbox, format: u32) {
     let records = redb::TableDefinition::<&[u8], &[u8]>::new("records");
