@@ -79,6 +79,8 @@ def _membership(group: str) -> dict[str, Any]:
         raise _Refusal("The pillar has errors, so it cannot be trusted")
     membership: dict[str, Any] = __pillar__.get("idalloc", {}).get(str(group), {})
     if type(membership.get("id")) is not int:
+        if reason := __pillar__.get("idalloc_unavailable", {}).get(str(group)):
+            raise _Refusal(f"The pillar has no ID in group {group}: {reason}")
         raise _Refusal(f"The pillar has no ID in group {group}; `idalloc explain` says why")
     return membership
 

@@ -130,6 +130,8 @@ class Master(Node):
             "pillar_roots": {"base": [str(self.pillar)]},
         }
         super().__init__(release, root / "master", "master", own | settings)
+        # The daemon creates this, and salt-run 3008 needs it even when no daemon has run.
+        (self.root / "cache/proc").mkdir(parents=True, exist_ok=True)
 
     def __enter__(self):
         self.start()
@@ -143,6 +145,13 @@ class Master(Node):
     def __exit__(self, *_):
         for node in [*self.minions.values(), self]:
             node.kill()
+
+    def restart(self, **settings):
+        """Starts the master again with these settings changed."""
+        self.kill()
+        wait_for(lambda: not is_listening(self.settings["ret_port"]), "the master to end")
+        self.configure(**settings)
+        self.__enter__()
 
     def minion(self, name, **grains):
         """A minion with no daemon yet. Its directory is numbered, since names may be anything."""

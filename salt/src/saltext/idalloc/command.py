@@ -5,7 +5,7 @@ import math
 import os
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 PROBLEM = 1
@@ -32,19 +32,22 @@ class Command:
     store: str | None = None
     config: str | None = None
     timeout: int = 10
+    environments: list[str] = field(default_factory=list)
 
     @classmethod
     def configured(cls, options: Any) -> "Command":
         options = options or {}
-        types = {"binary": str, "store": str, "config": str, "timeout": int}
+        types = {"binary": str, "store": str, "config": str, "timeout": int, "environments": list}
         if not isinstance(options, Mapping):
             raise Error(f"the idalloc ext_pillar takes a mapping of {', '.join(types)}", INVALID)
         for key, value in options.items():
             # A mistyped or empty `store` must not fall back to another table.
-            if type(value) is not types.get(key):
+            items = value if isinstance(value, list) else []
+            if type(value) is not types.get(key) or not all(type(item) is str for item in items):
                 raise Error(
                     f"the idalloc ext_pillar cannot use `{key}: {value}`; "
-                    "it takes binary, store and config as text, and timeout in whole seconds",
+                    "it takes binary, store and config as text, timeout in whole seconds, "
+                    "and environments as a list of names",
                     INVALID,
                 )
         return cls(**options)

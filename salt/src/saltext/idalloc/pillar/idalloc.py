@@ -6,16 +6,17 @@
       - idalloc: {binary: /usr/bin/idalloc, store: /var/lib/idalloc, timeout: 10}
 """
 
-import inspect
 from pathlib import Path
 from typing import Any
 
+import salt.cache
+import salt.config
+
 from saltext.idalloc.command import Command, Error
+from saltext.idalloc.completeness import INCOMPLETE, UNKNOWN_SALT, complete_pillar, why_incomplete
+from saltext.idalloc.request import current_compilation, current_request, is_in_master_daemon
 
 __opts__: dict[str, Any]
-
-# Where the master answers an authenticated minion; Salt 3008 has both.
-_REQUEST_HANDLERS = {("salt.master", "_pillar"), ("salt.master", "_sync_pillar")}
 
 
 def ext_pillar(minion_id: str, pillar: dict[str, Any], bare: Any = None, **options: Any) -> Any:
@@ -23,40 +24,48 @@ def ext_pillar(minion_id: str, pillar: dict[str, Any], bare: Any = None, **optio
     if "idalloc" in (__opts__.get("on_demand_ext_pillar") or ()):
         raise Error("remove idalloc from on_demand_ext_pillar: minions could choose the binary")
     command = Command.configured(options or bare)
-    facts = _facts(minion_id, pillar)
+    facts, incomplete = _facts(minion_id, pillar, command.environments)
     words = ["pillar", *(["--facts", "-"] if facts else []), "--", minion_id]
     answer = command.run(*words, stdin=facts, actor="salt:pillar", patience=5)
-    if not isinstance(answer, dict) or set(answer) - {"idalloc"}:
+    if not isinstance(answer, dict) or set(answer) - {"idalloc", "idalloc_unavailable"}:
         raise Error(f"{command.binary} printed something other than idalloc's pillar")
+    if incomplete:
+        answer[INCOMPLETE] = incomplete
     return answer
 
 
-def _facts(minion_id: str, pillar: dict[str, Any]) -> dict[str, Any] | None:
-    """Facts let idalloc write, so only an accepted minion's own request has any."""
-    request = _request()
-    if request.get("id") != minion_id or not _is_accepted(minion_id):
-        return None
-    if request.get("pillar_override") or request.get("ext"):
-        # Pillar that was made up for one run is no reason to join a group for good.
-        return {"grains": request["grains"]}
-    return {"grains": request["grains"], "pillar": pillar}
+def _facts(
+    minion_id: str, pillar: dict[str, Any], environments: list[str]
+) -> tuple[dict[str, Any], str | None]:
+    """The facts for idalloc, and the reason if Salt is about to cache an incomplete pillar.
 
-
-def _request() -> dict[str, Any]:
-    """The minion's request that is being answered, or nothing.
-
-    Runners and salt-ssh compile pillar with invented or replayed grains, and Salt passes nothing
-    that tells them from a minion. The call stack does. If a later Salt renames its handler, this
-    finds nothing and the pillar is merely read-only.
+    Facts let idalloc write, so only an accepted minion's own request has any.
     """
-    frame = inspect.currentframe()
-    while frame:
-        if (frame.f_globals.get("__name__"), frame.f_code.co_name) in _REQUEST_HANDLERS:
-            return dict(frame.f_locals.get("load", {}))
-        frame = frame.f_back
-    return {}
+    request = current_request()
+    if request is None:
+        return {}, UNKNOWN_SALT if is_in_master_daemon() else None
+    if request.load.get("id") != minion_id or not _is_accepted(minion_id):
+        return {}, None
+    facts = {"grains": request.load["grains"]}
+    compilation = current_compilation()
+    if compilation is None:
+        return facts, UNKNOWN_SALT
+    if reason := why_incomplete(request, compilation, __opts__, environments):
+        return facts, reason
+    complete = complete_pillar(pillar, compilation, __opts__)
+    if complete is not None:
+        facts["pillar"] = complete
+    return facts, None
 
 
 def _is_accepted(minion_id: str) -> bool:
-    pki = __opts__["cluster_pki_dir" if __opts__.get("cluster_id") else "pki_dir"]
+    """Looks up one key. Listing all of them, as the runner does, is too slow for every request."""
+    # An older Salt keeps these settings in its options, but does not act on them.
+    known = salt.config.DEFAULT_MASTER_OPTS
+    if "keys.cache_driver" in known and __opts__["keys.cache_driver"] != "localfs_key":
+        keys = salt.cache.Cache(__opts__, driver=__opts__["keys.cache_driver"])
+        key = keys.fetch("keys", minion_id) or {}
+        return key.get("state") == "accepted"
+    in_cluster = "cluster_id" in known and __opts__["cluster_id"]
+    pki = __opts__["cluster_pki_dir" if in_cluster else "pki_dir"]
     return Path(pki, "minions", minion_id).is_file()

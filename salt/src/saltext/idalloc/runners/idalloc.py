@@ -14,6 +14,7 @@ from typing import Any
 import salt.utils.args
 
 from saltext.idalloc.command import INVALID, Command, Error, flags
+from saltext.idalloc.completeness import INCOMPLETE
 from saltext.idalloc.fleet import Fleet
 from saltext.idalloc.rollout import Rollout
 
@@ -49,12 +50,19 @@ def assign(
     return _report(lambda: _change("assign", minion, test, group=group, **options))
 
 
-def release(group: str, minion: str, reason: str | None = None, test: bool = False) -> Report:
-    """Free a minion's ID.
+def release(
+    group: str,
+    minion: str,
+    reason: str | None = None,
+    test: bool = False,
+    instance: str | None = None,
+) -> Report:
+    """Free a minion's ID. With `instance`, only if the holder is still that machine.
 
     CLI Example: ``salt-run idalloc.release zk zk4.example.com reason=retired``
     """
-    return _report(lambda: _change("release", minion, test, group=group, reason=reason))
+    options = {"instance": instance, "reason": reason}
+    return _report(lambda: _change("release", minion, test, group=group, **options))
 
 
 def list_(group: str | None = None, minion: str | None = None) -> Report:
@@ -170,7 +178,7 @@ def _inventory() -> dict[str, Any]:
     }
     for kind in ("grains", "pillar"):
         for minion, facts in __salt__[f"cache.{kind}"](tgt="*").items():
-            if minion in machines and facts and "_errors" not in facts:
+            if minion in machines and facts and "_errors" not in facts and INCOMPLETE not in facts:
                 machines[minion][kind] = facts
     return {"taken_at": taken_at, "machines": list(machines.values())}
 
