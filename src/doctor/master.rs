@@ -5,48 +5,48 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::input;
 use crate::target::{Dict, Glob};
 
-pub struct Master(Dict);
+pub struct Master {
+    pub directory: PathBuf,
+    settings: Dict,
+}
 
 impl Master {
     pub fn read(directory: &Path) -> Result<Self> {
+        let (master, errors) = Self::read_what_is_readable(directory).ok_or_else(|| {
+            error!(Invalid, "there is no Salt master configuration in {}", directory.display())
+                .with_hint("run this on the master, or pass --salt-config")
+        })?;
+        errors.into_iter().next().map_or(Ok(master), Err)
+    }
+
+    /// Also returns an error for each file that was left out. `None` if there is no file at all.
+    pub fn read_what_is_readable(directory: &Path) -> Option<(Self, Vec<Error>)> {
+        let mut reader = Reader::default();
         let main = directory.join("master");
-        let mut master = Self(if main.exists() { parse(&main)? } else { Dict::new() });
-        let default =
-            master.get("default_include").as_str().unwrap_or("master.d/*.conf").to_owned();
-        let named =
-            master.list("include").iter().filter_map(|pattern| pattern.as_str().map(String::from));
-        let files = |pattern| matching(&directory.join(pattern));
-        let layers = [files(default), named.flat_map(files).collect()];
-        if !main.exists() && layers.iter().all(Vec::is_empty) {
-            return Err(error!(
-                Invalid,
-                "there is no Salt master configuration in {}",
-                directory.display()
-            )
-            .with_hint("run this on the master, or pass --salt-config"));
-        }
+        let mut settings = if main.exists() { reader.parse(&main) } else { Dict::new() };
+        let default = settings.get("default_include").cloned();
+        let named = settings.get("include").cloned().unwrap_or_default();
         // As in Salt, `master.d` replaces a list of the main file, and `include` replaces that.
-        for files in layers {
-            master.0.extend(merged(&files)?);
+        for patterns in [default.unwrap_or("master.d/*.conf".into()), named] {
+            settings.extend(reader.include(&patterns, &main));
         }
-        Ok(master)
+        if !reader.found_a_file {
+            return None;
+        }
+        Some((Self { directory: directory.to_owned(), settings }, reader.errors))
     }
 
     pub fn get(&self, key: &str) -> &Value {
-        self.0.get(key).unwrap_or(&Value::Null)
+        self.settings.get(key).unwrap_or(&Value::Null)
     }
 
     /// A single value counts as a list of one.
     pub fn list(&self, key: &str) -> &[Value] {
-        match self.get(key) {
-            Value::Null => &[],
-            Value::Array(items) => items,
-            single => std::slice::from_ref(single),
-        }
+        as_list(self.get(key))
     }
 
     /// Salt reads YAML 1.1, which has many ways to say yes.
@@ -61,26 +61,61 @@ impl Master {
     }
 }
 
-/// Among the files of one include, lists add up.
-fn merged(files: &[PathBuf]) -> Result<Dict> {
-    let mut all = Dict::new();
-    for file in files {
-        for (key, value) in parse(file)? {
-            match (all.get_mut(&key), value) {
-                (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
-                (_, value) => drop(all.insert(key, value)),
+#[derive(Default)]
+struct Reader {
+    found_a_file: bool,
+    errors: Vec<Error>,
+    /// The files whose includes are being read, so that a cycle of includes ends.
+    including: Vec<PathBuf>,
+}
+
+impl Reader {
+    /// Reads the files that `patterns` in the file `from` name. Among them, lists add up.
+    fn include(&mut self, patterns: &Value, from: &Path) -> Dict {
+        let patterns = as_list(patterns).iter().filter_map(Value::as_str);
+        let directory = from.parent().unwrap_or(from);
+        let mut all = Dict::new();
+        for file in patterns.flat_map(|pattern| matching(&directory.join(pattern))) {
+            let real = file.canonicalize().unwrap_or_else(|_| file.clone());
+            if self.including.contains(&real) {
+                continue;
+            }
+            let mut settings = self.parse(&file);
+            if let Some(nested) = settings.remove("include") {
+                self.including.push(real);
+                settings.extend(self.include(&nested, &file));
+                self.including.pop();
+            }
+            for (key, value) in settings {
+                match (all.get_mut(&key), value) {
+                    (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
+                    (_, value) => drop(all.insert(key, value)),
+                }
             }
         }
+        all
     }
-    Ok(all)
+
+    fn parse(&mut self, file: &Path) -> Dict {
+        self.found_a_file = true;
+        let parsed = input::read_file(file, input::MAX_SETTINGS_BYTES)
+            .and_then(|text| input::parse_foreign(&text).map_err(|error| error.at(file.display())));
+        parsed.unwrap_or_else(|error| {
+            self.errors.push(error);
+            Dict::new()
+        })
+    }
 }
 
-fn parse(file: &Path) -> Result<Dict> {
-    input::parse_foreign(&input::read_file(file, input::MAX_SETTINGS_BYTES)?)
-        .map_err(|error| error.at(file.display()))
+fn as_list(value: &Value) -> &[Value] {
+    match value {
+        Value::Null => &[],
+        Value::Array(items) => items,
+        single => std::slice::from_ref(single),
+    }
 }
 
-fn matching(pattern: &Path) -> Vec<PathBuf> {
+pub fn matching(pattern: &Path) -> Vec<PathBuf> {
     let glob = Glob::new(&pattern.file_name().unwrap_or_default().to_string_lossy());
     let entries = pattern
         .parent()

@@ -1,11 +1,15 @@
 //! Looks for the set-up mistakes that Salt itself never reports.
 
+mod key_store;
 mod master;
 mod permissions;
+mod pillar_order;
+mod timer;
 mod wiring;
 
 use std::path::Path;
 
+pub use key_store::check_key_directory;
 use master::Master;
 use serde::Serialize;
 
@@ -57,6 +61,10 @@ pub fn examine(
         }
     };
     found.extend(permissions::examine(master.user(), location, config_files));
-    found.extend(wiring::examine(&master, location, &groups.unwrap_or_default()));
+    let groups = groups.unwrap_or_default();
+    found.extend(wiring::examine(&master, location, &groups));
+    found.extend(pillar_order::examine(&master, &groups));
+    found.extend(key_store::examine(&master));
+    found.extend(timer::examine(salt_config));
     found
 }

@@ -37,17 +37,18 @@ pub fn examine(master: &Master, location: &Location, groups: &[Group]) -> Vec<Di
     let names = |test: &dyn Fn(&Group) -> bool| {
         listed(groups.iter().filter(|group| test(group)).map(|group| &group.name))
     };
-    let enrolling = names(&|group| group.settings.enroll() == Enroll::Pillar);
-    if !enrolling.is_empty()
-        && !ours.is_empty()
-        && ours.iter().all(|(module, _)| *module != "idalloc")
-    {
-        found.push(Diagnosis::problem(
-            format!(
-                "`enroll: pillar` has no effect in {enrolling}, since cmd_json passes no facts"
-            ),
-            "use the Salt extension",
-        ));
+    if !ours.is_empty() && ours.iter().all(|(module, _)| *module != "idalloc") {
+        for (setting, names) in [
+            ("enroll: pillar", names(&|group| group.settings.enroll() == Enroll::Pillar)),
+            ("instance_from", names(&|group| group.settings.instance_from.is_some())),
+        ] {
+            if !names.is_empty() {
+                found.push(Diagnosis::problem(
+                    format!("`{setting}` has no effect in {names}, since cmd_json passes no facts"),
+                    "use the Salt extension",
+                ));
+            }
+        }
     }
     if master.is_on("pillar_cache") {
         let seconds = master.get("pillar_cache_ttl").as_u64().unwrap_or(3600);
@@ -86,12 +87,13 @@ fn call(module: &str, options: &Value, location: &Location) -> Diagnosis {
     }
     let fits = |(key, value): &(&String, &Value)| match key.as_str() {
         "binary" | "store" | "config" => value.is_string(),
+        "environments" => value.as_array().is_some_and(|names| names.iter().all(Value::is_string)),
         key => key == "timeout" && value.is_u64(),
     };
     if let Some((key, _)) = options.as_object().into_iter().flatten().find(|option| !fits(option)) {
         return Diagnosis::problem(
             format!("the idalloc ext_pillar cannot use its option {key}"),
-            "it takes binary, store and config as text, and timeout in whole seconds",
+            "it takes binary, store and config as text, timeout in whole seconds, and environments as a list of names",
         );
     }
     let words = shell_words::split(&command.replace('=', " ")).unwrap_or_default();

@@ -58,7 +58,9 @@ pub fn read_directory(pki: &Path) -> Result<Listing> {
             "give the master's pki_dir, such as /etc/salt/pki/master, and run as its user",
         )
     };
+    let warnings = crate::doctor::check_key_directory(directory.parent().unwrap_or(pki))?;
     let mut listing = Listing::default();
+    listing.warnings.extend(warnings);
     for entry in fs::read_dir(&directory).map_err(unreadable)? {
         let entry = entry.map_err(unreadable)?;
         let name = entry.file_name();

@@ -49,3 +49,33 @@ fn missing_and_unsafe_wiring_is_found() {
     examine(&sandbox, "", COMMAND).assert_fails(1, "cmd_json passes no facts");
     examine(&Sandbox::new(), "", EXTENSION).assert_fails(1, "there is no store");
 }
+
+#[test]
+fn settings_that_need_pillar_need_all_of_it() {
+    let later = format!("{EXTENSION}  - vault: {{}}\n");
+    for (settings, needing) in [
+        ("--target 'not I@env:staging' --enroll pillar", Some("the target of zk")),
+        ("--target '*' --enroll pillar --address-from I@host", Some("the address_from of zk")),
+        ("--instance-from I@instance", Some("the instance_from of zk")),
+        ("--target G@env:prod --enroll pillar --instance-from id", None),
+        ("--target I@env:prod --address-from I@host", None),
+    ] {
+        let sandbox = Sandbox::with_three();
+        sandbox.ok(&format!("group set zk {settings}"));
+        for (master, included) in [("ext_pillar_first: True", EXTENSION), ("", &later)] {
+            let ran = examine(&sandbox, master, included);
+            match needing {
+                Some(setting) => ran.assert_fails(1, setting),
+                None => assert_eq!(ran.status, Some(0), "{ran:?}"),
+            }
+        }
+        assert_eq!(examine(&sandbox, "exclude_ext_pillar: [vault]", &later).status, Some(0));
+    }
+}
+
+#[test]
+fn instance_from_needs_the_extension() {
+    let sandbox = Sandbox::with_three();
+    sandbox.ok("group set zk --instance-from id");
+    examine(&sandbox, "", COMMAND).assert_fails(1, "`instance_from` has no effect in zk");
+}

@@ -10,6 +10,7 @@ mod doctor;
 mod examples;
 mod formats;
 mod inventories;
+mod key_stores;
 mod limits;
 mod pillar;
 mod probe;

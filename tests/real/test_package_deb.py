@@ -91,6 +91,17 @@ def test_the_timer_is_disabled_and_its_service_reconciles(master):
     assert [holder["minion"] for holder in json.loads(master("idalloc list --json"))] == ["zk1"]
 
 
+def test_the_timer_refuses_keys_that_the_master_has_left_behind(master):
+    write(master.path("/etc/salt/master"), "{user: salt, ext_pillar: [idalloc: {}]}")
+    master(f"touch /etc/salt/pki/master/minions/zk1; systemctl enable {TIMER}; idalloc doctor")
+    write(master.path("/etc/salt/master.d/keys.conf"), "keys.cache_driver: mmap_key")
+
+    unit = dict(re.findall(r"(\w+)=(.*)", master(f"cat /lib/systemd/system/{SERVICE}")))
+    said = master(unit["ExecStart"].replace("%n", SERVICE) + " 2>&1", user=unit["User"], status=6)
+    assert "--inventory-cmd 'salt-key -L --out=json'" in said
+    assert "systemctl edit" in master("idalloc doctor", status=1)
+
+
 def test_upgrade_removal_and_purge_keep_the_table(master):
     master(f"idalloc assign --group zk zk-a; systemctl enable {TIMER}")
     master("echo 'implicit_groups: false' >> /etc/idalloc/config.yaml")

@@ -1,0 +1,71 @@
+//! Whether the extension sees the whole pillar, where a group needs it.
+//!
+//! The extension's `completeness.py` applies the same rule to each request.
+
+use serde_json::Value;
+
+use super::{Diagnosis, Master};
+use crate::error::listed;
+use crate::table::{Enroll, Group};
+use crate::target::{Dict, Facts, Lack};
+
+const OWN_SOURCES: [&str; 2] = ["idalloc", "idalloc_customservers"];
+
+pub fn examine(master: &Master, groups: &[Group]) -> Vec<Diagnosis> {
+    let entries: Vec<_> = master.list("ext_pillar").iter().filter_map(Value::as_object).collect();
+    let Some(position) = entries.iter().position(|entry| entry.contains_key("idalloc")) else {
+        return Vec::new();
+    };
+    let needs: Vec<_> = groups.iter().flat_map(settings_that_need_pillar).collect();
+    if needs.is_empty() {
+        return Vec::new();
+    }
+    let problem = |cause: &str, hint| {
+        let needs = listed(&needs);
+        let message =
+            format!("idalloc never sees the whole pillar, since {cause}; it is needed for {needs}");
+        Diagnosis::problem(message, hint)
+    };
+    let mut found = Vec::new();
+    if master.is_on("ext_pillar_first") {
+        found.push(problem(
+            "ext_pillar_first is on",
+            "turn it off, or use grains in those settings",
+        ));
+    }
+    let excluded = master.list("exclude_ext_pillar");
+    let later: Vec<_> = entries[position..]
+        .iter()
+        .flat_map(|entry| entry.keys())
+        .map(String::as_str)
+        .filter(|source| !OWN_SOURCES.contains(source) && !excluded.contains(&(*source).into()))
+        .collect();
+    if !later.is_empty() {
+        found.push(problem(
+            &format!("ext_pillar lists {} after it", listed(later)),
+            "move idalloc after the other sources, or use grains in those settings",
+        ));
+    }
+    found
+}
+
+/// Only what a pillar request uses counts here, since `reconcile` is given the finished pillar.
+fn settings_that_need_pillar(group: &Group) -> Vec<String> {
+    let settings = &group.settings;
+    let mut names = Vec::new();
+    if settings.enroll() == Enroll::Pillar {
+        let only_grains = Facts { grains: Some(Dict::new()), pillar: None };
+        if let Ok(Some(target)) = settings.target()
+            && target.lack(&only_grains) == Some(Lack::Pillar)
+        {
+            names.push("target");
+        }
+        if settings.address_from().starts_with("I@") {
+            names.push("address_from");
+        }
+    }
+    if settings.instance_from.as_ref().is_some_and(|path| path.as_str().starts_with("I@")) {
+        names.push("instance_from");
+    }
+    names.into_iter().map(|name| format!("the {name} of {}", group.name)).collect()
+}
