@@ -3,7 +3,7 @@
 use super::{Case, Pass, Verdict};
 use crate::error::{Result, error, listed};
 use crate::inventory::{Origin, Presence};
-use crate::table::{Attributes, Change, Identity, Instance, rename_command};
+use crate::table::{Attributes, Change, Group, Holder, Identity, Instance, rename_command};
 
 impl Pass<'_> {
     /// `twins` are other machines that have the holder's name too.
@@ -143,13 +143,13 @@ impl Pass<'_> {
             // In an inventory that is not believed, a name may be a stranger's.
             attributes = Attributes::default();
         }
-        let shown = attributes.instance.as_ref().filter(|_| holder.instance.is_none());
-        if let Some(other) = shown.and_then(|shown| group.holder_of_instance(shown)) {
+        if let Some(other) = second_holder(holder, &presence, group) {
             let reason = format!(
                 "its machine also holds an ID as {}; `idalloc release` the one that it does not use",
                 other.minion
             );
             self.report_holder(Verdict::Spared, case, reason);
+            return Ok(());
         }
         if let Some(target) = &self.target
             && target.lack(&facts).is_none()
@@ -171,4 +171,16 @@ impl Pass<'_> {
         let reason = listed(address.chain(instance));
         self.report_holder(Verdict::Updated, case, reason);
     }
+}
+
+/// Another holder on the machine that a holder without an instance seems to be.
+fn second_holder<'a>(holder: &Holder, presence: &Presence, group: &'a Group) -> Option<&'a Holder> {
+    if holder.instance.is_some() {
+        return None;
+    }
+    let by_instance =
+        presence.instances(group).pop().and_then(|own| group.holder_of_instance(&own));
+    let names = presence.0.iter().filter_map(|machine| machine.minion.as_ref());
+    let by_name = names.filter(|name| **name != holder.minion).find_map(|name| group.find(name));
+    by_instance.or(by_name.map(|(_, other)| other))
 }

@@ -1,7 +1,7 @@
 //! What an inventory says about one holder's machine.
 
 use crate::inventory::{Inventory, Machine, Presence};
-use crate::table::{Group, Holder, Id, Identity, Instance};
+use crate::table::{Group, Holder, Id, Identity, Instance, Strength};
 
 pub enum Sighting<'a> {
     /// Its machine exists, perhaps under another name. `twins` have its name too.
@@ -37,11 +37,15 @@ pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a
         // Salt's cache keeps a predecessor's grains until its successor first connects.
         let is_predecessor = instance.is_some() && instance == holder.replaced_instance;
         let has_ended = instance.as_ref().is_some_and(|shown| inventory.is_terminated(shown));
+        // Nor may the cache overrule a listing that this holder's mark rests on.
+        let is_outranked = holder.basis.strength > Strength::Name;
         match holder.identify(instance.as_ref()) {
             Identity::Same if holder.instance.is_some() && machine.instance.is_some() => {}
             Identity::Same => same.push(machine),
-            _ if machine.is_bare_name() && (is_predecessor || has_ended) => unknown.push(machine),
-            Identity::Other if is_predecessor || has_ended => {}
+            _ if machine.is_bare_name() && (is_predecessor || has_ended || is_outranked) => {
+                unknown.push(machine)
+            }
+            Identity::Other if has_ended || holder.instance.is_none() => {}
             Identity::Other => other.push(machine),
             Identity::Unknown => unknown.push(machine),
         }
@@ -86,8 +90,7 @@ fn by_name_alone<'a>(holder: &Holder, may_vote: bool, entries: &[&'a Machine]) -
     }
 }
 
-/// The entries of machines that have the holder's name among their other names, and are not
-/// known to be other holders.
+/// The entries of machines that have the holder's name among their other names.
 fn under_other_names<'a>(
     holder: &Holder,
     group: &Group,
@@ -97,7 +100,8 @@ fn under_other_names<'a>(
     entries.retain(|machine| {
         let is_holder = machine.minion.as_ref().is_some_and(|name| group.find(name).is_some());
         let is_own = holder.identify(machine.instance.as_ref()) == Identity::Same;
-        is_own || (!is_holder && !is_held(machine, group) && holder.goes_by(&machine.names()))
+        // The grains of another holder are no sign of this one.
+        is_own || (!(is_holder && machine.is_bare_name()) && holder.goes_by(&machine.names()))
     });
     entries
 }

@@ -163,10 +163,6 @@ impl Sources {
             .any(|entry| entry.origin == Origin::Keys && entry.minion.as_ref() == Some(name))
     }
 
-    pub fn has_name(&self, name: &Minion) -> bool {
-        self.entries.iter().any(|entry| entry.is_bare_name() && entry.minion.as_ref() == Some(name))
-    }
-
     /// Whether some entry has this name, or a full DNS name that starts with it.
     pub fn mentions(&self, name: &Minion) -> bool {
         self.entries.iter().filter_map(|entry| entry.minion.as_ref()).any(|own| own.is_near(name))

@@ -1,10 +1,12 @@
 //! What an honest operator does. Whatever such an operator vouches for is true.
 
-use super::fleet::{Cloud, Host, Naming};
+use super::fleet::{Cloud, Host, Naming, Serial};
 use super::world::{Policy, World};
 use crate::error::Result;
 use crate::reconcile::Options;
-use crate::table::{Draft, Fence, ImportOptions, ImportedRole, Running, Settings};
+use crate::table::{
+    Attributes, Draft, Fence, Holder, ImportOptions, ImportedRole, Running, Settings,
+};
 
 impl World {
     pub fn operate(&mut self) {
@@ -89,7 +91,7 @@ impl World {
 
     /// A server list has dead members too, and says nothing about machines.
     fn import_an_old_server_list(&mut self) {
-        let row = |(&id, holder): (_, &crate::table::Holder)| Running {
+        let row = |(&id, holder): (_, &Holder)| Running {
             minion: holder.minion.clone(),
             id,
             address: None,
@@ -118,6 +120,17 @@ impl World {
         self.testbed.now = now;
         self.referee.count("restore");
         self.adopt_what_runs();
+    }
+
+    /// What the refusal advises when the table has another instance under a live host's name.
+    /// Only Salt's cache can have left it so.
+    fn replace_a_wrong_record(&mut self, serial: Serial) {
+        let Host { name, instance, .. } = self.fleet.hosts[serial].clone();
+        if self.site.cloud != Cloud::None || !self.site.shows_instances {
+            return;
+        }
+        let attributes = Attributes::new(None, Some(instance));
+        self.act("replace", |draft| draft.replace(&name, &name, attributes, false).map(drop));
     }
 
     /// The recipe of `docs/recovery.md`. The table is wrong until it ends, so no host asks.
@@ -172,6 +185,7 @@ impl World {
             self.reconcile(&sources, &Options { named: true, force: true, ..Options::default() });
         }
         for &(ref name, serial) in &living {
+            self.replace_a_wrong_record(serial);
             // Only `assign` takes a retired name back, and a host asks in either way.
             (0..20).for_each(|_| self.ask(serial));
             let id = self.testbed.group.find(name).map(|(id, _)| id);

@@ -42,13 +42,20 @@ struct Notes {
 struct Owner {
     serial: Serial,
     generation: Revision,
+    /// Whether the table had its instance, which a hold can prevent.
+    is_recorded: bool,
     /// Until when the ID must reach no second machine: a vote, or any ID under `reuse: never`.
     tied_until: Option<Timestamp>,
 }
 
 impl Owner {
     fn new(serial: Serial, holder: &Holder) -> Self {
-        Self { serial, generation: holder.generation, tied_until: None }
+        Self {
+            serial,
+            generation: holder.generation,
+            is_recorded: holder.instance.is_some(),
+            tied_until: None,
+        }
     }
 }
 
@@ -66,7 +73,7 @@ impl Referee {
     }
 
     pub fn require(&self, holds: bool, fault: &str) {
-        let last = &self.log[self.log.len().saturating_sub(150)..];
+        let last = &self.log[self.log.len().saturating_sub(300)..];
         assert!(holds, "{}\nseed {}, {:?}: {fault}", last.join("\n"), self.seed, self.site);
     }
 
@@ -95,9 +102,12 @@ impl Referee {
         let (host, holder) = (&fleet.hosts[serial], &after.holders[&id]);
         let owner = self.notes.owners.insert(id, Owner::new(serial, holder));
         let owner = owner.filter(|owner| owner.tied_until > Some(holder.assigned_at));
-        if let Some(owner) = owner.map(|owner| owner.serial).filter(|&owner| owner != serial) {
-            // Limit: only a name is asked for, and nothing has shown that its machine is dead.
-            let is_unproven = !self.site.shows_instances && !self.notes.known_dead.contains(&owner);
+        if let Some(Owner { serial: owner, is_recorded, .. }) =
+            owner.filter(|owner| owner.serial != serial)
+        {
+            // Limit: there are no instances to compare, and nothing has shown the owner's end.
+            let is_compared = self.site.shows_instances && is_recorded;
+            let is_unproven = !is_compared && !self.notes.known_dead.contains(&owner);
             self.require(
                 is_unproven,
                 &format!("ID {id} passed from host {owner} to host {serial}"),
@@ -157,7 +167,8 @@ impl Referee {
             ));
         }
         self.check_hold(before, after);
-        self.note_what_was_shown(fleet, sources, before, after);
+        self.note_deaths(fleet, sources, before, after);
+        self.note_absences(fleet, sources, before, after);
         self.check_losses(fleet, Some(sources), before, after);
         self.check_newcomers(fleet, sources, plan, before, after);
         self.note_ties(after);
@@ -195,71 +206,74 @@ impl Referee {
             let mistaken = own.iter().any(|holder| holder.instance.is_none() && is_listed(holder));
             let with_instance = own.iter().filter(|holder| holder.instance.is_some()).count();
             self.notes.is_fooled |= own.len() < 2 || (mistaken && with_instance < 2);
+        } else {
+            // A key of our own vouches for a stranger that has its name.
+            let is_vouched_for =
+                |holder: &Holder| is_stranger(holder) && sources.has_key(&holder.minion);
+            self.notes.is_fooled |= group.holders.values().any(is_vouched_for);
         }
         self.notes.is_fooled
     }
 
-    fn note_what_was_shown(
-        &mut self,
-        fleet: &Fleet,
-        sources: &Sources,
-        before: &Group,
-        after: &Group,
-    ) {
-        let is_unguarded = self.is_guard_fooled(fleet, sources, before);
-        for host in &fleet.hosts {
-            let Some(holder) = host.told.and_then(|id| before.holders.get(&id)) else { continue };
-            if !holds(host, holder, before) {
-                continue;
-            }
-            let state = sources.state_of(&host.instance);
-            let is_recorded = holder.instance.as_ref() == Some(&host.instance);
-            if !host.is_alive() {
-                let is_namesake = |other: &Host| {
-                    other.name == host.name
-                        && other.serial > host.serial
-                        && sources.state_of(&other.instance) == Some(State::Alive)
-                };
-                let has_namesake = state.is_none() && fleet.hosts.iter().any(is_namesake);
-                let is_shown = state == Some(State::Terminated) || has_namesake;
-                let id = host.told.unwrap_or_default();
-                let was_heeded = before.may_vote(id) || !after.holders.contains_key(&id);
-                if is_shown && is_recorded && was_heeded && !holder.is_newer_than(sources.date) {
-                    self.notes.known_dead.insert(host.serial);
-                }
-                continue;
-            }
-            // Once instances are compared, a name alone no longer shows the machine.
-            let is_named = match sources.cached_instance(&host.name) {
-                Some(cached) if self.site.shows_instances => cached == host.instance.as_str(),
-                _ => sources.has_name(&host.name) && !self.notes.displaced.contains(&host.serial),
+    /// Notes the dead hosts whose end the inventory shows, where the table must remember that.
+    fn note_deaths(&mut self, fleet: &Fleet, sources: &Sources, before: &Group, after: &Group) {
+        for (id, holder) in &before.holders {
+            let host = holder.instance.as_ref().and_then(|instance| fleet.on_instance(instance));
+            let Some(host) = host.filter(|host| !host.is_alive()) else { continue };
+            let is_namesake = |other: &Host| {
+                other.name == host.name && sources.state_of(&other.instance) == Some(State::Alive)
             };
-            if sources.cached_instance(&host.name).is_some()
-                && self.site.shows_instances
-                && !is_named
-            {
-                self.notes.displaced.insert(host.serial);
-            }
-            let missed = self.notes.missed.get(&host.serial).copied();
-            if state.is_some() || (is_named && self.site.cloud == Cloud::None) {
-                if missed < Some(sources.date) && is_recorded == holder.instance.is_some() {
-                    self.notes.missed.remove(&host.serial);
-                }
-            } else if !sources.is_foreign || is_unguarded {
-                let since = missed.unwrap_or(sources.date).min(sources.date);
-                self.notes.missed.insert(host.serial, since);
-            }
-            let adopted = after
-                .holders
-                .get(&host.told.unwrap_or_default())
-                .and_then(|now| now.instance.as_ref());
-            if holder.instance.is_none() && adopted.is_some_and(|adopted| *adopted != host.instance)
-            {
-                self.notes.mistakable.insert(host.serial);
-            } else if adopted == Some(&host.instance) {
-                self.notes.mistakable.remove(&host.serial);
+            let is_shown = match sources.state_of(&host.instance) {
+                Some(state) => state == State::Terminated,
+                None => fleet.hosts[host.serial + 1..].iter().any(is_namesake),
+            };
+            let is_heeded = before.may_vote(*id) || !after.holders.contains_key(id);
+            if is_shown && is_heeded && !holder.is_newer_than(sources.date) {
+                self.notes.known_dead.insert(host.serial);
             }
         }
+    }
+
+    /// Notes which live hosts the inventory has, and which it lacks.
+    fn note_absences(&mut self, fleet: &Fleet, sources: &Sources, before: &Group, after: &Group) {
+        let is_believable = self.is_guard_fooled(fleet, sources, before) || !sources.is_foreign;
+        for host in fleet.living() {
+            let Some((id, holder)) = before.find(&host.name) else { continue };
+            let missed = self.notes.missed.get(&host.serial).copied();
+            let is_record_right = holder.instance.as_ref().is_none_or(|own| *own == host.instance);
+            match self.sight(host, sources) {
+                Some(true) if missed < Some(sources.date) && is_record_right => {
+                    self.notes.missed.remove(&host.serial);
+                }
+                Some(false) if is_believable => {
+                    let since = missed.unwrap_or(sources.date).min(sources.date);
+                    self.notes.missed.insert(host.serial, since);
+                }
+                _ => {}
+            }
+            match after.holders.get(&id).and_then(|now| now.instance.as_ref()) {
+                Some(now) if *now == host.instance => self.notes.mistakable.remove(&host.serial),
+                Some(_) if holder.instance.is_none() => self.notes.mistakable.insert(host.serial),
+                _ => false,
+            };
+        }
+    }
+
+    /// Whether the inventory has the host. `None` if it has only a name, which changes nothing.
+    fn sight(&mut self, host: &Host, sources: &Sources) -> Option<bool> {
+        if sources.state_of(&host.instance).is_some() {
+            return Some(true);
+        }
+        let cached = sources.cached_instance(&host.name).filter(|_| self.site.shows_instances);
+        if cached.as_ref().is_some_and(|cached| cached != host.instance.as_str()) {
+            self.notes.displaced.insert(host.serial);
+            return Some(false);
+        }
+        if !sources.has_key(&host.name) || sources.has(Origin::Cloud) {
+            return Some(false);
+        }
+        let is_enough = cached.is_some() || !self.notes.displaced.contains(&host.serial);
+        (is_enough && self.site.cloud == Cloud::None).then_some(true)
     }
 
     /// A live host may lose its ID only within the limits. One that does is stopped.
@@ -344,9 +358,4 @@ impl Referee {
             }
         }
     }
-}
-
-/// Whether this is the record of the ID that the host runs with.
-fn holds(host: &Host, holder: &Holder, group: &Group) -> bool {
-    holder.minion == host.name && group.find(&host.name).map(|(id, _)| id) == host.told
 }

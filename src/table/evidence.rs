@@ -57,10 +57,6 @@ impl Evidence {
         Self { instance, strength, date: Timestamp::MAX }
     }
 
-    fn outweighs(&self, strength: Strength, date: Timestamp) -> bool {
-        self.strength >= strength && self.date > date
-    }
-
     /// Whether this clears the holder's mark. False if it has none.
     pub fn clears_mark(&self, holder: &Holder) -> bool {
         let Some(date) = holder.marked_at() else { return false };
@@ -71,18 +67,18 @@ impl Evidence {
         };
         let strength =
             if holder.is_terminated() { Strength::Termination } else { holder.basis.strength };
-        may_be_holder && self.outweighs(strength, date)
+        may_be_holder && self.strength >= strength && self.date > date
     }
 
     /// Whether this shows a machine that may be enrolled under a retired name.
     pub fn ends_retirement(&self, retired: &Retired) -> bool {
-        match Identity::of(retired.instance.as_ref(), self.instance.as_ref()) {
-            _ if retired.unlisted => self.outweighs(Strength::Machine, retired.at),
-            Identity::Same => false,
-            Identity::Other => self.date >= retired.at,
-            // The old machine is lost, so one that really runs is a new one.
-            Identity::Unknown => retired.lost && self.outweighs(Strength::Machine, retired.at),
-        }
+        let may_enrol = match Identity::of(retired.instance.as_ref(), self.instance.as_ref()) {
+            Identity::Same => retired.unlisted,
+            Identity::Other => true,
+            // If the old machine is lost, one that really runs is a new one.
+            Identity::Unknown => retired.unlisted || retired.lost,
+        };
+        may_enrol && self.strength >= Strength::Machine && self.date >= retired.at
     }
 }
 

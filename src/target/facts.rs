@@ -42,9 +42,12 @@ impl Facts {
         traverse(dict?, path, ':')
     }
 
-    /// Salt lists under `_errors` what it could not compile. The rest is then no whole pillar.
+    /// Salt says under `_errors`, and the extension under `idalloc_incomplete`, that a pillar
+    /// lacks a part. `not I@env:staging` would then match a staging minion.
     pub fn whole_pillar(&self) -> Option<&Dict> {
-        self.pillar.as_ref().filter(|pillar| !pillar.contains_key("_errors"))
+        self.pillar.as_ref().filter(|pillar| {
+            !pillar.contains_key("_errors") && !pillar.contains_key("idalloc_incomplete")
+        })
     }
 }
 
