@@ -11,7 +11,7 @@ use super::fleet::{Cloud, Fleet, Host, Serial, Sources};
 use super::world::{GRACE, Policy, Site};
 use crate::inventory::{Origin, State};
 use crate::reconcile::{Plan, Verdict};
-use crate::table::{Group, Holder, Id, Minion, Revision};
+use crate::table::{Group, Holder, Id, Instance, Minion, Revision};
 
 pub struct Referee {
     pub happened: BTreeMap<&'static str, usize>,
@@ -26,8 +26,8 @@ struct Notes {
     owners: BTreeMap<Id, Owner>,
     /// The dead hosts of which the table has been shown that they are dead.
     known_dead: BTreeSet<Serial>,
-    /// The live hosts that inventories have lacked, with the date of the oldest.
-    missed: BTreeMap<Serial, Timestamp>,
+    /// The live hosts that inventories have lacked, with the dates of those.
+    missed: BTreeMap<Serial, BTreeSet<Timestamp>>,
     /// The live hosts under whose names Salt's cache has shown a predecessor.
     displaced: BTreeSet<Serial>,
     /// The hosts whose records rest on a name that may have been another machine's.
@@ -38,22 +38,26 @@ struct Notes {
 }
 
 /// The host that an ID was last told to.
-#[derive(Clone, Copy)]
 struct Owner {
     serial: Serial,
     generation: Revision,
-    /// Whether the table had its instance, which a hold can prevent.
-    is_recorded: bool,
+    /// What the table had on record, which during a hold may be nothing.
+    instance: Option<Instance>,
     /// Until when the ID must reach no second machine: a vote, or any ID under `reuse: never`.
     tied_until: Option<Timestamp>,
 }
 
 impl Owner {
+    fn is(&self, holder: &Holder) -> bool {
+        holder.generation == self.generation
+            || (self.instance.is_some() && holder.instance == self.instance)
+    }
+
     fn new(serial: Serial, holder: &Holder) -> Self {
         Self {
             serial,
             generation: holder.generation,
-            is_recorded: holder.instance.is_some(),
+            instance: holder.instance.clone(),
             tied_until: None,
         }
     }
@@ -102,11 +106,11 @@ impl Referee {
         let (host, holder) = (&fleet.hosts[serial], &after.holders[&id]);
         let owner = self.notes.owners.insert(id, Owner::new(serial, holder));
         let owner = owner.filter(|owner| owner.tied_until > Some(holder.assigned_at));
-        if let Some(Owner { serial: owner, is_recorded, .. }) =
+        if let Some(Owner { serial: owner, instance, .. }) =
             owner.filter(|owner| owner.serial != serial)
         {
             // Limit: there are no instances to compare, and nothing has shown the owner's end.
-            let is_compared = self.site.shows_instances && is_recorded;
+            let is_compared = self.site.shows_instances && instance.is_some();
             let is_unproven = !is_compared && !self.notes.known_dead.contains(&owner);
             self.require(
                 is_unproven,
@@ -186,7 +190,7 @@ impl Referee {
             owner.tied_until = match group.holders.get(id) {
                 _ if self.site.policy == Policy::NeverReuse => Some(Timestamp::MAX),
                 None => group.freed.get(id).and_then(|freed| freed.cools_until),
-                Some(holder) if holder.generation != owner.generation => owner.tied_until,
+                Some(holder) if !owner.is(holder) => owner.tied_until,
                 Some(_) => group.may_vote(*id).then_some(Timestamp::MAX),
             };
         }
@@ -239,15 +243,14 @@ impl Referee {
         let is_believable = self.is_guard_fooled(fleet, sources, before) || !sources.is_foreign;
         for host in fleet.living() {
             let Some((id, holder)) = before.find(&host.name) else { continue };
-            let missed = self.notes.missed.get(&host.serial).copied();
+            let last_missed = self.notes.missed.get(&host.serial).and_then(BTreeSet::last).copied();
             let is_record_right = holder.instance.as_ref().is_none_or(|own| *own == host.instance);
             match self.sight(host, sources) {
-                Some(true) if missed < Some(sources.date) && is_record_right => {
+                Some(true) if last_missed < Some(sources.date) && is_record_right => {
                     self.notes.missed.remove(&host.serial);
                 }
                 Some(false) if is_believable => {
-                    let since = missed.unwrap_or(sources.date).min(sources.date);
-                    self.notes.missed.insert(host.serial, since);
+                    self.notes.missed.entry(host.serial).or_default().insert(sources.date);
                 }
                 _ => {}
             }
@@ -294,7 +297,8 @@ impl Referee {
             if is_kept {
                 continue;
             }
-            let missed = self.notes.missed.remove(&host.serial);
+            let missed =
+                self.notes.missed.remove(&host.serial).and_then(|mut dates| dates.pop_first());
             let is_overdue =
                 |since| sources.is_none_or(|sources| GRACE.after(since) <= sources.date);
             if missed.is_some_and(is_overdue) {
