@@ -129,6 +129,8 @@ impl<'a> Pass<'a> {
             };
             let refusal = self.draft.respect_hold("nothing is reclaimed").err().or(refusal);
             match (&case.spared, refusal) {
+                // That has been reported, with what to do about it.
+                (Some(_), _) if case.holder.date_ahead(self.draft.now()).is_some() => {}
                 (Some(reason), _) => self.report_holder(Verdict::Spared, case, reason),
                 (None, Some(refusal)) => self.refuse(&case.holder.minion, Some(case.id), &refusal),
                 (None, None) => self.mark_or_release(case)?,

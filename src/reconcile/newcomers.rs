@@ -38,7 +38,7 @@ impl Newcomers {
 
 impl Pass<'_> {
     pub(super) fn end_retirements(&mut self) -> Result<()> {
-        if !self.belief.allows_reclaiming() {
+        if !self.belief.allows_reclaiming() || self.draft.group().settings.hold() {
             return Ok(());
         }
         for retired in self.draft.group().retired.clone() {

@@ -151,7 +151,9 @@ impl Pass<'_> {
             self.report_holder(Verdict::Spared, case, reason);
             return Ok(());
         }
-        if let Some(target) = &self.target
+        let has_own_name =
+            presence.0.iter().any(|entry| entry.minion.as_ref() == Some(&holder.minion));
+        if let Some(target) = self.target.as_ref().filter(|_| has_own_name)
             && target.lack(&facts).is_none()
             && matches!(target.matches(holder.minion.as_str(), &facts), Ok(false))
         {

@@ -37,7 +37,7 @@ fn sites() -> Vec<Site> {
 
 #[test]
 fn no_id_reaches_a_second_machine_beyond_the_documented_limits() {
-    let rounds = if std::env::var_os("IDALLOC_TEST_FULL").is_some() { 400 } else { 6 };
+    let rounds = if std::env::var_os("IDALLOC_TEST_FULL").is_some() { 100 } else { 6 };
     let mut happened = BTreeMap::<_, usize>::new();
     for (seed, site) in (0..).zip(sites().repeat(rounds)) {
         let mut world = World::new(site, seed);

@@ -349,6 +349,11 @@ impl Referee {
         if sources.has(Origin::Keys) {
             self.notes.lingering.retain(|name| sources.has_key(name));
         }
+        for host in &fleet.hosts {
+            if sources.state_of(&host.instance) == Some(State::Alive) {
+                self.notes.lingering.remove(&host.name);
+            }
+        }
         if sources.is_foreign {
             self.notes.lingering.clear();
         }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Change, Event, Group, Stamp};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 /// A group in the middle of a command. Dropping it leaves no trace.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ impl Draft {
     }
 
     pub fn record(&mut self, change: Change) -> Result<()> {
-        self.group.apply(&change, self.stamp)?;
+        self.group.apply(&change, self.stamp).map_err(as_bug)?;
         self.events.push(Event { group: self.group.name.clone(), change, cause: None });
         Ok(())
     }
@@ -55,7 +55,7 @@ impl Draft {
     pub fn finish(mut self) -> Result<(Group, Vec<Event>, Vec<String>)> {
         if !self.events.is_empty() {
             self.found_if_ready()?;
-            self.group.check_invariants(self.stamp.revision)?;
+            self.group.check_invariants(self.stamp.revision).map_err(as_bug)?;
         }
         Ok((self.group, self.events, self.warnings))
     }
@@ -70,4 +70,12 @@ impl Draft {
             "once the table matches the hosts, run `idalloc group set {name} --hold false`"
         )))
     }
+}
+
+/// The group was read with its checksums, so a change that does not fit it is a rule's own fault.
+fn as_bug(fault: Error) -> Error {
+    let fault = fault.to_string();
+    let cause = fault.split_once(": ").map_or(fault.as_str(), |(_, cause)| cause);
+    error!(Store, "internal error: {cause}")
+        .with_hint("nothing changed; this is a bug in idalloc, so please report it")
 }

@@ -65,6 +65,9 @@ impl<'a> Record<'a> {
         if let (Value::Object(record), Value::Object(event)) = (&mut record, json!(self.event)) {
             record.extend(event);
         }
+        if let Some(format) = commit.format {
+            record["format"] = format.into();
+        }
         record["hash"] = json!(self.sealed.hash);
         record
     }

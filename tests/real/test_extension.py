@@ -122,6 +122,16 @@ def test_pillar_given_on_the_command_line_enrols_nobody(master, idalloc, pair):
     assert idalloc.ids("vip") == {}
 
 
+def test_a_full_group_costs_a_holder_no_other_id(master, idalloc):
+    idalloc.set_group("roomy", target="both", enroll="pillar")
+    idalloc("assign", "--group=roomy", "both")
+    idalloc.set_group("crowded", target="both", enroll="pillar", range="1")
+    idalloc("assign", "--group=crowded", "someone")
+    minion = master.minion("both", roles=["crowded"])
+    assert minion.groups()["roomy"]["id"] == 1
+    assert "group crowded has no free ID" in comments(minion.call("state.apply", status=1))
+
+
 def test_a_name_with_quotes_or_spaces_gets_its_own_id(master, idalloc):
     by_role(idalloc, "odd")
     names = ["zk1", "'zk1'", 'zk1" b', "--help $(zk1)"]

@@ -7,7 +7,7 @@ import pytest
 
 from lab import story
 from lab.ensemble import Ensemble
-from lab.salt import VERSIONS
+from lab.salt import VERSIONS, comments
 from lab.support import CHECKOUT, run
 from lab.witness import Witness
 from lab.zookeeper import wait_for_quorum
@@ -118,6 +118,42 @@ def test_a_voter_leaves_only_with_a_successor_and_a_broken_observer_is_passed_ov
     report = ensemble.rollout("remove=zk-a", "wait=30")
     assert steps(report) == ["remove", "promote"]
     assert sum(line.startswith("skipped observer zk-e") for line in report["done"]) == 1
+
+
+def test_a_host_that_is_rebuilt_under_a_voters_name_joins_with_a_fresh_id(ensemble):
+    found(ensemble)
+    ids, name = ensemble.idalloc.ids("zk"), ensemble.leader()
+    with Witness(ensemble.servers) as witness:
+        witness.verify()
+        ensemble.terminate(name)
+        ensemble.launch(name)
+        rebuilt, history = ensemble.servers[name], ensemble.idalloc.audit()
+
+        # No inventory has shown anything yet. The instance grain alone gives the host away.
+        complaint = comments(ensemble.highstate(name, status=1)[name])
+        assert f"idalloc roster step --group zk --remove {name}" in complaint
+        assert not rebuilt.myid.exists()
+        assert not rebuilt.is_running()
+        assert ensemble.idalloc.audit() == history
+
+        ensemble.idalloc("group", "set", "zk", "--hold")
+        report = ensemble.rollout(f"remove={name}", status=6)
+        assert ("on hold" in report["comment"], report["done"]) == (True, [])
+        ensemble.idalloc("group", "set", "zk", "--hold", "false")
+
+        # Salt's cache now has the new instance, so a pass finds the old voter gone.
+        assert ensemble.reconcile(status=6)["refused"][0]["minion"] == name
+        report = ensemble.rollout(status=6)
+        assert (steps(report), "no observer" in report["comment"]) == (["remove"], True)
+        assert not rebuilt.myid.exists()
+
+        ensemble.highstate(name)
+        ensemble.leader()
+        assert (rebuilt.myid.read_text(), rebuilt.mode()) == ("4\n", "observer")
+        assert steps(ensemble.rollout()) == ["promote"]
+        assert ensemble.idalloc.ids("zk") == ids | {name: 4}
+        ensemble.verify()
+        witness.verify()
 
 
 def test_nothing_changes_under_reconfig_or_without_a_majority(ensemble):

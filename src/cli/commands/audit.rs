@@ -205,6 +205,8 @@ fn fill(mut page: Page, history: &History, selection: &Selection) -> Result<Stri
 fn text(record: Record) -> String {
     let commit = &record.sealed.commit;
     let reason = commit.reason.as_ref().map(|reason| format!("  # {reason}")).unwrap_or_default();
+    let raise = commit.format.map(|format| format!("  [raises the store to format {format}]"));
+    let reason = raise.unwrap_or_default() + &reason;
     let (revision, time, actor) = (commit.revision, commit.time.strftime("%FT%TZ"), &commit.actor);
     format!("{revision}  {time}  {actor}  {}: {}{reason}", record.event.group, record.description())
 }

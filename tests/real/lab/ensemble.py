@@ -31,6 +31,7 @@ class Ensemble:
             target="G@roles:zookeeper",
             enroll="pillar",
             address_from="address",
+            instance_from="instance",
             voters=3,
             ports=self.ports,
         )
@@ -48,8 +49,10 @@ class Ensemble:
     def launch(self, *names):
         """New machines boot, with ZooKeeper installed but neither configured nor started."""
         for name in names:
-            address = f"127.0.0.{len(self.master.minions) + 1}"
-            minion = self.master.minion(name, roles=["zookeeper"], address=address)
+            number = self.master.minion_count + 1
+            address = f"127.0.0.{number}"
+            grains = {"roles": ["zookeeper"], "address": address, "instance": f"i-{number}"}
+            minion = self.master.minion(name, **grains)
             self.servers[name] = Server(minion.root / "zookeeper").install(address, self.ports)
         self.master.boot(*(self.master.minions[name] for name in names))
 

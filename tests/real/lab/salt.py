@@ -118,6 +118,7 @@ class Master(Node):
     def __init__(self, release, root, **settings):
         self.states, self.pillar = root / "states", root / "pillar"
         self.minions = {}
+        self.minion_count = 0
         own = {
             "id": "master",
             "interface": "127.0.0.1",
@@ -155,9 +156,10 @@ class Master(Node):
 
     def minion(self, name, **grains):
         """A minion with no daemon yet. Its directory is numbered, since names may be anything."""
+        self.minion_count += 1
         self.minions[name] = Minion(
             self.release,
-            self.root.parent / f"minion{len(self.minions) + 1}",
+            self.root.parent / f"minion{self.minion_count}",
             name,
             grains,
             master="127.0.0.1",

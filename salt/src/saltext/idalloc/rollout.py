@@ -52,7 +52,10 @@ class Rollout:
             except BlockingIOError:
                 raise Error(f"another rollout of group {self.group} is running", BUSY) from None
             while self._advance(remove):
-                pass
+                # A new machine may take the name of the removed voter, and must not be next.
+                pending = self._roster()["pending"]
+                if pending and pending["minion"] == remove and pending["action"] == "remove":
+                    remove = None
             roster = self._roster()
         return {"voters": roster["voters"], "observers": roster["observers"]}
 
@@ -208,6 +211,13 @@ class Rollout:
         roster: dict[str, Any] = self._ask("roster", "show")
         if roster["kind"] != "zookeeper":
             raise Error(f"group {self.group} is not of kind zookeeper", REFUSED)
+        if roster["hold"]:
+            raise Error(
+                f"group {self.group} is on hold, so no server is touched\n"
+                f"hint: once the table matches the hosts, run "
+                f"`idalloc group set {self.group} --hold false`",
+                REFUSED,
+            )
         if not roster["founded"]:
             raise Error(roster["blocked"], REFUSED)
         return roster
