@@ -5,7 +5,7 @@
 
 use std::net::IpAddr;
 
-use super::{Gone, Group, Holder, Id, Instance, Minion, Reuse};
+use super::{Group, Holder, Id, Instance, Minion, Reuse};
 use crate::error::{Error, Result, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,7 +131,7 @@ impl Group {
             return Err(self.other_machine(id, shown));
         }
         let noun = if self.may_vote(id) { "voter" } else { "holder" };
-        if holder.gone == Some(Gone::Terminated) {
+        if holder.is_terminated() {
             return Err(error!(
                 Refused,
                 "the machine of {noun} {minion} of group {name} was terminated"
