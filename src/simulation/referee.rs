@@ -24,8 +24,8 @@ pub struct Referee {
 #[derive(Default)]
 struct Notes {
     owners: BTreeMap<Id, Owner>,
-    /// The dead hosts of which the table has been shown that they are dead.
-    known_dead: BTreeSet<Serial>,
+    /// The holders whose machines an inventory has shown to be dead.
+    known_dead: BTreeSet<(Id, Serial)>,
     /// The live hosts that inventories have lacked, with the dates of those.
     missed: BTreeMap<Serial, BTreeSet<Timestamp>>,
     /// The live hosts under whose names Salt's cache has shown a predecessor.
@@ -111,7 +111,7 @@ impl Referee {
         {
             // Limit: there are no instances to compare, and nothing has shown the owner's end.
             let is_compared = self.site.shows_instances && instance.is_some();
-            let is_unproven = !is_compared && !self.notes.known_dead.contains(&owner);
+            let is_unproven = !is_compared && !self.notes.known_dead.contains(&(id, owner));
             self.require(
                 is_unproven,
                 &format!("ID {id} passed from host {owner} to host {serial}"),
@@ -233,7 +233,7 @@ impl Referee {
             };
             let is_heeded = before.may_vote(*id) || !after.holders.contains_key(id);
             if is_shown && is_heeded && !holder.is_newer_than(sources.date) {
-                self.notes.known_dead.insert(host.serial);
+                self.notes.known_dead.insert((*id, host.serial));
             }
         }
     }
