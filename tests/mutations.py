@@ -38,13 +38,13 @@ MUTATIONS = [
     (
         "a voter is marked even where nothing is reclaimed",
         "reconcile/absent.rs",
-        "if !is_news || !self.draft.group().may_vote(case.id) {",
-        "if true {",
+        "let may_vote = group.may_vote(case.id);",
+        "let may_vote = false;",
     ),
     (
         "a freed ID returns only to its own machine",
         "table/departure.rs",
-        "Identity::Other => false,\n            Identity::Unknown => !lost,",
+        "Identity::Other => false,\n            Identity::Unknown => is_name_enough,",
         "_ => true,",
     ),
     (
@@ -79,9 +79,9 @@ MUTATIONS = [
     ),
     (
         "a termination concerns one machine",
-        "reconcile/sighting.rs",
-        " && !holder.has_predecessor()",
-        "",
+        "table/event.rs",
+        "(Some(true), last.instance)",
+        "(None, None)",
     ),
     (
         "a listing says nothing about keys",

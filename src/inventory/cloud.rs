@@ -81,12 +81,8 @@ impl Listing {
                 instance: Some(instance.id.parse()?),
                 ips: instance.ips.iter().filter_map(|ip| ip.trim().parse().ok()).collect(),
                 grains: serde_json::value::to_raw_value(&instance.tags).ok(),
-                aliases: instance
-                    .name
-                    .into_iter()
-                    .chain(instance.private_dns)
-                    .chain(instance.aliases)
-                    .collect(),
+                tags: Vec::from_iter(instance.name),
+                aliases: instance.private_dns.into_iter().chain(instance.aliases).collect(),
                 ..Machine::default()
             });
         }

@@ -37,6 +37,9 @@ impl Inventory {
 
         spread_terminations(&mut machines);
         name_after_minions(&mut machines);
+        if machines.iter().any(|machine| machine.origin == Origin::Matched) {
+            origins.push(Origin::Matched);
+        }
         machines.sort_by(|a, b| a.minion.cmp(&b.minion));
         let mut by_instance = HashMap::<_, Vec<_>>::new();
         for (at, machine) in machines.iter().enumerate() {
@@ -81,6 +84,23 @@ impl Inventory {
 
     pub fn is_terminated(&self, instance: &Instance) -> bool {
         self.on_instance(instance).iter().any(|machine| machine.is_terminated())
+    }
+
+    /// The live instances that had this name before they were matched to minions.
+    pub fn once_named(&self, minion: &Minion) -> Vec<Instance> {
+        if !self.has(Origin::Matched) {
+            return Vec::new();
+        }
+        let had_name = |machine: &&Machine| {
+            machine.origin == Origin::Matched
+                && !machine.is_terminated()
+                && machine.tags.last().is_some_and(|name| name == minion.as_str())
+        };
+        self.aliased(minion)
+            .into_iter()
+            .filter(had_name)
+            .filter_map(|machine| machine.instance.clone())
+            .collect()
     }
 
     /// Whether only Salt's cache or mine knows the name, and Salt's keys do not.
@@ -162,8 +182,8 @@ fn name_after_minions(machines: &mut Vec<Machine>) {
         }
         for at in living.into_iter().chain(ended) {
             let mut copy = machines[at].clone();
-            copy.aliases.extend(copy.minion.replace(minion.clone()).map(|old| old.to_string()));
-            copy.origin = Origin::Machines;
+            copy.tags.extend(copy.minion.replace(minion.clone()).map(|old| old.to_string()));
+            copy.origin = Origin::Matched;
             renamed.push(copy);
             if !has_minions_name(&machines[at]) {
                 replaced.insert(at);

@@ -37,6 +37,8 @@ pub enum Origin {
     Machines,
     /// A cloud's listing. Its names need not be the minions' names.
     Cloud,
+    /// A cloud's entry, under the name that a list of minions has for its machine.
+    Matched,
 }
 
 /// What one source says about one machine.
@@ -53,7 +55,9 @@ pub struct Machine {
     pub address: Option<Address>,
     /// IP addresses that the source happens to carry.
     pub ips: Vec<Address>,
-    /// The tags and host names under which a cloud knows it.
+    /// The names that a cloud has for it, which need not be host names.
+    pub tags: Vec<String>,
+    /// Further host names and addresses, by which it is recognised but never reached.
     pub aliases: Vec<String>,
     /// Facts stay unparsed until a rule needs them.
     pub grains: Option<Box<RawValue>>,
@@ -84,8 +88,11 @@ impl Machine {
         routed.chain(&self.address).for_each(|address| names.add(address.as_str()));
         self.instance.iter().for_each(|instance| names.add(instance.as_str()));
         self.aliases.iter().for_each(|alias| names.add(alias));
-        if !self.is_bare_name() {
-            self.minion.iter().for_each(|minion| names.add(minion.as_str()));
+        self.tags.iter().for_each(|tag| names.add_tag(tag));
+        match (self.origin, &self.minion) {
+            (Origin::Machines, Some(minion)) => names.add(minion.as_str()),
+            (Origin::Cloud, Some(minion)) => names.add_tag(minion.as_str()),
+            _ => {}
         }
         // The rest of the grains is large, and is skipped without being parsed.
         #[derive(Deserialize)]
@@ -94,7 +101,10 @@ impl Machine {
             host: Option<Value>,
             ipv4: Option<Value>,
         }
-        let grains = self.grains.as_ref().filter(|_| self.origin != Origin::Cloud);
+        let grains = self
+            .grains
+            .as_ref()
+            .filter(|_| !matches!(self.origin, Origin::Cloud | Origin::Matched));
         if let Some(Ok(NameGrains { fqdn, host, ipv4 })) =
             grains.map(|grains| serde_json::from_str(grains.get()))
         {

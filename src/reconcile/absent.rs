@@ -70,7 +70,7 @@ impl<'a> Pass<'a> {
             return Ok(false);
         }
         if group.may_vote(case.id) {
-            self.protect_vote(case)?;
+            self.protect_id(case)?;
             if self.may_reclaim(case) && self.wait_until(case).is_none() {
                 self.mark_gone(case)?;
             }
@@ -121,7 +121,7 @@ impl<'a> Pass<'a> {
             self.report(Verdict::Spared, None, None, reason);
         }
         for case in cases {
-            self.protect_vote(case)?;
+            self.protect_id(case)?;
             let refusal = match &self.belief {
                 Belief::Unrelated => continue,
                 Belief::Refused(refusal) => Some(refusal.clone()),
@@ -146,15 +146,18 @@ impl<'a> Pass<'a> {
     }
 
     /// An empty host under a voter's ID can discard writes. So a voter is marked as soon as it is
-    /// terminated or has a namesake, even if it is pinned or nothing may be reclaimed.
-    fn protect_vote(&mut self, case: &Case) -> Result<()> {
-        let is_news = !case.holder.is_newer_than(self.inventory.taken_at);
-        if !is_news || !self.draft.group().may_vote(case.id) {
+    /// terminated or has a namesake, even if it is pinned or nothing may be reclaimed. So is a
+    /// terminated holder whose ID is never reused and cannot be freed yet.
+    fn protect_id(&mut self, case: &Case) -> Result<()> {
+        if case.holder.is_newer_than(self.inventory.taken_at) {
             return Ok(());
         }
+        let group = self.draft.group();
+        let may_vote = group.may_vote(case.id);
+        let stays_held = may_vote || (group.is_tied_to_machine(case.id) && !self.may_reclaim(case));
         match case.sighting {
-            Sighting::Terminated { .. } => self.mark_gone(case),
-            Sighting::Absent { namesake: Some(_) } => self.mark_missing(case, true),
+            Sighting::Terminated { .. } if stays_held => self.mark_gone(case),
+            Sighting::Absent { namesake: Some(_) } if may_vote => self.mark_missing(case, true),
             _ => Ok(()),
         }
     }

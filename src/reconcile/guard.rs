@@ -92,6 +92,17 @@ impl Pass<'_> {
         if none_seen && !self.options.named {
             return Belief::Unrelated;
         }
+        // Few witnesses must not put at risk the many holders that were assigned since.
+        let members: Vec<_> = cases.iter().filter(|case| !case.holder.stranger).collect();
+        let lost: Vec<_> =
+            members.iter().filter(|case| case.is_absent() && case.spared.is_none()).collect();
+        let (missing, count) = (lost.len(), members.len());
+        if missing > 1 && 2 * missing > count && lost.iter().any(|case| !case.holder.is_marked()) {
+            return refuse(error!(
+                Refused,
+                "{missing} of the {count} holders of group {name} would be missing"
+            ));
+        }
         let unpinned = absent.iter().filter(|case| !case.holder.pinned).count();
         if is_news && is_most(unpinned) { Belief::Suspect } else { Belief::Believed }
     }
@@ -99,7 +110,8 @@ impl Pass<'_> {
     /// Stores the belief, so that a wrong inventory gains nothing by being repeated.
     pub(super) fn remember_belief(&mut self, cases: &[Case]) -> Result<()> {
         let group = self.draft.group();
-        if group.settings.hold() {
+        // On hold nothing is enrolled or marked, except for voters.
+        if group.settings.hold() && group.roster.is_none() {
             return Ok(());
         }
         let cause = match &self.belief {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Pass, Verdict};
 use crate::error::{Error, ErrorKind, Result, listed};
 use crate::inventory::{Origin, Presence};
-use crate::table::{Change, Claim, Enrolment, Instance, Minion, Retired};
+use crate::table::{Claim, Enrolment, Instance, Minion, Retired};
 use crate::target::{Facts, Lack};
 
 #[derive(Default)]
@@ -43,8 +43,7 @@ impl Pass<'_> {
         }
         for retired in self.draft.group().retired.clone() {
             if let Some(reason) = self.reason_to_unretire(&retired) {
-                let change = Change::Unretire { minion: retired.minion };
-                self.draft.because(reason, |draft| draft.record(change))?;
+                self.draft.because(reason, |draft| draft.unretire(&retired))?;
             }
         }
         Ok(())
@@ -123,7 +122,12 @@ impl Pass<'_> {
         if self.inventory.is_leftover(presence) {
             return Some("Salt's cache or mine has the name, and its keys do not".to_owned());
         }
-        let instances = presence.instances(group);
+        let mut instances = presence.instances(group);
+        if !instances.is_empty() {
+            instances.extend(self.inventory.once_named(minion));
+            instances.sort();
+            instances.dedup();
+        }
         if instances.len() > 1 {
             return Some(format!(
                 "instances {} share its name; try --name-from",

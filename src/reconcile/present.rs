@@ -2,7 +2,7 @@
 
 use super::{Case, Pass, Verdict};
 use crate::error::{Result, error, listed};
-use crate::inventory::{Origin, Presence};
+use crate::inventory::{Machine, Origin, Presence};
 use crate::table::{Attributes, Change, Group, Holder, Identity, Instance, rename_command};
 
 impl Pass<'_> {
@@ -31,16 +31,18 @@ impl Pass<'_> {
     pub(super) fn keep_ambiguous(&mut self, case: &Case, presence: &Presence) -> Result<()> {
         self.known.extend(presence.0.iter().filter_map(|machine| machine.minion.clone()));
         let group = self.draft.group();
+        let instances = presence.instances(group);
+        let is_about_machines = presence.is_alive() || presence.machine_count() < 2;
         if group.may_vote(case.id)
-            && presence.is_alive()
+            && is_about_machines
             && !case.holder.is_newer_than(self.inventory.taken_at)
         {
-            let refusal = group.unproven(case.id, "several machines have had that name");
+            let candidate = instances.first().filter(|_| instances.len() == 1);
+            let refusal = group.unproven(case.id, "several machines have had that name", candidate);
             self.mark_missing(case, true)?;
             self.refuse(&case.holder.minion, Some(case.id), &refusal);
             return Ok(());
         }
-        let instances = presence.instances(group);
         let reason = if instances.len() > 1 {
             format!("instances {} share its name, so it is not updated", listed(instances))
         } else {
@@ -60,7 +62,9 @@ impl Pass<'_> {
         for machine in &presence.0 {
             let Some(name) = machine.minion.as_ref().filter(|name| *name != own) else { continue };
             // A cloud has its own names for machines, and no minion needs to follow them.
-            if self.known.insert(name.clone()) && machine.origin != Origin::Cloud {
+            let is_minions_name = machine.origin != Origin::Cloud
+                || self.inventory.named(name).iter().any(Machine::is_bare_name);
+            if self.known.insert(name.clone()) && is_minions_name {
                 let command = rename_command(own, name);
                 let reason = format!(
                     "its machine is listed as {name}; if that is its minion name, run `{command}`"
@@ -137,6 +141,10 @@ impl Pass<'_> {
         let facts = presence.facts();
         let address = presence.address(group, &facts, holder.address.as_ref());
         let mut attributes = Attributes::new(address, presence.instances(group).pop());
+        // Once it has been listed as alive, a later termination is its own.
+        if holder.reused_name && presence.is_alive() && attributes.instance.is_none() {
+            attributes.reused_name = Some(false);
+        }
         if !self.belief.allows_reclaiming()
             && holder.identify(attributes.instance.as_ref()) != Identity::Same
         {
@@ -171,7 +179,9 @@ impl Pass<'_> {
         let address = now.address.iter().map(|address| format!("address {address}"));
         let instance = now.instance.iter().map(|instance| format!("instance {instance}"));
         let reason = listed(address.chain(instance));
-        self.report_holder(Verdict::Updated, case, reason);
+        if !reason.is_empty() {
+            self.report_holder(Verdict::Updated, case, reason);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What an inventory says about one holder's machine.
 
-use crate::inventory::{Inventory, Machine, Presence};
+use crate::inventory::{Inventory, Machine, Origin, Presence};
 use crate::table::{Group, Holder, Id, Identity, Instance, Strength};
 
 pub enum Sighting<'a> {
@@ -9,7 +9,7 @@ pub enum Sighting<'a> {
         presence: Presence<'a>,
         twins: Vec<Instance>,
     },
-    /// Several machines could be the holder's, and no instance is recorded to tell which.
+    /// Several machines, alive or not, could be the holder's, and no instance tells which.
     Ambiguous(Presence<'a>),
     /// Its machine is not listed. `namesake` is another machine that has its name.
     Absent {
@@ -27,6 +27,8 @@ pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a
     let own: Vec<_> = own.collect();
     let is_own_alive = own.iter().any(|machine| !machine.is_terminated());
     let mut entries = Vec::from_iter(inventory.named(&holder.minion));
+    // A short name was matched without knowing the holder's domain.
+    entries.retain(|entry| entry.origin != Origin::Matched || holder.goes_by(&entry.names()));
     if entries.is_empty() && !is_own_alive {
         entries = under_other_names(holder, group, inventory);
     }
@@ -51,6 +53,11 @@ pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a
         }
     }
 
+    // Only a voter's termination stays a mark for good. Any other was waiting for a hold or a pin.
+    if holder.is_terminated() && !group.may_vote(id) {
+        let namesake = namesake([other, living(&unknown)].concat(), group);
+        return Sighting::Terminated { instance: holder.instance.clone(), namesake };
+    }
     if let Some(ended) = same.iter().find(|machine| machine.is_terminated()) {
         let namesake = namesake([other, living(&unknown)].concat(), group);
         return Sighting::Terminated { instance: ended.instance.clone(), namesake };
@@ -66,19 +73,34 @@ pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a
     if !other.is_empty() {
         return Sighting::Absent { namesake: namesake([other, living(&unknown)].concat(), group) };
     }
-    by_name_alone(holder, group.may_vote(id), &unknown)
+    by_name_alone(holder, group.may_vote(id), &unknown, inventory)
 }
 
 /// Judges entries that have the holder's name, and may or may not be its machine.
-fn by_name_alone<'a>(holder: &Holder, may_vote: bool, entries: &[&'a Machine]) -> Sighting<'a> {
+fn by_name_alone<'a>(
+    holder: &Holder,
+    may_vote: bool,
+    entries: &[&'a Machine],
+    inventory: &Inventory,
+) -> Sighting<'a> {
     let presence = Presence(living(entries));
     // A termination concerns one machine, and not a later holder of its name.
-    let ended = entries.iter().find(|entry| entry.is_terminated() && !holder.has_predecessor());
-    if let Some(ended) = ended {
-        if !presence.is_alive() {
+    let predecessor = holder.predecessor.as_ref().or(holder.replaced_instance.as_ref());
+    let is_predecessor =
+        |entry: &Machine| predecessor.is_some() && entry.instance.as_ref() == predecessor;
+    if let Some(ended) =
+        entries.iter().find(|entry| entry.is_terminated() && !is_predecessor(entry))
+    {
+        // Listings forget the oldest termination first. So once the predecessor's is forgotten,
+        // no other can be from before the holder.
+        let may_be_earlier = match predecessor {
+            Some(predecessor) => inventory.is_terminated(predecessor),
+            None => holder.reused_name,
+        };
+        if !presence.is_alive() && !may_be_earlier {
             return Sighting::Terminated { instance: ended.instance.clone(), namesake: None };
         }
-        // The voter may be the terminated machine as well as the live one.
+        // The voter may well be the terminated machine.
         if may_vote {
             return Sighting::Ambiguous(presence);
         }

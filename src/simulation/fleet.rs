@@ -145,6 +145,7 @@ impl Fleet {
                         .parse()
                         .unwrap(),
                 ],
+                aliases: Vec::from_iter((self.naming == Naming::ShortDns).then(|| name.clone())),
                 ..Machine::named(name.parse().unwrap())
             }
         };

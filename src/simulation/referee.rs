@@ -132,7 +132,7 @@ impl Referee {
         } else if holder.instance.is_some() {
             self.notes.mistakable.insert(serial);
         }
-        if self.site.shows_instances || self.site.cloud == Cloud::None {
+        if self.site.shows_instances || (self.site.cloud == Cloud::None && !after.may_vote(id)) {
             self.notes.missed.remove(&serial);
         }
         self.notes.lingering.remove(&host.name);

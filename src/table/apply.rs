@@ -112,7 +112,13 @@ impl Group {
             }
             Change::StillNamed { minion, id } => self.holder_mut(*id, minion)?.still_named = true,
             Change::Return { minion, id } => self.holder_mut(*id, minion)?.unmark(stamp),
-            Change::Unretire { minion } => self.unretire(minion),
+            Change::Unretire { minion, instance } => {
+                self.unretire(minion);
+                if let (Some(id), Some(_)) = (self.last_id_of(minion), instance) {
+                    let last = self.freed.get_mut(&id)?.last_machine.get_or_insert_default();
+                    last.instance.clone_from(instance);
+                }
+            }
             Change::Found { voters } => self.publish(Roster::founded(voters.clone())),
             Change::Adopt { voters } => self.publish(Roster::adopted(voters.clone())),
             Change::Gone { minion, id, how, as_of } => {
@@ -127,7 +133,8 @@ impl Group {
             Change::Trust { confirmed } => {
                 self.in_doubt = false;
                 for id in confirmed {
-                    self.holders.get_mut(id)?.unconfirmed = false;
+                    let holder = self.holders.get_mut(id)?;
+                    (holder.unconfirmed, holder.stranger) = (false, false);
                 }
             }
             Change::ResetDates => self.reset_dates(stamp.time),
@@ -155,7 +162,8 @@ impl Group {
             address_source: attributes.address_source,
             instance: attributes.instance.clone(),
             replaced_instance: None,
-            reused_name: attributes.reused_name,
+            reused_name: attributes.reused_name.unwrap_or(false),
+            predecessor: attributes.predecessor.clone(),
             generation: stamp.revision,
             assigned_at: stamp.time,
             updated_at: None,
@@ -165,6 +173,7 @@ impl Group {
             pinned: false,
             gone: None,
             unconfirmed: self.in_doubt,
+            stranger: attributes.stranger,
             imported: attributes.imported,
         };
         self.holders.insert(id, holder)
@@ -221,7 +230,10 @@ impl Holder {
             }
         }
         self.imported = new.imported.or(self.imported);
-        self.reused_name |= new.reused_name;
+        if let Some(reused_name) = new.reused_name {
+            self.reused_name = reused_name;
+            self.predecessor.clone_from(&new.predecessor);
+        }
         self.updated_at = Some(stamp.time);
     }
 

@@ -107,8 +107,8 @@ impl Draft {
         if claim.asker == Asker::File && attributes.instance.is_none() {
             attributes.instance = self.group().instance_kept_with(id, minion, self.now());
         }
-        attributes.reused_name =
-            attributes.instance.is_none() && self.group().had_machine_named(minion);
+        attributes.stranger = self.group().in_doubt && claim.asker == Asker::File && !claim.force;
+        let attributes = attributes.with_predecessor(self.group().earlier_machine_named(minion));
         self.record(Change::Assign { minion: minion.clone(), id, attributes })?;
         Ok(id)
     }
@@ -208,15 +208,17 @@ impl Draft {
 
     /// `None` if the claim says nothing about whether the holder's machine exists.
     fn strength_of_claim(&self, id: Id, asker: Asker, identity: Identity) -> Option<Strength> {
-        // Whoever asked has the ID now, so it must not be freed as if nobody had.
+        let is_same = identity == Identity::Same;
         if !self.group().may_vote(id) {
-            return Some(Strength::Machine);
+            // A machine that asks has the ID now, so that must not be freed as if nobody had.
+            let is_machine = is_same || asker != Asker::File;
+            return Some(if is_machine { Strength::Machine } else { Strength::Name });
         }
         // A voter that counts as present again counts towards majorities.
-        match (asker, identity) {
-            (Asker::Operator | Asker::Minion, Identity::Same) => Some(Strength::Machine),
-            (Asker::Operator, _) => Some(Strength::Name),
-            (Asker::Minion | Asker::File, _) => None,
+        match asker {
+            Asker::Operator | Asker::Minion if is_same => Some(Strength::Machine),
+            Asker::Operator => Some(Strength::Name),
+            Asker::Minion | Asker::File => None,
         }
     }
 

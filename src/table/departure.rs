@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Basis, Change, Draft, Duration, Group, Id, Identity, Instance, Minion, Reuse, is_default,
+    Basis, Change, Draft, Duration, Group, Id, Identity, Instance, Minion, Retired, Reuse,
+    is_default,
 };
 use crate::error::Result;
 
@@ -47,23 +48,27 @@ impl Draft {
     pub fn free(&mut self, id: Id, departure: Departure) -> Result<()> {
         let (group, holder) = (self.group(), &self.group().holders[&id]);
         let never_reuses = group.settings.reuse() == Reuse::Never;
-        let (instance, lost) = match &departure {
-            Departure::Released | Departure::Moved => {
-                (holder.instance.clone(), holder.is_terminated())
-            }
-            Departure::Absent(basis) => (holder.instance.clone(), basis.is_about_machine()),
-            Departure::Unlisted => (holder.instance.clone(), never_reuses),
-            Departure::Terminated(shown) => (shown.clone().or(holder.instance.clone()), true),
-            Departure::Removed => (holder.instance.clone(), holder.is_marked()),
+        let was_missed = holder.is_terminated() || holder.basis.is_about_machine();
+        let lost = match &departure {
+            Departure::Released | Departure::Moved => was_missed && never_reuses,
+            Departure::Absent(basis) => basis.is_about_machine() && never_reuses,
+            Departure::Unlisted => never_reuses,
+            Departure::Terminated(_) => true,
+            Departure::Removed => holder.is_marked(),
+        };
+        let instance = match &departure {
+            Departure::Terminated(Some(shown)) => Some(shown.clone()),
+            _ => holder.instance.clone(),
         };
         let retired = !matches!(departure, Departure::Absent(_) | Departure::Moved);
         let unlisted = departure == Departure::Unlisted;
         let last = LastMachine { instance: instance.clone(), lost, unlisted };
-        // Elsewhere the retirement knows enough, and format 1 can store that.
+        // Elsewhere a retirement knows enough, and format 1 can store that.
+        let cools = !is_default(&group.settings.cooldown());
         let is_needed = departure == Departure::Removed
             || unlisted
             || never_reuses
-            || (retired && instance.is_none());
+            || if retired { instance.is_none() } else { cools };
         self.record(Change::Release {
             minion: holder.minion.clone(),
             id,
@@ -73,9 +78,23 @@ impl Draft {
             last_machine: (is_needed && !is_default(&last)).then_some(last),
         })
     }
+
+    /// Lets a retired name be enrolled again. An ID that is kept for it stays its machine's.
+    pub fn unretire(&mut self, retired: &Retired) -> Result<()> {
+        let (group, minion) = (self.group(), retired.minion.clone());
+        let kept = group.kept_for(&minion, retired.instance.as_ref(), self.now());
+        let would_be_forgotten = kept.is_some_and(|id| group.freed[&id].last_machine.is_none());
+        let instance = retired.instance.clone().filter(|_| would_be_forgotten);
+        self.record(Change::Unretire { minion, instance })
+    }
 }
 
 impl Group {
+    pub(super) fn last_id_of(&self, minion: &Minion) -> Option<Id> {
+        let own = self.freed.iter().filter(|(_, freed)| freed.minion == *minion);
+        own.max_by_key(|(_, freed)| freed.revision).map(|(id, _)| *id)
+    }
+
     /// Whether this is the machine that last had the freed `id`, as far as anyone can tell.
     pub fn is_last_holder(&self, id: Id, minion: &Minion, instance: Option<&Instance>) -> bool {
         let Some(freed) = self.freed.get(&id).filter(|freed| freed.minion == *minion) else {
@@ -86,10 +105,12 @@ impl Group {
             (None, Some(retired)) => (retired.instance.as_ref(), false),
             (None, None) => (None, false),
         };
+        // Only a removed voter's ID has a cooldown of its own.
+        let is_name_enough = !lost && (recorded.is_none() || freed.cools_until.is_none());
         match Identity::of(recorded, instance) {
             Identity::Same => true,
             Identity::Other => false,
-            Identity::Unknown => !lost,
+            Identity::Unknown => is_name_enough,
         }
     }
 
@@ -100,8 +121,7 @@ impl Group {
         instance: Option<&Instance>,
         now: Timestamp,
     ) -> Option<Id> {
-        let own = self.freed.iter().filter(|(_, freed)| freed.minion == *minion);
-        let (&id, _) = own.max_by_key(|(_, freed)| freed.revision)?;
+        let id = self.last_id_of(minion)?;
         let is_kept = self.reserved(id, now).is_some()
             && self.settings.range().contains(id)
             && self.is_last_holder(id, minion, instance);
@@ -116,13 +136,22 @@ impl Group {
         self.freed[&id].last_machine.as_ref()?.instance.clone()
     }
 
-    /// Whether a listing may yet show the termination of an earlier machine with this name.
-    pub fn had_machine_named(&self, minion: &Minion) -> bool {
+    /// The earlier machine with this name, if a listing may yet show its termination.
+    pub fn earlier_machine_named(&self, minion: &Minion) -> Option<LastMachine> {
         let retired = self.retirement(minion);
-        if retired.is_some_and(|retired| retired.instance.is_some() || retired.lost) {
-            return true;
+        if let Some(retired) = retired.filter(|retired| retired.instance.is_some() || retired.lost)
+        {
+            return Some(LastMachine {
+                instance: retired.instance.clone(),
+                ..LastMachine::default()
+            });
         }
-        let was_held = retired.is_some() || self.freed.values().any(|old| old.minion == *minion);
-        was_held && self.holders.values().any(|holder| holder.instance.is_some())
+        let freed = self.last_id_of(minion).map(|id| &self.freed[&id]);
+        if let Some(last) = freed.and_then(|freed| freed.last_machine.clone()) {
+            return Some(last);
+        }
+        // Where no instances are recorded, no listing is in use.
+        let has_instances = || self.holders.values().any(|holder| holder.instance.is_some());
+        ((retired.is_some() || freed.is_some()) && has_instances()).then(LastMachine::default)
     }
 }

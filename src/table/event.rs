@@ -104,6 +104,9 @@ pub enum Change {
     },
     Unretire {
         minion: Minion,
+        /// Its instance, while an ID is kept for that machine.
+        #[serde(default, skip_serializing_if = "is_default")]
+        instance: Option<Instance>,
     },
     /// The first voters of a new ensemble.
     Found {
@@ -152,13 +155,25 @@ pub struct Attributes {
     #[serde(skip_serializing_if = "is_default")]
     pub imported: Option<ImportedRole>,
     #[serde(skip_serializing_if = "is_default")]
-    pub reused_name: bool,
+    pub reused_name: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub predecessor: Option<Instance>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stranger: bool,
 }
 
 impl Attributes {
     pub fn new(address: Option<(Address, AddressSource)>, instance: Option<Instance>) -> Self {
         let (address, address_source) = address.unzip();
         Self { address, address_source, instance, ..Self::default() }
+    }
+
+    /// Notes that an earlier machine had the name, unless an instance tells the two apart.
+    pub fn with_predecessor(mut self, predecessor: Option<LastMachine>) -> Self {
+        if let (None, Some(last)) = (&self.instance, predecessor) {
+            (self.reused_name, self.predecessor) = (Some(true), last.instance);
+        }
+        self
     }
 
     pub fn from_operator(address: Option<Address>, instance: Option<Instance>) -> Self {
@@ -173,9 +188,12 @@ impl Change {
             Self::GroupSet { settings, .. } => settings.instance_from.is_some(),
             Self::Assign { attributes, .. }
             | Self::Update { attributes, .. }
-            | Self::Replace { attributes, .. } => attributes.reused_name,
+            | Self::Replace { attributes, .. } => {
+                attributes.reused_name.is_some() || attributes.stranger
+            }
             Self::Release { last_machine, .. } => last_machine.is_some(),
             Self::Missing { basis, .. } => !is_default(basis),
+            Self::Unretire { instance, .. } => instance.is_some(),
             Self::Gone { as_of, .. } => as_of.is_some(),
             Self::StillNamed { .. } | Self::Doubt | Self::Trust { .. } | Self::ResetDates => true,
             Self::GroupDelete
@@ -183,7 +201,6 @@ impl Change {
             | Self::Pin { .. }
             | Self::Unpin { .. }
             | Self::Return { .. }
-            | Self::Unretire { .. }
             | Self::Found { .. }
             | Self::Adopt { .. }
             | Self::Promote { .. }
@@ -209,7 +226,7 @@ impl Change {
             | Self::Gone { minion, id, .. }
             | Self::Promote { minion, id }
             | Self::Demote { minion, id } => (Some(minion), Some(*id)),
-            Self::Unretire { minion } => (Some(minion), None),
+            Self::Unretire { minion, .. } => (Some(minion), None),
             Self::GroupSet { .. }
             | Self::GroupDelete
             | Self::Found { .. }

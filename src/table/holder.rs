@@ -21,6 +21,9 @@ pub struct Holder {
     /// An earlier machine had this name, and the holder came without an instance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reused_name: bool,
+    /// That machine's instance, if it is known. The holder may yet be that same machine.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub predecessor: Option<Instance>,
     /// The revision at which the present machine got the ID.
     pub generation: Revision,
     pub assigned_at: Timestamp,
@@ -42,6 +45,9 @@ pub struct Holder {
     /// It came while inventories were in doubt, and no trusted one has had it since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unconfirmed: bool,
+    /// It is unconfirmed, and nothing but a doubted inventory has asked for its ID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stranger: bool,
     /// Set while a holder that came from a running cluster waits for the roster to be founded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub imported: Option<ImportedRole>,

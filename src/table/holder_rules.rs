@@ -2,8 +2,8 @@
 
 use super::group::Successor;
 use super::{
-    Attributes, Change, Departure, Draft, Group, Holder, Id, Instance, MachineNames, Minion, Reuse,
-    Revision,
+    Attributes, Change, Departure, Draft, Group, Holder, Id, Instance, LastMachine, MachineNames,
+    Minion, Reuse, Revision,
 };
 use crate::error::{Result, error};
 
@@ -64,7 +64,8 @@ impl Draft {
             return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
                 .with_hint("release that first: a minion has one ID in a group"));
         }
-        let names = MachineNames::default();
+        let mut names = MachineNames::default();
+        attributes.address.iter().for_each(|address| names.add(address.as_str()));
         let twin = group.holder_on_machine(new, attributes.instance.as_ref(), &names);
         if let Some((other_id, other)) = twin.filter(|(other, _)| *other != id) {
             let other = &other.minion;
@@ -84,11 +85,13 @@ impl Draft {
             attributes.address_source = holder.address_source;
         }
         self.ensure_voter_replaceable(id, &attributes, destroyed)?;
-        if attributes.instance.is_none() {
-            // An instance that is replaced under the same name is remembered in any case.
-            attributes.reused_name =
-                if new == old { holder.instance.is_none() } else { group.had_machine_named(new) };
-        }
+        let predecessor = if new == old {
+            // A recorded instance is remembered in any case, as the replaced one.
+            holder.instance.is_none().then(LastMachine::default)
+        } else {
+            group.earlier_machine_named(new)
+        };
+        let attributes = attributes.with_predecessor(predecessor);
         self.record(Change::Replace {
             minion: new.clone(),
             id,
@@ -124,9 +127,9 @@ impl Draft {
                 .with_hint("if both names are one machine, release the ID that it does not use"));
         }
         let before = holder.clone();
-        let reused_name = holder.instance.is_none() && group.had_machine_named(new);
+        let predecessor = group.earlier_machine_named(new).filter(|_| holder.instance.is_none());
         self.record(Change::Rename { minion: new.clone(), id, previous: old.clone() })?;
-        self.update(id, Attributes { reused_name, ..Attributes::default() })?;
+        self.update(id, Attributes::default().with_predecessor(predecessor))?;
         // The stored `rename` clears marks.
         self.mark_as_before(id, &before)
     }

@@ -45,6 +45,14 @@ impl MachineNames {
         self.0.push(name);
     }
 
+    /// A tag may have dots without being a DNS name, so it has no short form.
+    pub fn add_tag(&mut self, tag: &str) {
+        let tag = Self::spelling(tag);
+        if !tag.is_empty() && !self.0.contains(&tag) {
+            self.0.push(tag);
+        }
+    }
+
     /// The one way in which a name is written here.
     pub fn spelling(name: &str) -> String {
         name.trim().trim_end_matches('.').to_ascii_lowercase()
@@ -81,11 +89,6 @@ impl Holder {
         let own = self.address.as_ref().map(|address| address.canonical());
         let Some(own) = own.filter(|own| own.starts_with(&prefix)) else { return true };
         names.has(&own) || !names.iter().any(|name| name.starts_with(&prefix))
-    }
-
-    /// Whether another machine had this name before. Its termination is then not the holder's.
-    pub fn has_predecessor(&self) -> bool {
-        self.reused_name || self.replaced_instance.is_some()
     }
 }
 
@@ -146,19 +149,26 @@ impl Group {
             && holder.basis.is_about_machine()
             && self.is_tied_to_machine(id)
         {
-            return Err(self.unproven(id, "its machine is missing"));
+            return Err(self.unproven(id, "its machine is missing", None));
         }
         Ok(())
     }
 
     /// The refusal of a machine that has only the holder's name to show.
-    pub fn unproven(&self, id: Id, why: &str) -> Error {
-        let (minion, name) = (&self.holders[&id].minion, &self.name);
+    pub fn unproven(&self, id: Id, why: &str, candidate: Option<&Instance>) -> Error {
+        let (holder, name) = (&self.holders[&id], &self.name);
+        let (minion, mut vouch) = (&holder.minion, format!("`{}`", self.vouching_command(id)));
+        // Without an instance on record, the next pass would have the same doubt.
+        if let Some(instance) = candidate {
+            let options = ["--id", &id.to_string(), "--force", "--instance", instance.as_str()];
+            vouch = format!("`{}`", self.command("assign", &options, &[minion]));
+        } else if holder.instance.is_none() {
+            vouch += " with its --instance";
+        }
         error!(Refused, "the name {minion} is not enough for ID {id} in group {name}: {why}")
             .with_hint(format!(
-                "if the machine was rebuilt, {}; if not, run `{}`",
-                self.way_to_succeed(id, None),
-                self.vouching_command(id)
+                "if the machine was rebuilt, {}; if not, run {vouch}",
+                self.way_to_succeed(id, None)
             ))
     }
 

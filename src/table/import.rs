@@ -113,7 +113,9 @@ impl Draft {
         if options.overwrite && (is_corrected || options.force) {
             self.clear_mark(id)?;
         } else if !self.group().may_vote(id) || (options.overwrite && identity == Identity::Same) {
-            self.weigh(id, &Evidence::of_request(row.instance.clone(), Strength::Machine))?;
+            let strength =
+                if identity == Identity::Same { Strength::Machine } else { Strength::Name };
+            self.weigh(id, &Evidence::of_request(row.instance.clone(), strength))?;
         }
         if self.group().holders[&id].is_marked() {
             let (minion, command) = (&row.minion, self.group().vouching_command(id));

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Attributes, Change, Departure, Draft, Group, Id, Minion, Step, StepAction};
+use super::{Attributes, Change, Departure, Draft, Group, Holder, Id, Minion, Step, StepAction};
 use crate::error::{Error, ErrorKind, Result, error, listed};
 
 impl Group {
@@ -163,6 +163,16 @@ impl Draft {
             .with_hint(
                 "give the successor's own address; a list with both would not be published",
             ));
+        }
+        let is_there = |holder: &&Holder| {
+            holder.minion != minion
+                && !holder.is_marked()
+                && holder.address.as_ref().is_some_and(|own| own.canonical() == address.canonical())
+        };
+        if let Some(observer) = group.holders.values().find(is_there) {
+            let (other, name) = (&observer.minion, &group.name);
+            return Err(error!(Refused, "{address} is the address of observer {other} of group {name}")
+                .with_hint("give the successor's own address, or let `idalloc roster step` promote the observer"));
         }
         let step = Step { action: StepAction::Replace, id, minion };
         group.ensure_majorities(&step, |id| !group.holders[&id].is_marked())

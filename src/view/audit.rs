@@ -116,7 +116,7 @@ impl<'a> Record<'a> {
                 format!("note that the name of {minion}, missing holder of {id}, is still listed")
             }
             Change::Return { minion, id } => format!("clear the mark on {minion}, holder of {id}"),
-            Change::Unretire { minion } => format!("end the retirement of {minion}"),
+            Change::Unretire { minion, .. } => format!("end the retirement of {minion}"),
             Change::Found { voters } => {
                 format!("found the ensemble with voters {}", listed(voters))
             }
@@ -151,7 +151,9 @@ fn describe(attributes: &Attributes) -> String {
     let address = attributes.address.iter().map(|address| format!(", at {address}"));
     let instance = attributes.instance.iter().map(|instance| format!(", instance {instance}"));
     let imported = attributes.imported.iter().map(|_| ", imported".to_owned());
-    let reused = attributes.reused_name.then(|| ", under a reused name".to_owned());
+    let reused = attributes.reused_name.map(|is_reused| {
+        if is_reused { ", under a reused name" } else { ", listed as alive" }.to_owned()
+    });
     address.chain(instance).chain(imported).chain(reused).collect()
 }
 
