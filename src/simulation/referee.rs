@@ -1,7 +1,7 @@
 //! The promises and their limits, as `docs/safety.md` states them.
 //!
-//! The referee keeps its own notes on what each inventory has shown. It reads the table only for
-//! who holds what, and never for marks.
+//! The referee keeps its own notes on what each inventory has shown. It does not ask the table
+//! what a mark rests on.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -34,6 +34,8 @@ struct Notes {
     mistakable: BTreeSet<Serial>,
     /// The names that were released on a listing's word, and whose keys have been listed ever since.
     lingering: BTreeSet<Minion>,
+    /// The date of the inventory that marked each holder.
+    marked_on: BTreeMap<Id, Timestamp>,
     is_fooled: bool,
 }
 
@@ -119,11 +121,10 @@ impl Referee {
             self.count("limit: an unnoticed namesake inherits");
         }
         if host.told != Some(id) {
-            let is_guarded =
-                before.retirement(&host.name).is_some_and(|old| old.instance.is_some());
-            let has_namesakes =
-                fleet.hosts.iter().filter(|other| other.name == host.name).count() > 1;
-            if has_namesakes && !is_guarded {
+            // Limit: the group remembers only the last machine that held an ID under the name.
+            let mut earlier = fleet.hosts[..serial].iter().filter(|other| other.name == host.name);
+            let remembered = before.retirement(&host.name).and_then(|old| old.instance.as_ref());
+            if earlier.next_back().is_some_and(|last| Some(&last.instance) != remembered) {
                 self.notes.mistakable.insert(serial);
             }
         }
@@ -171,6 +172,7 @@ impl Referee {
             ));
         }
         self.check_hold(before, after);
+        self.check_returns(sources, before, after);
         self.note_deaths(fleet, sources, before, after);
         self.note_absences(fleet, sources, before, after);
         self.check_losses(fleet, Some(sources), before, after);
@@ -183,6 +185,22 @@ impl Referee {
             |(id, holder): (&Id, &Holder)| (*id, holder.address.clone(), holder.instance.clone());
         let is_frozen = before.holders.iter().map(record).eq(after.holders.iter().map(record));
         self.require(is_frozen || !before.settings.hold(), "a group on hold has changed");
+    }
+
+    /// A dead voter that an old file brings back would count towards a majority.
+    fn check_returns(&mut self, sources: &Sources, before: &Group, after: &Group) {
+        for (id, now) in &after.holders {
+            let Some(was) = before.holders.get(id).filter(|was| was.generation == now.generation)
+            else {
+                continue;
+            };
+            if now.is_marked() && !was.is_marked() {
+                self.notes.marked_on.insert(*id, sources.date);
+            } else if was.is_marked() && !now.is_marked() {
+                let is_newer = self.notes.marked_on.remove(id) < Some(sources.date);
+                self.require(is_newer, &format!("an older inventory brought {} back", now.minion));
+            }
+        }
     }
 
     fn note_ties(&mut self, group: &Group) {
