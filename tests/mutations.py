@@ -37,7 +37,7 @@ MUTATIONS = [
     ),
     (
         "a voter is marked even where nothing is reclaimed",
-        "reconcile/absent.rs",
+        "reconcile/marks.rs",
         "let may_vote = group.may_vote(case.id);",
         "let may_vote = false;",
     ),
@@ -49,7 +49,7 @@ MUTATIONS = [
     ),
     (
         "a namesake waits for the grace",
-        "reconcile/absent.rs",
+        "reconcile/namesakes.rs",
         "let is_due = self.may_reclaim(case) && self.wait_until(case).is_none();",
         "let is_due = self.may_reclaim(case);",
     ),

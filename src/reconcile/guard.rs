@@ -35,76 +35,95 @@ impl Case<'_> {
         matches!(self.sighting, Sighting::Absent { .. })
     }
 
+    fn is_newly_absent(&self) -> bool {
+        self.is_absent() && !self.holder.is_marked()
+    }
+
+    fn is_at_risk(&self) -> bool {
+        self.is_absent() && self.spared.is_none()
+    }
+
+    fn tells_of_inventory(&self) -> bool {
+        !matches!(self.sighting, Sighting::Terminated { is_shown: false, .. })
+    }
+
     /// Whether some instance has its name, and none is recorded to compare that with.
     fn is_listed_by_name_alone(&self) -> bool {
         let Sighting::Present { presence, .. } = &self.sighting else { return false };
         self.holder.instance.is_none() && presence.0.iter().any(|entry| entry.instance.is_some())
     }
 
-    fn has_namesake(&self) -> bool {
+    pub(super) fn has_namesake(&self) -> bool {
         matches!(self.sighting, Sighting::Absent { namesake: Some(_) })
     }
 }
 
+/// Whether `missing` of `count` holders are too many to believe.
+fn is_most(missing: usize, count: usize) -> bool {
+    missing > 1 && 2 * missing > count
+}
+
+fn count(cases: &[&Case], test: impl Fn(&Case) -> bool) -> usize {
+    cases.iter().filter(|case| test(case)).count()
+}
+
 impl Pass<'_> {
     pub(super) fn judge(&self, cases: &[Case]) -> Belief {
-        let group = self.draft.group();
         if self.options.force || !cases.iter().any(Case::is_absent) {
             return Belief::Believed;
         }
-        let (mut witnesses, unconfirmed): (Vec<_>, Vec<_>) =
-            cases.iter().partition(|case| !case.holder.unconfirmed);
-        if witnesses.is_empty() && !group.in_doubt {
-            witnesses.extend(&unconfirmed);
-        }
-        // Another account may use the same names. Once that seems so, a name proves nothing.
-        if cases.iter().filter(|case| case.has_namesake()).count() > 1 {
-            witnesses.retain(|case| !case.is_listed_by_name_alone());
-        }
-        let absent: Vec<_> = witnesses.iter().filter(|case| case.is_absent()).collect();
-        let none_seen = absent.len() == witnesses.len();
-        let is_most = |count: usize| count > 1 && (2 * count > witnesses.len() || none_seen);
+        let cases: Vec<_> = cases.iter().filter(|case| case.tells_of_inventory()).collect();
+        let witnesses = self.witnesses(&cases);
+        let none_seen = witnesses.iter().all(|case| case.is_absent());
         // Marks that are there already were made by an inventory that was believed.
-        let is_news = group.in_doubt || absent.iter().any(|case| !case.holder.is_marked());
-        let at_risk = absent.iter().filter(|case| case.spared.is_none()).count();
+        let is_news =
+            self.draft.group().in_doubt || count(&witnesses, |case| case.is_newly_absent()) > 0;
+        let is_too_many =
+            |missing| is_news && (is_most(missing, witnesses.len()) || (none_seen && missing > 1));
 
-        let is_mentioned = self.options.named || absent.iter().any(|case| case.has_namesake());
-        let name = &group.name;
-        let refuse = |error: Error| {
-            Belief::Refused(error.with_hint(format!(
-                "if the inventory is right, run again with `--group {name} --force`"
-            )))
-        };
-        if is_news && is_most(at_risk) && (is_mentioned || !none_seen) {
-            let count = witnesses.len();
-            let earlier = if count < cases.len() { "earlier " } else { "" };
-            return refuse(error!(
-                Refused,
-                "{at_risk} of the {count} {earlier}holders of group {name} would be missing"
-            ));
-        }
-        if none_seen && !unconfirmed.is_empty() && self.options.named && is_news {
-            return refuse(error!(
-                Refused,
-                "the inventory has only holders of group {name} that came while it was in doubt"
-            ));
+        let has_namesakes = count(&witnesses, |case| case.has_namesake()) > 0;
+        let is_about_group = self.options.named || has_namesakes || !none_seen;
+        let at_risk = count(&witnesses, |case| case.is_at_risk());
+        if is_about_group && is_too_many(at_risk) {
+            let holders = if witnesses.len() < cases.len() { "earlier holders" } else { "holders" };
+            return self.refusal(format!("{at_risk} of the {} {holders}", witnesses.len()));
         }
         if none_seen && !self.options.named {
             return Belief::Unrelated;
         }
-        // Few witnesses must not put at risk the many holders that were assigned since.
-        let members: Vec<_> = cases.iter().filter(|case| !case.holder.stranger).collect();
-        let lost: Vec<_> =
-            members.iter().filter(|case| case.is_absent() && case.spared.is_none()).collect();
-        let (missing, count) = (lost.len(), members.len());
-        if missing > 1 && 2 * missing > count && lost.iter().any(|case| !case.holder.is_marked()) {
-            return refuse(error!(
-                Refused,
-                "{missing} of the {count} holders of group {name} would be missing"
-            ));
+        if none_seen && is_news && cases.iter().any(|case| case.holder.unconfirmed) {
+            return self.refusal("all earlier holders".to_owned());
         }
-        let unpinned = absent.iter().filter(|case| !case.holder.pinned).count();
-        if is_news && is_most(unpinned) { Belief::Suspect } else { Belief::Believed }
+
+        // Few witnesses must not put at risk the many holders that were assigned since.
+        let members: Vec<_> = cases.iter().copied().filter(|case| !case.holder.stranger).collect();
+        let at_risk = count(&members, |case| case.is_at_risk());
+        let is_sudden = members.iter().any(|case| case.is_at_risk() && case.is_newly_absent());
+        if is_sudden && is_most(at_risk, members.len()) {
+            return self.refusal(format!("{at_risk} of the {} holders", members.len()));
+        }
+        if is_too_many(count(&witnesses, |case| case.is_absent() && !case.holder.pinned)) {
+            return Belief::Suspect;
+        }
+        Belief::Believed
+    }
+
+    fn witnesses<'c, 'a>(&self, cases: &[&'c Case<'a>]) -> Vec<&'c Case<'a>> {
+        let mut witnesses = cases.to_vec();
+        if self.draft.group().in_doubt || cases.iter().any(|case| !case.holder.unconfirmed) {
+            witnesses.retain(|case| !case.holder.unconfirmed);
+        }
+        // Another account may use the same names. Once that seems so, a name proves nothing.
+        if count(cases, |case| case.has_namesake()) > 1 {
+            witnesses.retain(|case| !case.is_listed_by_name_alone());
+        }
+        witnesses
+    }
+
+    fn refusal(&self, who: String) -> Belief {
+        let name = &self.draft.group().name;
+        let hint = format!("if the inventory is right, run again with `--group {name} --force`");
+        Belief::Refused(error!(Refused, "{who} of group {name} would be missing").with_hint(hint))
     }
 
     /// Stores the belief, so that a wrong inventory gains nothing by being repeated.

@@ -6,6 +6,8 @@
 
 mod absent;
 mod guard;
+mod marks;
+mod namesakes;
 mod newcomers;
 mod plan;
 mod present;

@@ -5,18 +5,15 @@ use crate::table::{Group, Holder, Id, Identity, Instance, Strength};
 
 pub enum Sighting<'a> {
     /// Its machine exists, perhaps under another name. `twins` have its name too.
-    Present {
-        presence: Presence<'a>,
-        twins: Vec<Instance>,
-    },
+    Present { presence: Presence<'a>, twins: Vec<Instance> },
     /// Several machines, alive or not, could be the holder's, and no instance tells which.
     Ambiguous(Presence<'a>),
     /// Its machine is not listed. `namesake` is another machine that has its name.
-    Absent {
-        namesake: Option<Presence<'a>>,
-    },
+    Absent { namesake: Option<Presence<'a>> },
     Terminated {
         instance: Option<Instance>,
+        /// False if only an earlier inventory has shown it.
+        is_shown: bool,
         namesake: Option<Presence<'a>>,
     },
 }
@@ -53,14 +50,14 @@ pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a
         }
     }
 
-    // Only a voter's termination stays a mark for good. Any other was waiting for a hold or a pin.
-    if holder.is_terminated() && !group.may_vote(id) {
-        let namesake = namesake([other, living(&unknown)].concat(), group);
-        return Sighting::Terminated { instance: holder.instance.clone(), namesake };
-    }
-    if let Some(ended) = same.iter().find(|machine| machine.is_terminated()) {
-        let namesake = namesake([other, living(&unknown)].concat(), group);
-        return Sighting::Terminated { instance: ended.instance.clone(), namesake };
+    let ended = same.iter().find(|machine| machine.is_terminated());
+    // A marked holder without a vote was only waiting for a hold or a pin to end.
+    if ended.is_some() || (holder.is_terminated() && !group.may_vote(id)) {
+        return Sighting::Terminated {
+            instance: ended.and_then(|ended| ended.instance.clone()),
+            is_shown: ended.is_some(),
+            namesake: namesake([other, living(&unknown)].concat(), group),
+        };
     }
     // A listing outranks a cached grain, whichever of the two has the holder's instance.
     let is_listed = |machines: &[&Machine]| machines.iter().any(|entry| !entry.is_bare_name());
@@ -98,7 +95,11 @@ fn by_name_alone<'a>(
             None => holder.reused_name,
         };
         if !presence.is_alive() && !may_be_earlier {
-            return Sighting::Terminated { instance: ended.instance.clone(), namesake: None };
+            return Sighting::Terminated {
+                instance: ended.instance.clone(),
+                is_shown: true,
+                namesake: None,
+            };
         }
         // The voter may well be the terminated machine.
         if may_vote {

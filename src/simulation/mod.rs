@@ -5,6 +5,7 @@
 //! against that. `tests/mutations.py` shows that it fails without any one of the rules.
 
 mod fleet;
+mod notes;
 mod operator;
 mod referee;
 mod world;

@@ -72,6 +72,7 @@ mod holder;
 mod holder_rules;
 mod identity;
 mod import;
+mod import_checks;
 mod invariants;
 mod kind;
 #[cfg(test)]
