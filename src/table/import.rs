@@ -59,12 +59,25 @@ impl Draft {
         self.check_import(rows, options)?;
         let roster_before = self.group().roster.clone();
         let voters = self.voters_after(rows);
-        let moved = self.unseat_moved(rows)?;
+        let held_before: BTreeSet<Id> = self.group().holders.keys().copied().collect();
+        let mut moved = self.unseat_moved(rows)?;
         for row in rows {
-            match moved.get(&row.minion) {
-                Some(old) => self.seat_moved(row, old, options)?,
-                None => self.take_row(row, options)?,
+            let Some(mut old) = moved.remove(&row.minion) else {
+                self.take_row(row, options)?;
+                continue;
+            };
+            // An old name with a fresh ID is what a host looks like that was rebuilt since a backup.
+            if row.instance.is_none()
+                && !held_before.contains(&row.id)
+                && let Some(instance) = old.instance.take()
+            {
+                self.warn(format!(
+                    "{} has a fresh ID and may be a rebuilt host, so its instance, {instance}, \
+                     is no longer recorded; import with --inventory to record the right one",
+                    row.minion
+                ));
             }
+            self.seat_moved(row, &old, options)?;
         }
         let (Some(voters), Some(before)) = (voters, roster_before) else { return Ok(()) };
         // A founder that runs has data, and must never again start without.
@@ -94,14 +107,18 @@ impl Draft {
             self.weigh(id, &Evidence::of_request(row.instance.clone(), strength))?;
         }
         if self.group().holders[&id].is_marked() {
-            let (minion, command) = (&row.minion, self.group().vouching_command(id));
-            self.warn(format!("{minion} stays marked; if its machine exists, run `{command}`"));
+            self.warn_of_mark(row);
             attributes.instance = None;
         }
         self.update(id, attributes).map(drop)
     }
 
-    /// Gives a minion its new ID. It is the same machine, so it keeps all else.
+    fn warn_of_mark(&mut self, row: &Running) {
+        let (minion, command) = (&row.minion, self.group().vouching_command(row.id));
+        self.warn(format!("{minion} stays marked; if its machine exists, run `{command}`"));
+    }
+
+    /// Gives a minion its new ID, and keeps all else that `old` says about it.
     fn seat_moved(&mut self, row: &Running, old: &Holder, options: ImportOptions) -> Result<()> {
         let mut attributes = self.imported_attributes(row, Some(old), options);
         if attributes.address.is_none() {
@@ -116,6 +133,7 @@ impl Draft {
         if is_corrected || options.force || !old.is_terminated() {
             return Ok(());
         }
+        self.warn_of_mark(row);
         self.mark_as_before(row.id, old)
     }
 
