@@ -106,7 +106,9 @@ impl Group {
             (None, None) => (None, false),
         };
         // Only a removed voter's ID has a cooldown of its own.
-        let is_name_enough = !lost && (recorded.is_none() || freed.cools_until.is_none());
+        let was_voter = freed.cools_until.is_some();
+        let has_instances = recorded.is_some() || instance.is_some();
+        let is_name_enough = !(lost || (was_voter && has_instances));
         match Identity::of(recorded, instance) {
             Identity::Same => true,
             Identity::Other => false,

@@ -64,7 +64,10 @@ impl Group {
             return Ok(Enrolment::NoMatch);
         }
         let Some(retired) = self.retirement(minion) else { return Ok(Enrolment::Due) };
-        let is_new = evidence().iter().any(|evidence| evidence.ends_retirement(retired));
+        let is_new = evidence().iter().any(|evidence| {
+            evidence.ends_retirement(retired)
+                || (self.roster.is_some() && evidence.shows_successor(retired))
+        });
         Ok(if is_new { Enrolment::Due } else { Enrolment::Retired(retired.at) })
     }
 
@@ -109,15 +112,16 @@ impl Group {
         let holder = &self.holders[&id];
         let shown = facts.and_then(|facts| self.instance_in(&holder.minion, facts));
         self.ensure_holders_machine(id, shown.as_ref())?;
-        // A rebuilt host may compile its first pillar before it has the grain.
+        // A rebuilt host may compile its first pillar before it has the grain. An observer counts
+        // as a voter here, since a step may give it a vote.
         if let Some(path) = &self.settings.instance_from
             && facts.is_some()
             && shown.is_none()
             && holder.instance.is_some()
-            && self.may_vote(id)
+            && (self.is_tied_to_machine(id) || self.roster.is_some())
         {
             let (minion, name) = (&holder.minion, &self.name);
-            return Err(error!(Refused, "{minion} does not show its instance in {path}, so it may not be the voter of group {name}")
+            return Err(error!(Refused, "{minion} does not show its instance in {path}, so it may not be the holder of ID {id} in group {name}")
                 .with_hint(format!("provide {path}, or run `idalloc group set {name} --unset instance-from`")));
         }
         Ok(())

@@ -80,6 +80,13 @@ impl Evidence {
         };
         may_enrol && self.strength >= Strength::Machine && self.date >= retired.at
     }
+
+    /// Whether this shows another instance under the name of a lost machine, however weakly.
+    /// Cached grains are enough to have a voter removed, so they must also enrol its successor.
+    pub fn shows_successor(&self, retired: &Retired) -> bool {
+        let identity = Identity::of(retired.instance.as_ref(), self.instance.as_ref());
+        retired.lost && identity == Identity::Other && self.date >= retired.at
+    }
 }
 
 impl Draft {
