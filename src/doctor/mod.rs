@@ -53,6 +53,7 @@ pub fn examine(
         }
         Err(error) => error.clone().into(),
     }];
+    found.extend(groups.iter().flatten().filter_map(examine_doubt));
     let master = match Master::read(salt_config) {
         Ok(master) => master,
         Err(error) => {
@@ -67,4 +68,20 @@ pub fn examine(
     found.extend(key_store::examine(&master));
     found.extend(timer::examine(salt_config));
     found
+}
+
+/// A timer's passes over such a group can end with status 0, so nothing else draws attention to it.
+fn examine_doubt(group: &Group) -> Option<Diagnosis> {
+    if !group.in_doubt || !group.holders.values().any(|holder| holder.unconfirmed) {
+        return None;
+    }
+    let name = &group.name;
+    Some(Diagnosis::problem(
+        format!(
+            "group {name} has new holders, and an inventory lacked too many of its earlier ones"
+        ),
+        format!(
+            "correct the inventory; if it is right, run `idalloc reconcile` on it with `--group {name} --force`"
+        ),
+    ))
 }

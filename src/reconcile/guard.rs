@@ -88,7 +88,11 @@ impl Pass<'_> {
             let holders = if witnesses.len() < cases.len() { "earlier holders" } else { "holders" };
             return self.refusal(format!("{at_risk} of the {} {holders}", witnesses.len()));
         }
-        if none_seen && !self.options.named {
+        // The operator has vouched for these namesakes, and only the grace was left to wait for.
+        let is_vouched_for = !is_news
+            && witnesses.iter().all(|case| case.has_namesake() && case.holder.basis.namesake)
+            && has_namesakes;
+        if none_seen && !self.options.named && !is_vouched_for {
             return Belief::Unrelated;
         }
         if none_seen && is_news && cases.iter().any(|case| case.holder.unconfirmed) {

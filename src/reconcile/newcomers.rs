@@ -14,6 +14,8 @@ pub struct Newcomers {
     due: Vec<Claim>,
     /// Claims under a name that only a cloud has. Salt may know the machine by another.
     due_by_cloud_name: Vec<Claim>,
+    /// Whether the cloud's name for some holder is not its minion name.
+    pub cloud_has_other_names: bool,
     /// How many machines could not be matched, by what they lack.
     unmatched: BTreeMap<Lack, usize>,
 }
@@ -106,7 +108,7 @@ impl Pass<'_> {
                 Some(obstacle) => obstacle,
                 None => {
                     let claim = presence.claim(minion, group, facts);
-                    if presence.0.iter().all(|machine| machine.origin == Origin::Cloud) {
+                    if has_only_cloud_name(presence) {
                         return self.newcomers.due_by_cloud_name.push(claim);
                     }
                     return self.newcomers.due.push(claim);
@@ -138,6 +140,11 @@ impl Pass<'_> {
         if self.inventory.is_terminated(instance) {
             return Some(format!("its instance, {instance}, is terminated"));
         }
+        if has_only_cloud_name(presence)
+            && let Some(obstacle) = self.obstacle_to_cloud_name(instance)
+        {
+            return Some(obstacle);
+        }
         // A listing may have a machine under its short name, and Salt under its full one.
         let (_, near) = group.find(group.near_holder(minion)?)?;
         let is_listed =
@@ -150,6 +157,22 @@ impl Pass<'_> {
             "holder {} may be this machine; if it is, run `{command}`, and if not, `idalloc assign` it",
             near.minion
         ))
+    }
+
+    /// A machine must not be enrolled under the cloud's name if its minion has another.
+    fn obstacle_to_cloud_name(&self, instance: &Instance) -> Option<String> {
+        let is_this_machine = |old: &&Retired| old.instance.as_ref() == Some(instance);
+        let retired = self.draft.group().retired.iter().find(is_this_machine);
+        if let Some(old) = retired.filter(|old| !old.unlisted) {
+            return Some(format!(
+                "it was retired as {}; `idalloc assign` takes it back",
+                old.minion
+            ));
+        }
+        if self.newcomers.cloud_has_other_names && self.inventory.has(Origin::Keys) {
+            return Some("no key has that name, and the group's minions go by other names".into());
+        }
+        None
     }
 
     pub(super) fn assign_newcomers(&mut self) -> Result<()> {
@@ -201,4 +224,8 @@ impl Pass<'_> {
         }
         Ok(())
     }
+}
+
+fn has_only_cloud_name(presence: &Presence) -> bool {
+    presence.0.iter().all(|machine| machine.origin == Origin::Cloud)
 }

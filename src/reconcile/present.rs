@@ -60,6 +60,12 @@ impl Pass<'_> {
     fn note_other_names(&mut self, case: &Case, presence: &Presence) {
         let own = &case.holder.minion;
         for machine in &presence.0 {
+            let has_other_name = machine.minion.as_ref().is_some_and(|name| name != own);
+            if machine.origin == Origin::Matched
+                || (machine.origin == Origin::Cloud && has_other_name)
+            {
+                self.newcomers.cloud_has_other_names = true;
+            }
             let Some(name) = machine.minion.as_ref().filter(|name| *name != own) else { continue };
             // A cloud has its own names for machines, and no minion needs to follow them.
             let is_minions_name = machine.origin != Origin::Cloud
