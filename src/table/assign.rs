@@ -121,8 +121,7 @@ impl Draft {
     /// Refuses a machine that holds an ID under another of its names.
     pub(super) fn ensure_first_id(&self, claim: &Claim) -> Result<()> {
         let (group, Claim { minion, attributes, .. }) = (self.group(), claim);
-        let mut names = claim.names.clone();
-        attributes.address.iter().for_each(|address| names.add(address.as_str()));
+        let names = claim.names.clone().with_address(attributes.address.as_ref());
         let instance = attributes.instance.as_ref();
         let Some((id, holder)) = group.holder_on_machine(minion, instance, &names) else {
             return Ok(());

@@ -91,9 +91,7 @@ impl Group {
         // Salt reports `localhost` as the fqdn whenever name resolution fails.
         (!address.is_localhost()).then_some((address, AddressSource::Fact))
     }
-}
 
-impl Group {
     /// What a minion's own pillar request says about it.
     fn own_claim(&self, minion: &Minion, facts: &Facts) -> Claim {
         let mut names = MachineNames::default();

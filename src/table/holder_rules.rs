@@ -64,8 +64,7 @@ impl Draft {
             return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
                 .with_hint("release that first: a minion has one ID in a group"));
         }
-        let mut names = MachineNames::default();
-        attributes.address.iter().for_each(|address| names.add(address.as_str()));
+        let names = MachineNames::default().with_address(attributes.address.as_ref());
         let twin = group.holder_on_machine(new, attributes.instance.as_ref(), &names);
         if let Some((other_id, other)) = twin.filter(|(other, _)| *other != id) {
             let other = &other.minion;

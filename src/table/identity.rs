@@ -5,7 +5,7 @@
 
 use std::net::IpAddr;
 
-use super::{Group, Holder, Id, Instance, Minion, Reuse};
+use super::{Address, Group, Holder, Id, Instance, Minion, Reuse};
 use crate::error::{Error, Result, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,13 @@ impl MachineNames {
             self.add(first_label);
         }
         self.0.push(name);
+    }
+
+    pub fn with_address(mut self, address: Option<&Address>) -> Self {
+        if let Some(address) = address {
+            self.add(address.as_str());
+        }
+        self
     }
 
     /// A tag may have dots without being a DNS name, so it has no short form.

@@ -40,8 +40,7 @@ impl Draft {
         unlisted.holders.retain(|_, holder| !listed.contains(&holder.minion));
         let mut by_instance = BTreeMap::new();
         for Running { minion, instance, address, .. } in rows {
-            let mut names = MachineNames::default();
-            address.iter().for_each(|address| names.add(address.as_str()));
+            let names = MachineNames::default().with_address(address.as_ref());
             let twin = instance.as_ref().and_then(|instance| by_instance.insert(instance, minion));
             let (other, advice) =
                 match unlisted.holder_on_machine(minion, instance.as_ref(), &names) {
