@@ -1,6 +1,8 @@
 //! The one error type: a kind to branch on, a cause, and the next step.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
 /// The result of every fallible operation in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,13 +30,21 @@ pub enum ErrorKind {
 }
 
 /// Why an operation failed, and what to do about it.
+///
+/// The message is complete by itself. Where the operating system or etcd reported the failure,
+/// [`source`](std::error::Error::source) also has that error, for a program to look into.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
     store_fault: Option<StoreFault>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
+
+// Programs may rely on these. The source is never changed, so a panic cannot leave it broken.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 /// The two failures of a store that some commands treat in their own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +73,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: String) -> Self {
-        Self { kind, message, hint: None, store_fault: None }
+        Self { kind, message, hint: None, store_fault: None, source: None }
     }
 
     pub(crate) fn damaged(what: impl fmt::Display) -> Self {
@@ -93,6 +103,14 @@ impl Error {
         self
     }
 
+    pub(crate) fn caused_by(
+        mut self,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        self.source = Some(Arc::new(source));
+        self
+    }
+
     /// Names the place, such as a file or a line, in front of the cause.
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);
@@ -114,7 +132,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
 
 /// Quotes the start of some input for a message, however long or odd the input is.
 pub(crate) fn excerpt(text: &str) -> String {

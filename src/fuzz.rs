@@ -6,8 +6,9 @@
 use sha2::{Digest, Sha256};
 
 use crate::allocator::Allocator;
-use crate::inventory::{Inventory, Listing};
-use crate::observed::Observation;
+use crate::reconcile::Inventory;
+use crate::source::ids;
+use crate::source::inventory::Listing;
 use crate::store::memory::Memory;
 use crate::table::{Draft, Duration, Group, ImportOptions, Range, Settings, Stamp};
 use crate::target::{Facts, Target};
@@ -41,8 +42,7 @@ pub fn inventory(bytes: &[u8]) {
 /// What is imported must then show no drift.
 pub fn import(bytes: &[u8]) {
     let group = Group::blank("zk".parse().unwrap());
-    let Some(Ok(observation)) = text(bytes).map(|text| Observation::parse(&text, &group.name))
-    else {
+    let Some(Ok(observation)) = text(bytes).map(|text| ids::read(&text, &group.name)) else {
         return;
     };
     let observation = observation.resolve(&group, None);

@@ -33,7 +33,6 @@ mod error;
 #[doc(hidden)]
 pub mod fuzz;
 mod input;
-mod inventory;
 mod ledger;
 mod observed;
 mod probe;
@@ -41,6 +40,7 @@ mod reconcile;
 mod runtime;
 #[cfg(test)]
 mod simulation;
+mod source;
 mod store;
 mod table;
 mod target;

@@ -2,16 +2,20 @@
 //!
 //! These structs have no doc comments: clap would take one for the command's description.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
+use strum::VariantArray;
 
 use super::context::warn;
 use super::progress::Progress;
 use crate::allocator::Allocator;
 use crate::error::{Result, error};
-use crate::inventory::{self, Dating, Format, Inventory, NameFrom, Source};
 use crate::observed::Observation;
+use crate::reconcile::Inventory;
+use crate::source::inventory::{self, Dating, Format, NameFrom, Source};
 use crate::table::{Duration, GroupName, Reason, parse_time};
 use crate::target::Nodegroups;
 use crate::{clock, input};
@@ -141,11 +145,21 @@ pub struct ProbeArgs {
     pub probe_timeout: Duration,
 }
 
+/// Accepts the name of any variant of `T`, and lists the names in the help.
+pub fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantArray + Display + Copy + Send + Sync,
+{
+    PossibleValuesParser::new(T::VARIANTS.iter().map(T::to_string)).try_map(|name| {
+        T::VARIANTS.iter().copied().find(|value| value.to_string() == name).ok_or("unknown value")
+    })
+}
+
 pub fn time(text: &str) -> Result<Timestamp> {
     parse_time(text, clock::now())
 }
 
 pub fn observation(file: &Path, group: &GroupName) -> Result<Observation> {
-    Observation::parse(&input::read_file(file, input::MAX_BYTES)?, group)
+    crate::source::ids::read(&input::read_file(file, input::MAX_BYTES)?, group)
         .map_err(|error| error.at(file.display()))
 }

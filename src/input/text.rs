@@ -13,7 +13,7 @@ use crate::error::{Error, Result, error};
 pub fn open(path: &Path) -> Result<File> {
     let stdin = || io::stdin().as_fd().try_clone_to_owned().map(File::from);
     let opened = if path == Path::new("-") { stdin() } else { File::open(path) };
-    opened.map_err(|error| unreadable(&error).at(path.display()))
+    opened.map_err(|error| unreadable(error).at(path.display()))
 }
 
 pub fn read_file(path: &Path, limit: u64) -> Result<String> {
@@ -37,7 +37,7 @@ pub fn read(input: impl Read, size: u64, limit: u64) -> Result<String> {
         return Err(too_large());
     }
     let mut bytes = Vec::with_capacity(usize::try_from(size).unwrap_or(0) + 1);
-    decoder(input).take(limit + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+    decoder(input).take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() as u64 > limit {
         return Err(too_large());
     }
@@ -88,6 +88,8 @@ pub fn significant_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(trimmed).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
 
-fn unreadable(error: &io::Error) -> Error {
-    error!(Invalid, "cannot read it: {error}").with_hint("check the path and its permissions")
+fn unreadable(error: io::Error) -> Error {
+    error!(Invalid, "cannot read it: {error}")
+        .with_hint("check the path and its permissions")
+        .caused_by(error)
 }

@@ -1,21 +1,17 @@
 //! The IDs that hosts really have, as `import` and `drift --observed` read them.
 
 mod drift;
-mod myid;
 mod servers;
 
 pub use drift::{Finding, Status};
 pub use servers::Server;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 
-use crate::error::{Result, error, excerpt, listed};
-use crate::input::{Document, Sheet, significant_lines};
-use crate::inventory::{Inventory, Presence};
-use crate::table::{
-    Address, AddressSource, Group, GroupName, Holder, ImportedRole, Minion, Running,
-};
+use crate::error::listed;
+use crate::reconcile::{Inventory, Presence};
+use crate::table::{Address, AddressSource, Group, Holder, ImportedRole, Minion, Running};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
@@ -23,44 +19,10 @@ pub struct Observation {
     /// Who gave no usable ID, and what they gave instead.
     pub unknown: Vec<(String, String)>,
     /// The lines of a server list, which name hosts and not minions.
-    servers: Vec<Server>,
+    pub servers: Vec<Server>,
 }
 
 impl Observation {
-    /// `group` picks the rows of a file that has several groups, as `list --json` prints.
-    pub fn parse(text: &str, group: &GroupName) -> Result<Self> {
-        let mut observation = Self::default();
-        let servers = Server::parse_all(text)?;
-        if !servers.is_empty() {
-            observation.servers = servers;
-        } else if let Some(sheet) = Sheet::recognise(text).filter(|sheet| sheet.has("id")) {
-            observation.read_sheet(&sheet, group)?;
-        } else if let Some(document) = Document::recognise(text)? {
-            document
-                .roots()?
-                .into_iter()
-                .try_for_each(|root| observation.read_document(root, group))?;
-        }
-        if observation.running.is_empty()
-            && observation.unknown.is_empty()
-            && observation.servers.is_empty()
-        {
-            let start = significant_lines(text)
-                .next()
-                .map_or("nothing".to_owned(), |(_, line)| excerpt(line));
-            let hint = if text.contains("dynamicConfigFile") {
-                "give the file that dynamicConfigFile names"
-            } else {
-                "give a map of minion to ID, CSV with `minion` and `id`, a zoo.cfg or a `customservers` pillar"
-            };
-            return Err(error!(Invalid, "it has no IDs for group {group}; it starts with {start}")
-                .with_hint(hint));
-        }
-        let mut seen = HashSet::new();
-        observation.servers.retain(|server| seen.insert(server.clone()));
-        Ok(observation)
-    }
-
     /// Whether this names the members of an ensemble, so that none of them can be left out.
     pub fn is_server_list(&self) -> bool {
         !self.servers.is_empty()

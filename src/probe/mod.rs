@@ -25,10 +25,9 @@ type Answer = Result<Reading, String>;
 pub fn probe(group: &Group, limit: Duration) -> Result<Survey> {
     let kind = group.must_exist()?.settings.kind();
     if !matches!(kind, Kind::Zookeeper | Kind::Plain) {
-        return Err(error!(Refused, "idalloc cannot ask servers of kind {}", kind.name())
-            .with_hint(
-                "check them with their own tools; `idalloc roster settle --force` takes your word",
-            ));
+        return Err(error!(Refused, "idalloc cannot ask servers of kind {kind}").with_hint(
+            "check them with their own tools; `idalloc roster settle --force` takes your word",
+        ));
     }
     let port = group.settings.ports(Kind::Zookeeper).0["client"].get();
     let answers = Runtime::new()?.run(async {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::Presence;
 use super::guard::Belief;
 use super::sighting::Sighting;
 use super::{Case, Pass, Stems, Verdict};
 use crate::error::Result;
-use crate::inventory::Presence;
 use crate::table::{Departure, Holder, Identity, Minion, Reuse, rename_command};
 
 impl<'a> Pass<'a> {

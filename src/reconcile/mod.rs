@@ -6,6 +6,7 @@
 
 mod absent;
 mod guard;
+mod inventory;
 mod marks;
 mod namesakes;
 mod newcomers;
@@ -17,11 +18,11 @@ use std::cell::{LazyCell, OnceCell};
 use std::collections::{HashMap, HashSet};
 
 use guard::Belief;
+pub use inventory::{Inventory, Machine, Origin, Presence, State};
 pub use plan::{Entry, Plan, Verdict};
 use sighting::{Sighting, sight};
 
 use crate::error::{Error, Result};
-use crate::inventory::Inventory;
 use crate::table::{Draft, Duration, Holder, Id, Minion};
 use crate::target::Target;
 

@@ -1,8 +1,8 @@
 //! Holders whose machines are gone while another machine has their name.
 
+use super::Presence;
 use super::{Case, Pass, Verdict};
 use crate::error::{Error, ErrorKind, Result, error, listed};
-use crate::inventory::Presence;
 use crate::table::{Draft, Reuse};
 
 impl Pass<'_> {

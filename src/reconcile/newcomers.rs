@@ -3,9 +3,9 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::{Origin, Presence};
 use super::{Pass, Verdict};
 use crate::error::{Error, ErrorKind, Result, listed};
-use crate::inventory::{Origin, Presence};
 use crate::table::{Claim, Enrolment, Instance, Minion, Retired};
 use crate::target::{Facts, Lack};
 

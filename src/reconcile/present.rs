@@ -1,8 +1,8 @@
 //! Holders whose machines exist. They keep their IDs, whatever else has changed.
 
 use super::{Case, Pass, Verdict};
+use super::{Machine, Origin, Presence};
 use crate::error::{Result, error, listed};
-use crate::inventory::{Machine, Origin, Presence};
 use crate::table::{Attributes, Change, Group, Holder, Identity, Instance, rename_command};
 
 impl Pass<'_> {

@@ -1,6 +1,6 @@
 //! What an inventory says about one holder's machine.
 
-use crate::inventory::{Inventory, Machine, Origin, Presence};
+use super::{Inventory, Machine, Origin, Presence};
 use crate::table::{Group, Holder, Id, Identity, Instance, Strength};
 
 pub enum Sighting<'a> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use serde_json::value::to_raw_value;
 
-use crate::inventory::{Machine, Origin, Presence, State};
+use crate::reconcile::{Machine, Origin, Presence, State};
 use crate::table::{Address, Duration, Id, Instance, Minion};
 use crate::target::Facts;
 

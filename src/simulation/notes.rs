@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::fleet::{Cloud, Fleet, Host, Serial, Sources};
 use super::referee::Referee;
 use super::world::Policy;
-use crate::inventory::{Origin, State};
+use crate::reconcile::{Origin, State};
 use crate::table::{Group, Holder, Id, Instance, Minion, Revision};
 
 #[derive(Default)]

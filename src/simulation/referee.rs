@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::fleet::{Cloud, Fleet, Serial, Sources};
 use super::notes::{Notes, Owner};
 use super::world::{GRACE, Site};
-use crate::inventory::{Origin, State};
+use crate::reconcile::{Origin, State};
 use crate::reconcile::{Plan, Verdict};
 use crate::table::{Group, Holder, Id, Minion};
 

@@ -2,7 +2,7 @@
 
 use super::fleet::{Cloud, Fleet, Naming, Serial, Sources};
 use super::referee::Referee;
-use crate::inventory::Inventory;
+use crate::reconcile::Inventory;
 use crate::reconcile::{Options, reconcile};
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{Claim, Draft, Duration, Enroll, Minion, Range, Reuse, Settings};

@@ -1,4 +1,4 @@
-//! The programs that idalloc knows by name, and their ports.
+//! The programs that idalloc knows by name, and the settings that each has by default.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,40 +7,77 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Duration, Id};
 use crate::error::{Error, Result, error, excerpt};
 
 /// The program that a group's members run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Kind {
+    /// Any program that needs only a number.
     #[default]
     Plain,
+    /// Apache ZooKeeper.
     Zookeeper,
+    /// Apache Kafka.
     Kafka,
+    /// ClickHouse Keeper.
     ClickhouseKeeper,
+    /// etcd.
     Etcd,
 }
 
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Plain => "plain",
-            Self::Zookeeper => "zookeeper",
-            Self::Kafka => "kafka",
-            Self::ClickhouseKeeper => "clickhouse-keeper",
-            Self::Etcd => "etcd",
-        }
-    }
+/// Whether a freed ID is handed out again.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Reuse {
+    /// A newcomer gets the lowest free ID, even if another machine had it before.
+    Lowest,
+    /// No ID ever goes to a second machine.
+    Never,
+}
 
-    /// The program's usual ports, by name.
-    pub fn ports(self) -> &'static [(&'static str, u16)] {
-        match self {
-            Self::Plain => &[],
-            Self::Zookeeper => &[("client", 2181), ("election", 3888), ("quorum", 2888)],
-            Self::Kafka => &[("client", 9092), ("controller", 9093)],
-            Self::ClickhouseKeeper => &[("client", 9181), ("raft", 9234)],
-            Self::Etcd => &[("client", 2379), ("peer", 2380)],
-        }
+/// The settings of a group whose operator chose only the kind.
+pub(super) struct Defaults {
+    /// The range is from 1 to this ID.
+    pub last_id: Id,
+    pub reuse: Reuse,
+    pub cooldown: Duration,
+    pub ports: &'static [(&'static str, u16)],
+}
+
+impl Kind {
+    /// Defaults are not stored. They are part of the stored format, so a row must never change.
+    pub(super) fn defaults(self) -> Defaults {
+        use Reuse::{Lowest, Never};
+        let (last_id, reuse, cooldown_minutes, ports): (_, _, _, &[_]) = match self {
+            Self::Plain => (255, Lowest, 0, &[]),
+            // With TTL nodes on, server 255 follows but fails whenever it leads.
+            Self::Zookeeper => {
+                (254, Lowest, 60, &[("client", 2181), ("election", 3888), ("quorum", 2888)])
+            }
+            Self::Kafka => (1000, Lowest, 0, &[("client", 9092), ("controller", 9093)]),
+            Self::ClickhouseKeeper => (255, Never, 0, &[("client", 9181), ("raft", 9234)]),
+            Self::Etcd => (255, Lowest, 0, &[("client", 2379), ("peer", 2380)]),
+        };
+        Defaults { last_id, reuse, cooldown: Duration::minutes(cooldown_minutes), ports }
     }
 }
 

@@ -66,7 +66,6 @@ mod draft;
 mod enroll;
 mod event;
 mod evidence;
-mod founding;
 mod group;
 mod holder;
 mod holder_rules;
@@ -76,14 +75,11 @@ mod import_checks;
 mod invariants;
 mod kind;
 #[cfg(test)]
-mod model_test;
+mod model_tests;
 mod names;
 mod range;
 mod roster;
-#[cfg(test)]
-mod roster_test;
 mod settings;
-mod steps;
 #[cfg(test)]
 pub mod testbed;
 mod time;
@@ -101,11 +97,11 @@ pub use holder::{AddressSource, Gone, Holder, ImportedRole};
 pub use holder_rules::Fence;
 pub use identity::{Identity, MachineNames};
 pub use import::{ImportOptions, Running};
-pub use kind::{Kind, Ports};
+pub use kind::{Kind, Ports, Reuse};
 pub use names::{GroupName, Instance, Minion, Reason};
 pub use range::Range;
 pub use roster::{Role, Roster, Step, StepAction};
-pub use settings::{Enroll, Reuse, Settings};
+pub use settings::{Enroll, Settings};
 pub use time::{Duration, parse_time};
 
 /// The most holders that one group may have.

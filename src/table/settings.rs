@@ -6,23 +6,21 @@ use std::num::{NonZeroU8, NonZeroU16};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Duration, FactPath, Kind, Ports, Range, is_default};
+use super::{Duration, FactPath, Kind, Ports, Range, Reuse, is_default};
 use crate::error::{Result, error, listed};
 use crate::target::{Nodegroups, Target};
 
-/// Whether a freed ID is handed out again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Reuse {
-    Lowest,
-    Never,
-}
-
 /// When minions that match the target get their ID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Enroll {
+    /// In the next `idalloc reconcile`.
     Reconcile,
+    /// When the minion asks for its pillar.
     Pillar,
 }
 
@@ -68,26 +66,15 @@ impl Settings {
     }
 
     pub fn range(&self) -> Range {
-        self.range.clone().unwrap_or_else(|| match self.kind() {
-            // With TTL nodes on, server 255 follows but fails whenever it leads.
-            Kind::Zookeeper => Range::up_to(254),
-            Kind::Kafka => Range::up_to(1000),
-            _ => Range::up_to(255),
-        })
+        self.range.clone().unwrap_or_else(|| Range::up_to(self.kind().defaults().last_id))
     }
 
     pub fn reuse(&self) -> Reuse {
-        self.reuse.unwrap_or(match self.kind() {
-            Kind::ClickhouseKeeper => Reuse::Never,
-            _ => Reuse::Lowest,
-        })
+        self.reuse.unwrap_or(self.kind().defaults().reuse)
     }
 
     pub fn cooldown(&self) -> Duration {
-        self.cooldown.unwrap_or(match self.kind() {
-            Kind::Zookeeper => Duration::minutes(60),
-            _ => Duration::ZERO,
-        })
+        self.cooldown.unwrap_or(self.kind().defaults().cooldown)
     }
 
     pub fn grace(&self) -> Duration {
@@ -117,7 +104,7 @@ impl Settings {
             let chosen = self.ports.0.get(name).copied();
             Some((name.to_owned(), chosen.or(NonZeroU16::new(usual))?))
         };
-        Ports(program.ports().iter().filter_map(port).collect())
+        Ports(program.defaults().ports.iter().filter_map(port).collect())
     }
 
     /// Every setting with the value that is in force.
@@ -142,7 +129,7 @@ impl Settings {
 
     /// Refuses settings that make no sense together.
     pub(super) fn validate(&self) -> Result<()> {
-        let kind = self.kind().name();
+        let kind = self.kind();
         let ports = self.ports(self.kind());
         if let Some(name) = self.ports.0.keys().find(|name| !ports.0.contains_key(*name)) {
             let hint = if ports.0.is_empty() {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::members::{Members, Scope};
 use crate::error::Result;
-use crate::inventory::Presence;
+use crate::reconcile::Presence;
 use crate::table::{Claim, Draft, Enroll, Enrolment, Group, Holder, Id, Minion, Stamp};
 
 pub fn explain(

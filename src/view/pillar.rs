@@ -26,7 +26,7 @@ struct Membership<'a> {
     quorum: Option<Quorum>,
     /// Ready-made values, under the name of the kind.
     #[serde(flatten)]
-    values: BTreeMap<&'static str, Value>,
+    values: BTreeMap<String, Value>,
 }
 
 #[derive(Serialize)]
@@ -74,7 +74,7 @@ impl<'a> Membership<'a> {
             generation: holder.generation,
             members: group.holders.iter().map(member).collect(),
             quorum,
-            values: values.map(|values| (kind.name(), values)).into_iter().collect(),
+            values: values.map(|values| (kind.to_string(), values)).into_iter().collect(),
         })
     }
 }

@@ -5,7 +5,7 @@ use crate::cli::arguments::InventoryArgs;
 use crate::cli::output::cell;
 use crate::clock;
 use crate::error::Result;
-use crate::inventory::Presence;
+use crate::reconcile::Presence;
 use crate::table::Minion;
 use crate::view::explanation::explain;
 

@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
 use crate::cli::Context;
-use crate::cli::arguments::{InventoryArgs, NodegroupArgs};
+use crate::cli::arguments::{InventoryArgs, NodegroupArgs, one_of};
 use crate::cli::context::warn;
 use crate::cli::output::{Label, tell};
 use crate::error::Result;
-use crate::inventory::Dating;
+use crate::source::inventory::Dating;
 use crate::target::{Facts, Target, TargetType};
 
 #[derive(clap::Args)]
@@ -19,6 +19,7 @@ pub struct Args {
     target: String,
     /// How to read it
     #[arg(long = "type", value_name = "TYPE", default_value = "compound")]
+    #[arg(value_parser = one_of::<TargetType>())]
     kind: TargetType,
     /// What parts the keys, for the grain and pillar types
     #[arg(long, value_name = "CHAR", default_value = ":")]

@@ -8,8 +8,8 @@ use crate::cli::context::mention;
 use crate::cli::output::{Label, cell};
 use crate::cli::progress::Progress;
 use crate::error::{Result, error};
-use crate::inventory::Dating;
 use crate::reconcile::{Entry, Options, Plan, Verdict, reconcile};
+use crate::source::inventory::Dating;
 use crate::table::{Duration, GroupName};
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@ use std::num::NonZeroU8;
 use serde_json::Value;
 
 use crate::cli::Context;
-use crate::cli::arguments::{ChangeArgs, NodegroupArgs};
+use crate::cli::arguments::{ChangeArgs, NodegroupArgs, one_of};
 use crate::error::Result;
 use crate::table::{Duration, Enroll, FactPath, GroupName, Kind, Ports, Range, Reuse, Settings};
 
@@ -18,13 +18,13 @@ pub struct Args {
     /// The group
     group: GroupName,
     /// The program that the members run; supplies defaults and ready-made pillar values
-    #[arg(long)]
+    #[arg(long, value_parser = one_of::<Kind>())]
     kind: Option<Kind>,
     /// The IDs to hand out, such as 1-99,200-210 [default: 1-255, or the kind's]
     #[arg(long)]
     range: Option<Range>,
     /// Whether a freed ID is handed out again [default: lowest, or the kind's]
-    #[arg(long)]
+    #[arg(long, value_parser = one_of::<Reuse>())]
     reuse: Option<Reuse>,
     /// How long a freed ID is kept for its last holder [default: 0, or the kind's]
     #[arg(long, value_name = "DURATION")]
@@ -38,7 +38,7 @@ pub struct Args {
     #[command(flatten)]
     nodegroups: NodegroupArgs,
     /// When matching minions get their ID [default: reconcile]
-    #[arg(long)]
+    #[arg(long, value_parser = one_of::<Enroll>())]
     enroll: Option<Enroll>,
     /// The grain that gives a holder's address, or I@KEY for the pillar [default: fqdn]
     #[arg(long, alias = "address_from", value_name = "GRAIN")]

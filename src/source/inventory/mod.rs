@@ -8,9 +8,7 @@ mod azure;
 mod cloud;
 mod format;
 mod gcloud;
-mod joined;
 mod keys;
-mod machine;
 mod names;
 mod native;
 mod reclass;
@@ -19,7 +17,5 @@ mod source;
 
 pub use cloud::NameFrom;
 pub use format::{Format, Listing};
-pub use joined::Inventory;
-pub use machine::{Machine, Origin, Presence, State};
 pub use names::reject_message;
 pub use source::{Dating, Options, Source, load};

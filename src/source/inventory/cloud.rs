@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use super::{Listing, Machine, State};
+use super::Listing;
 use crate::error::{Error, Result, error, excerpt};
 use crate::input::{Node, Object};
+use crate::reconcile::{Machine, State};
 
 /// Which of an instance's fields is its minion name.
 #[derive(Clone, Debug, PartialEq, Eq)]

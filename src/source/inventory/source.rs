@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Format, Inventory, Listing, NameFrom, Origin, keys};
+use super::{Format, Listing, NameFrom, keys};
 use crate::clock;
 use crate::error::{Result, error};
 use crate::input;
+use crate::reconcile::{Inventory, Origin};
 use crate::table::Duration;
 
 /// The kernel dates files by a clock that ticks as rarely as every 10 ms. Without this allowance,

@@ -2,9 +2,10 @@
 
 use serde_json::value::RawValue;
 
-use super::{Listing, Machine, State, names};
+use super::{Listing, names};
 use crate::error::{Result, error, excerpt};
 use crate::input::{Node, Sheet};
+use crate::reconcile::{Machine, State};
 
 const FIELDS: [&str; 6] = ["minion", "state", "address", "instance", "grains", "pillar"];
 

@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::{Machine, NameFrom, Origin, aws, azure, gcloud, keys, names, native, reclass, returns};
+use super::{NameFrom, aws, azure, gcloud, keys, names, native, reclass, returns};
 use crate::error::{Result, error, excerpt};
 use crate::input::{Document, Node, Object, Sheet, significant_lines};
+use crate::reconcile::{Machine, Origin};
 use crate::table::Minion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

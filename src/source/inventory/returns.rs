@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
-use super::{Format, Listing, Machine};
+use super::{Format, Listing};
 use crate::error::Result;
 use crate::input::{Node, Object};
+use crate::reconcile::Machine;
 use crate::table::Address;
 
 /// `manage.status`. A minion that is down still exists.

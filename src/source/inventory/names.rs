@@ -1,8 +1,9 @@
 //! Lists of names. Any text could pass for one, so these readers are the most suspicious.
 
-use super::{Listing, Machine};
+use super::Listing;
 use crate::error::{Result, error, excerpt};
 use crate::input::{Node, significant_lines};
+use crate::reconcile::Machine;
 use crate::table::Minion;
 
 /// What programs print in place of an answer, and what error objects have as keys.

@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
-use super::testbed::{Testbed, minion, seeded};
-use super::{
+use crate::error::Result;
+use crate::reconcile::{Inventory, Machine, State};
+use crate::reconcile::{Options, reconcile};
+use crate::table::testbed::{Testbed, minion, seeded};
+use crate::table::{
     Claim, Draft, Duration, Fence, Group, Id, ImportOptions, ImportedRole, Running, Settings,
     StepAction,
 };
-use crate::error::Result;
-use crate::inventory::{Inventory, Machine, State};
-use crate::reconcile::{Options, reconcile};
 
 #[derive(Clone, Debug)]
 enum Command {

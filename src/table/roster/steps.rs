@@ -5,8 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Attributes, Change, Departure, Draft, Group, Holder, Id, Minion, Step, StepAction};
 use crate::error::{Error, ErrorKind, Result, error, listed};
+use crate::table::{
+    Attributes, Change, Departure, Draft, Group, Holder, Id, Minion, Step, StepAction,
+};
 
 impl Group {
     /// The one next change; `None` when the roster is as asked. `named` is the voter to take out.
@@ -122,7 +124,7 @@ impl Draft {
     }
 
     /// Refuses to take `id` from its holder while its vote may count.
-    pub(super) fn respect_vote(&self, id: Id) -> Result<()> {
+    pub(in crate::table) fn respect_vote(&self, id: Id) -> Result<()> {
         let (group, name) = (self.group(), &self.group().name);
         if !group.may_vote(id) {
             return Ok(());
@@ -135,7 +137,7 @@ impl Draft {
             .with_hint(format!("take it out with `{}`", group.removal_command(minion))))
     }
 
-    pub(super) fn ensure_voter_replaceable(
+    pub(in crate::table) fn ensure_voter_replaceable(
         &self,
         id: Id,
         new: &Attributes,

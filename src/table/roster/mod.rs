@@ -1,12 +1,17 @@
 //! Who votes in a quorum group, and the step that has yet to settle.
 
+mod founding;
+mod steps;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Group, Id, Minion};
 use crate::error::{Result, error};
+use crate::table::{Address, Group, Id, Minion};
 
 /// The published voters of a quorum group. Its other holders are observers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,11 +71,11 @@ impl fmt::Display for Step {
 }
 
 impl Roster {
-    pub(super) fn founded(voters: BTreeSet<Id>) -> Self {
+    pub(in crate::table) fn founded(voters: BTreeSet<Id>) -> Self {
         Self { founders: voters.clone(), voters, pending: None }
     }
 
-    pub(super) fn adopted(voters: BTreeSet<Id>) -> Self {
+    pub(in crate::table) fn adopted(voters: BTreeSet<Id>) -> Self {
         Self { founders: BTreeSet::new(), voters, pending: None }
     }
 
@@ -78,12 +83,12 @@ impl Roster {
         self.founders.is_empty() && self.pending.is_none()
     }
 
-    pub(super) fn take(&mut self, step: Step) {
+    pub(in crate::table) fn take(&mut self, step: Step) {
         self.voters = step.applied_to(&self.voters);
         self.pending = Some(step);
     }
 
-    pub(super) fn settle(&mut self) {
+    pub(in crate::table) fn settle(&mut self) {
         self.founders.clear();
         self.pending = None;
     }
@@ -109,7 +114,7 @@ impl Group {
     }
 
     /// A voter, other than the holder of `id`, that has this address.
-    pub(super) fn other_voter_at(&self, id: Id, address: &Address) -> Option<&Minion> {
+    pub(in crate::table) fn other_voter_at(&self, id: Id, address: &Address) -> Option<&Minion> {
         let others = self.voters()?.iter().filter(|&&other| other != id);
         let mut others = others.filter_map(|other| self.holders.get(other));
         let is_there = |own: &Address| own.canonical() == address.canonical();
@@ -133,7 +138,7 @@ impl Group {
         })
     }
 
-    pub(super) fn settled_roster(&self) -> Result<&Roster> {
+    pub(in crate::table) fn settled_roster(&self) -> Result<&Roster> {
         let (roster, name) = (self.published_roster()?, &self.name);
         if roster.is_settled() {
             return Ok(roster);

@@ -1,11 +1,14 @@
 //! All sources of one pass, joined so that the entries of one machine lie under one name.
 
+mod machine;
+
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::{Machine, Origin, Presence, State};
+pub use machine::{Machine, Origin, Presence, State};
+
 use crate::table::{Instance, MachineNames, Minion};
 
 /// A dated list of the machines that exist.

@@ -1,16 +1,51 @@
 //! IDs by minion: maps, sheets, and zookeeper-formula's `customservers`.
 
-use super::{Observation, Server};
+use std::collections::HashSet;
+
 use crate::error::{Result, error, excerpt};
-use crate::input::{Node, Object, Sheet};
-use crate::inventory::reject_message;
+use crate::input::{Document, Node, Object, Sheet, significant_lines};
+use crate::observed::{Observation, Server};
+use crate::source::inventory::reject_message;
 use crate::table::{GroupName, Id, ImportedRole, Running};
 
 /// One row's cells, by column.
 type Cells<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// `group` picks the rows of a file that has several groups, as `list --json` prints.
+pub fn read(text: &str, group: &GroupName) -> Result<Observation> {
+    let mut observation = Observation::default();
+    let servers = Server::parse_all(text)?;
+    if !servers.is_empty() {
+        observation.servers = servers;
+    } else if let Some(sheet) = Sheet::recognise(text).filter(|sheet| sheet.has("id")) {
+        observation.read_sheet(&sheet, group)?;
+    } else if let Some(document) = Document::recognise(text)? {
+        document
+            .roots()?
+            .into_iter()
+            .try_for_each(|root| observation.read_document(root, group))?;
+    }
+    if observation.running.is_empty()
+        && observation.unknown.is_empty()
+        && observation.servers.is_empty()
+    {
+        let start =
+            significant_lines(text).next().map_or("nothing".to_owned(), |(_, line)| excerpt(line));
+        let hint = if text.contains("dynamicConfigFile") {
+            "give the file that dynamicConfigFile names"
+        } else {
+            "give a map of minion to ID, CSV with `minion` and `id`, a zoo.cfg or a `customservers` pillar"
+        };
+        return Err(error!(Invalid, "it has no IDs for group {group}; it starts with {start}")
+            .with_hint(hint));
+    }
+    let mut seen = HashSet::new();
+    observation.servers.retain(|server| seen.insert(server.clone()));
+    Ok(observation)
+}
+
 impl Observation {
-    pub(super) fn read_sheet(&mut self, sheet: &Sheet, group: &GroupName) -> Result<()> {
+    fn read_sheet(&mut self, sheet: &Sheet, group: &GroupName) -> Result<()> {
         let rows = sheet.rows(|row| {
             // Some exporters write whole numbers as `7.0`.
             let id = row.get("id").map(|id| id.strip_suffix(".0").unwrap_or(id));
@@ -22,7 +57,7 @@ impl Observation {
         Ok(())
     }
 
-    pub(super) fn read_document(&mut self, root: Node, group: &GroupName) -> Result<()> {
+    fn read_document(&mut self, root: Node, group: &GroupName) -> Result<()> {
         if root.is_list() {
             for row in root.items()? {
                 let fields = row.object()?;

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Listing, Machine};
+use super::Listing;
 use crate::error::Result;
 use crate::input::{Node, Object};
+use crate::reconcile::Machine;
 
 pub fn read(object: &Object, listing: &mut Listing) -> Result<()> {
     for (name, node) in object.require("nodes")?.object()?.entries {

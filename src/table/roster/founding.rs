@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Change, Draft, Group, Id, ImportedRole};
 use crate::error::{Result, error, listed};
+use crate::table::{Change, Draft, Group, Id, ImportedRole};
 
 impl Group {
     /// The change that publishes the first voters, or what has to happen first.
-    pub(super) fn founding(&self) -> Result<Change> {
+    pub(in crate::table) fn founding(&self) -> Result<Change> {
         let (name, wanted) = (&self.name, self.wanted_voters()?);
         if self.holders.values().any(|holder| holder.imported.is_some()) {
             return self.adoption(wanted);
@@ -65,7 +65,7 @@ impl Group {
 }
 
 impl Draft {
-    pub(super) fn found_if_ready(&mut self) -> Result<()> {
+    pub(in crate::table) fn found_if_ready(&mut self) -> Result<()> {
         let group = self.group();
         if group.roster.is_some() || group.settings.voters.is_none() {
             return Ok(());
