@@ -52,7 +52,9 @@ impl Config {
         })?;
         let mut config = Self { file: Some(path.to_owned()), ..config.unwrap_or_default() };
         let base = path.parent().unwrap_or(path);
-        config.etcd.iter_mut().for_each(|credentials| credentials.anchor(base));
+        if let Some(credentials) = &mut config.etcd {
+            credentials.anchor(base);
+        }
         Ok(config)
     }
 

@@ -5,7 +5,8 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::allocator::Allocator;
+use crate::allocator::{Actor, Allocator, Caller};
+use crate::ops::restore::{self, Restore};
 use crate::reconcile::Inventory;
 use crate::source::ids;
 use crate::source::inventory::Listing;
@@ -77,16 +78,20 @@ pub fn backup(bytes: &[u8]) {
         sealed += &format!("{parent} {json}\n");
     }
     sealed += &format!("end {revision}:{parent}\n");
+    let caller = Caller::new(Actor::named("fuzz"));
     for backup in [bytes, sealed.as_bytes()] {
         let allocator = Allocator::new(Box::<Memory>::default());
-        if allocator.restore(backup, allocator.loader().unwrap(), true).is_ok() {
-            let table = ledger::check(&mut allocator.history().unwrap(), None).unwrap();
+        if restore::load(&caller, &Restore::default(), backup, allocator.loader().unwrap()).is_ok()
+        {
+            let table = ledger::check(&mut allocator.history(&|_, _| {}).unwrap(), None).unwrap();
             for group in table.groups.into_values() {
                 let _ = (group.next_step(None), group.usage(jiff::Timestamp::UNIX_EPOCH));
                 let minions: Vec<_> =
                     group.holders.values().map(|holder| holder.minion.clone()).collect();
                 let groups = [group];
-                minions.iter().for_each(|minion| drop(Pillar::new(&groups, minion)));
+                minions
+                    .iter()
+                    .for_each(|minion| drop(Pillar::new(minion, &groups, &Default::default())));
             }
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! An [`Allocator`] gives each minion the lowest free ID of a group and keeps it so, across
 //! processes, crashes and changes of address. It works on the same table as the `idalloc` command,
-//! which adds group settings, reconciling, rosters and the audit.
+//! which adds reconciling, rosters and the audit.
 //!
 //! ```
 //! use idalloc::{Allocator, Claim, Minion};
@@ -20,22 +20,51 @@
 //! assert_eq!(allocator.assign(&zk, Claim::new(b).address("10.0.0.7".parse()?))?, 2);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A [`Call`] says who makes a change and why, and returns its warnings too:
+//!
+//! ```
+//! use idalloc::{Allocator, Claim, ErrorKind, Fence, GroupSettings, Kind, Minion};
+//!
+//! # let directory = tempfile::tempdir()?;
+//! let allocator = Allocator::init(directory.path())?;
+//! let (kafka, broker): (_, Minion) = ("kafka".parse()?, "broker-a".parse()?);
+//! let call = allocator.call().actor("autoscaler").reason("scale event 42".parse()?);
+//!
+//! let mut settings = GroupSettings::default();
+//! settings.kind = Some(Kind::Kafka);
+//! settings.range = Some("100-199".to_owned());
+//! call.set_group(&kafka, settings)?;
+//!
+//! let done = call.assign(&kafka, Claim::new(broker.clone()).instance("i-new".parse()?))?;
+//! assert_eq!((done.value, done.warnings.len()), (100, 0));
+//! assert_eq!(allocator.pillar(&broker)?["idalloc"]["kafka"]["id"], 100);
+//!
+//! // A late notice that an earlier machine of this name has ended frees nothing.
+//! let late = call.release(&kafka, &broker, Fence::default().instance("i-old".parse()?));
+//! assert_eq!(late.unwrap_err().kind(), ErrorKind::Conflict);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![warn(missing_docs)]
 
 mod allocator;
+mod api;
 mod cli;
 mod clock;
 mod config;
 mod doctor;
+mod driver;
 mod error;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
+mod heal;
+mod hosts;
 mod input;
 mod ledger;
 mod observed;
-mod probe;
+mod ops;
 mod reconcile;
 mod runtime;
 #[cfg(test)]
@@ -46,9 +75,11 @@ mod table;
 mod target;
 mod view;
 
-pub use allocator::{Allocator, Assignment};
+pub use allocator::Allocator;
+pub use api::{Call, Done, GroupSettings};
 /// The `idalloc` command. It is public only so that `main.rs` can call it.
 #[doc(hidden)]
 pub use cli::main as cli_main;
 pub use error::{Error, ErrorKind, Result};
-pub use table::{Address, Claim, GroupName, Instance, Minion};
+pub use table::{Address, Claim, Enroll, Fence, GroupName, Instance, Kind, Minion, Reason, Reuse};
+pub use view::assignment::Assignment;

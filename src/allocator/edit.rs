@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::error::{Result, error};
 use crate::ledger::Reader;
-use crate::table::{Draft, Event, Group, GroupName, Identity, MAX_GROUPS, Minion, Settings, Stamp};
+use crate::table::{Draft, Event, Group, GroupName, MAX_GROUPS, Settings, Stamp};
 
 pub struct Edit<'a, 'b> {
     pub reader: &'a mut Reader<'b>,
@@ -57,61 +57,32 @@ impl<'a, 'b> Edit<'a, 'b> {
             self.draft(name)?.group().must_exist()?;
         }
         if !self.draft(name)?.group().exists {
-            if let Some(twin) = self
-                .names()?
-                .iter()
-                .find(|other| other.as_str().eq_ignore_ascii_case(name.as_str()))
-            {
-                return Err(error!(NotFound, "there is no group {name}, but there is {twin}")
-                    .with_hint(format!(
-                        "case matters; if you want both, run `idalloc group set {name}`"
-                    )));
+            let is_twin = |other: &&GroupName| other.as_str().eq_ignore_ascii_case(name.as_str());
+            if let Some(twin) = self.names()?.iter().find(is_twin) {
+                let hint =
+                    format!("case matters; if you want both, run `idalloc group set {name}`");
+                let error = error!(NotFound, "there is no group {name}, but there is {twin}");
+                return Err(error.with_hint(hint));
             }
-            self.configure(name, Settings::default(), false)?;
-            self.draft(name)?.warn(format!("group {name} is new, with the default settings"));
+            let draft = self.draft_to_configure(name)?;
+            draft.configure(Settings::default(), false)?;
+            draft.warn(format!("group {name} is new, with the default settings"));
         }
         self.draft(name)
     }
 
-    pub fn configure(&mut self, name: &GroupName, settings: Settings, force: bool) -> Result<()> {
+    /// The draft of a group that exists or is about to be created, if there is room for it.
+    pub fn draft_to_configure(&mut self, name: &GroupName) -> Result<&mut Draft> {
         if !self.draft(name)?.group().exists {
             let names = self.names()?;
             if names.len() >= MAX_GROUPS {
-                return Err(error!(
-                    Refused,
-                    "the table has {MAX_GROUPS} groups, which is the limit"
-                )
-                .with_hint("delete some, or use another store"));
+                let error =
+                    error!(Refused, "the table has {MAX_GROUPS} groups, which is the limit");
+                return Err(error.with_hint("delete some, or use another store"));
             }
             names.push(name.clone());
         }
-        self.draft(name)?.configure(settings, force)
-    }
-
-    /// Gives a machine a new name in every group.
-    pub fn rename(&mut self, old: &Minion, new: &Minion) -> Result<()> {
-        let (of_old, of_new) = (self.reader.groups_of(old)?, self.reader.groups_of(new)?);
-        let is_repeat = of_new.iter().any(|group| group.was_renamed(old, new));
-        if of_old.is_empty() && !is_repeat {
-            return Err(
-                error!(NotFound, "{old} holds no ID in any group").with_hint("see `idalloc list`")
-            );
-        }
-        for group in &of_old {
-            self.draft(&group.name)?.rename(old, new)?;
-        }
-        let instances = |groups: &[Group], minion| -> Vec<_> {
-            groups.iter().filter_map(|group| group.find(minion)?.1.instance.clone()).collect()
-        };
-        let (olds, news) = (instances(&of_old, old), instances(&of_new, new));
-        if let Some((own, other)) = olds.first().zip(news.first())
-            && old != new
-            && Identity::of(Some(own), Some(other)) == Identity::Other
-        {
-            return Err(error!(Conflict, "{old} is instance {own}, and {new} is instance {other}")
-                .with_hint("`idalloc replace` hands an ID to another machine"));
-        }
-        Ok(())
+        self.draft(name)
     }
 
     fn names(&mut self) -> Result<&mut Vec<GroupName>> {

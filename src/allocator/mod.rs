@@ -1,25 +1,28 @@
 //! Runs rules against a store: read, decide, commit, and decide again if someone came first.
 
-mod actor;
-mod api;
+mod caller;
 mod edit;
+mod outcome;
 mod panic;
-mod pillar;
-mod restore;
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-pub use api::Assignment;
+pub use caller::{Actor, Caller};
 pub use edit::Edit;
+pub use outcome::Outcome;
 use panic::contain;
 pub use panic::explain_panic;
-pub use pillar::Told;
 
 use crate::clock;
+use crate::config::Config;
 use crate::error::{Result, error};
-use crate::ledger::{Commit, FIRST_FORMAT, History, Reader, Sealed, Table, Tip, format_needed};
-use crate::store::{Snapshot, Store, Write};
-use crate::table::{Event, Reason, Revision};
+use crate::ledger::{FIRST_FORMAT, History, Reader, Table, Tip};
+use crate::store::{Loader, Snapshot, Store, Write};
+use crate::table::Revision;
+
+/// Hears of each revision that a long operation reads, and of the latest one.
+pub type OnProgress<'a> = &'a dyn Fn(Revision, Revision);
 
 /// A handle on one table of IDs.
 ///
@@ -27,42 +30,45 @@ use crate::table::{Event, Reason, Revision};
 /// until it is durable. Async code may call it too, but should do so from `spawn_blocking`, so
 /// that its other tasks keep running.
 pub struct Allocator {
-    store: Box<dyn Store>,
-    timeout: Duration,
-    pub(crate) implicit_groups: bool,
-    pub(crate) reason: Option<Reason>,
-    pub(crate) dry_run: bool,
-}
-
-/// What a change came to.
-pub(crate) struct Outcome<T> {
-    pub value: T,
-    /// The store's revision afterwards.
-    pub revision: Revision,
-    /// `None` if there was nothing to change.
-    pub sealed: Option<Sealed>,
-    pub warnings: Vec<String>,
+    pub(crate) store: Box<dyn Store>,
+    pub(crate) timeout: Duration,
+    implicit_groups: bool,
 }
 
 /// An outcome that is not committed yet.
 struct Decision<T> {
     base: Tip,
-    /// The table's format afterwards.
-    format: u32,
     outcome: Outcome<T>,
     writes: Vec<Write>,
 }
 
 impl Allocator {
     pub(crate) fn new(store: Box<dyn Store>) -> Self {
-        let timeout = Duration::from_secs(10);
-        Self { store, timeout, implicit_groups: true, reason: None, dry_run: false }
+        Self { store, timeout: Duration::from_secs(10), implicit_groups: true }
+    }
+
+    /// Uses `store`, or else the one that `config` names.
+    pub(crate) fn configured(config: &Config, store: Option<&Path>) -> Result<Self> {
+        let location = config.location(store)?;
+        tracing::debug!(%location, "using the store");
+        let implicit_groups = config.implicit_groups.unwrap_or(true);
+        Ok(Self { implicit_groups, ..Self::new(config.open(&location)?) })
+    }
+
+    /// Fails unless the table can be read.
+    pub(crate) fn verify(&self) -> Result<()> {
+        self.read(|reader| reader.tip()).map(drop)
+    }
+
+    /// Starts a new table; `None` if there is one, or a trace of one.
+    pub(crate) fn loader(&self) -> Result<Option<Box<dyn Loader + '_>>> {
+        self.store.create(self.deadline())
     }
 
     /// Creates an empty table. Returns false if there is one, or a trace of one.
     pub(crate) fn create(&self) -> Result<bool> {
         contain(|| {
-            let Some(loader) = self.store.create(self.deadline())? else { return Ok(false) };
+            let Some(loader) = self.loader()? else { return Ok(false) };
             Table::default().store(loader, FIRST_FORMAT).map(|()| true)
         })
     }
@@ -76,27 +82,34 @@ impl Allocator {
         contain(|| self.store.examine_cluster(self.deadline()))
     }
 
-    pub(crate) fn history(&self) -> Result<History<'_>> {
-        History::new(&*self.store, self.timeout)
+    pub(crate) fn history<'a>(&'a self, progress: OnProgress<'a>) -> Result<History<'a>> {
+        let mut history = History::new(&*self.store, self.timeout)?;
+        let latest = history.tip.revision;
+        history.progress = Box::new(move |revision| progress(revision, latest));
+        Ok(history)
     }
 
     /// Commits what `rule` records, on top of exactly the revision that it saw.
     ///
     /// The rule first runs on a plain snapshot. A repeat, a refusal or a dry run therefore never
     /// waits for a writer, and needs no right to write.
-    pub(crate) fn change<T>(&self, rule: impl Fn(&mut Edit) -> Result<T>) -> Result<Outcome<T>> {
+    pub(crate) fn change<T>(
+        &self,
+        caller: &Caller,
+        rule: impl Fn(&mut Edit) -> Result<T>,
+    ) -> Result<Outcome<T>> {
         let deadline = self.deadline();
         contain(|| {
-            let mut decision = self.decide(&mut *self.store.read(deadline)?, &rule)?;
+            let mut decision = self.decide(caller, &mut *self.store.read(deadline)?, &rule)?;
             let mut backoff = Duration::from_millis(10);
             while !decision.writes.is_empty() {
                 let mut transaction = self.store.write(deadline)?;
                 if Reader::new(&mut *transaction).tip()? != decision.base {
-                    decision = self.decide(&mut *transaction, &rule)?;
+                    decision = self.decide(caller, &mut *transaction, &rule)?;
                 }
-                let revision = decision.outcome.revision;
+                let revision = decision.outcome.tip.revision;
                 if decision.writes.is_empty()
-                    || transaction.commit(revision, decision.format, &decision.writes)?
+                    || transaction.commit(revision, decision.outcome.format, &decision.writes)?
                 {
                     break;
                 }
@@ -110,7 +123,7 @@ impl Allocator {
                 }
             }
             tracing::debug!(
-                revision = decision.outcome.revision,
+                revision = decision.outcome.tip.revision,
                 writes = decision.writes.len(),
                 "done"
             );
@@ -120,6 +133,7 @@ impl Allocator {
 
     fn decide<T>(
         &self,
+        caller: &Caller,
         snapshot: &mut dyn Snapshot,
         rule: impl Fn(&mut Edit) -> Result<T>,
     ) -> Result<Decision<T>> {
@@ -129,59 +143,17 @@ impl Allocator {
         let edited = edit.finish()?;
         let base = reader.tip()?;
         tracing::debug!(base = base.revision, events = edited.events.len(), "decided");
-        let mut format = reader.format()?;
-        let mut warnings = edited.warnings;
-        let sealed = self.seal(base, format, now, edited.events);
-        if let Some(raised) = sealed.as_ref().and_then(|sealed| sealed.commit.format) {
-            warnings.push(self.format_warning(format, raised));
-            format = raised;
+        let mut outcome = Outcome::new(value, caller, base, reader.format()?);
+        outcome.warnings = edited.warnings;
+        outcome.seal(caller, now, edited.events);
+        let mut writes = Vec::new();
+        if let Some(sealed) = &outcome.sealed
+            && !caller.dry_run
+        {
+            writes = reader.writes_for(sealed, &edited.changed)?;
+            outcome.tip = sealed.tip();
         }
-        let (revision, writes) = match &sealed {
-            Some(sealed) if !self.dry_run => {
-                (base.revision + 1, reader.writes_for(sealed, &edited.changed)?)
-            }
-            _ => (base.revision, Vec::new()),
-        };
-        Ok(Decision {
-            base,
-            format,
-            outcome: Outcome { value, revision, sealed, warnings },
-            writes,
-        })
-    }
-
-    /// The commit that follows `base` in a table of that `format`; `None` without events.
-    fn seal(
-        &self,
-        base: Tip,
-        format: u32,
-        time: jiff::Timestamp,
-        events: Vec<Event>,
-    ) -> Option<Sealed> {
-        if events.is_empty() {
-            return None;
-        }
-        let commit = Commit {
-            revision: base.revision + 1,
-            time,
-            actor: actor::current(),
-            reason: self.reason.clone(),
-            parent: base.hash,
-            format: format_needed(format, &events),
-            events,
-        };
-        Some(commit.seal())
-    }
-
-    fn format_warning(&self, from: u32, to: u32) -> String {
-        let verb = if self.dry_run { "would raise" } else { "raised" };
-        format!(
-            "this change {verb} the store from format {from} to {to}, which older releases of idalloc refuse; every master that uses it needs this release or a later one"
-        )
-    }
-
-    pub(crate) fn timeout(&self) -> Duration {
-        self.timeout
+        Ok(Decision { base, outcome, writes })
     }
 
     pub(crate) fn deadline(&self) -> Instant {

@@ -27,7 +27,8 @@ fn a_panic_outside_redb_is_not_damage() {
     let directory = tempfile::tempdir().unwrap();
     let allocator = super::Allocator::init(directory.path()).unwrap();
     let in_a_read = allocator.read::<()>(|reader| panic!("a bug at {}", reader.tip()?.revision));
-    let in_a_rule = allocator.change::<()>(|_| panic!("a bug")).map(drop);
+    let caller = super::Caller::new(super::Actor::named("test"));
+    let in_a_rule = allocator.change::<()>(&caller, |_| panic!("a bug")).map(drop);
     for error in [in_a_read.unwrap_err(), in_a_rule.unwrap_err()] {
         let text = error.sentence();
         assert!(text.starts_with("internal error: a bug"), "{text}");

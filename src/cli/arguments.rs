@@ -5,15 +5,15 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 use strum::VariantArray;
 
-use super::context::warn;
+use super::output::warn;
 use super::progress::Progress;
-use crate::allocator::Allocator;
+use crate::allocator::{Actor, Caller};
 use crate::error::{Result, error};
-use crate::observed::Observation;
+use crate::ops::import::Observed;
 use crate::reconcile::Inventory;
 use crate::source::inventory::{self, Dating, Format, NameFrom, Source};
 use crate::table::{Duration, GroupName, Reason, parse_time};
@@ -27,14 +27,16 @@ pub struct ChangeArgs {
     reason: Option<Reason>,
     /// Describe the change, and make none
     #[arg(long)]
-    pub dry_run: bool,
+    dry_run: bool,
 }
 
 impl ChangeArgs {
-    pub fn applied_to(&self, mut allocator: Allocator) -> Allocator {
-        allocator.reason.clone_from(&self.reason);
-        allocator.dry_run = self.dry_run;
-        allocator
+    pub fn caller(&self) -> Caller {
+        Caller {
+            actor: Actor::of_this_process(),
+            reason: self.reason.clone(),
+            dry_run: self.dry_run,
+        }
     }
 }
 
@@ -96,6 +98,14 @@ impl InventoryArgs {
         self.load_dated(Dating::None)
     }
 
+    /// The IDs in `file`, together with this inventory.
+    pub fn observed(&self, file: &Path, group: GroupName) -> Result<Observed> {
+        let text = input::read_file(file, input::MAX_BYTES)?;
+        let observation =
+            crate::source::ids::read(&text, &group).map_err(|error| error.at(file.display()))?;
+        Ok(Observed { group, observation, inventory: self.load()? })
+    }
+
     fn load_dated(&self, dating: Dating) -> Result<Option<Inventory>> {
         let files = self.inventory.iter().cloned().map(Source::File);
         let commands = self.inventory_cmd.iter().cloned().map(Source::Command);
@@ -103,9 +113,10 @@ impl InventoryArgs {
             .chain(commands)
             .chain(self.salt_keys.iter().cloned().map(Source::SaltKeys))
             .collect();
-        (!sources.is_empty())
-            .then(|| self.format.load(&sources, dating, self.inventory_timeout))
-            .transpose()
+        if sources.is_empty() {
+            return Ok(None);
+        }
+        self.format.load(&sources, dating, self.inventory_timeout).map(Some)
     }
 
     pub fn require(&self, dating: Dating) -> Result<Inventory> {
@@ -150,16 +161,16 @@ pub fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantArray + Display + Copy + Send + Sync,
 {
-    PossibleValuesParser::new(T::VARIANTS.iter().map(T::to_string)).try_map(|name| {
-        T::VARIANTS.iter().copied().find(|value| value.to_string() == name).ok_or("unknown value")
+    // Files write some names with `_` where options have `-`.
+    let spellings = |value: &T| {
+        PossibleValue::new(value.to_string()).alias(value.to_string().replace('-', "_"))
+    };
+    PossibleValuesParser::new(T::VARIANTS.iter().map(spellings)).try_map(move |name| {
+        let named = T::VARIANTS.iter().find(|value| spellings(value).matches(&name, false));
+        named.copied().ok_or("unknown value")
     })
 }
 
 pub fn time(text: &str) -> Result<Timestamp> {
     parse_time(text, clock::now())
-}
-
-pub fn observation(file: &Path, group: &GroupName) -> Result<Observation> {
-    crate::source::ids::read(&input::read_file(file, input::MAX_BYTES)?, group)
-        .map_err(|error| error.at(file.display()))
 }

@@ -1,19 +1,15 @@
 //! What every command needs: its store, and a way to report a change.
 
 use std::cell::OnceCell;
-use std::path::Path;
 
-use nix::unistd::{User, geteuid};
 use serde_json::{Value, json};
 
 use super::Globals;
-use super::arguments::ChangeArgs;
-use super::output::{Label, Output, tell};
-use crate::allocator::{Allocator, Outcome};
-use crate::config::{Config, DEFAULT_STORE, Location};
+use super::output::{Label, Output, tell, warn};
+use crate::allocator::{Allocator, Caller, Outcome};
+use crate::config::{Config, Location};
 use crate::error::Result;
-use crate::store::local::Directory;
-use crate::store::memory::Memory;
+use crate::ops::store::init_on_first_use;
 use crate::table::{Change, Id};
 use crate::view::audit::Record;
 
@@ -49,45 +45,38 @@ impl Context {
         Ok(allocator.with_timeout(self.globals.timeout.to_std()))
     }
 
-    pub fn changer(&self, change: &ChangeArgs) -> Result<Allocator> {
-        Ok(change.applied_to(self.allocator()?))
-    }
-
-    /// Like [`Self::changer`], but a first try with no configuration gets a new local store.
-    pub fn changer_or_new(&self, change: &ChangeArgs) -> Result<Allocator> {
-        let allocator = self.changer(change)?;
-        let Location::Local(directory) = self.location()? else { return Ok(allocator) };
-        if self.config()?.file.is_some() || directory.has_trace()? {
-            return Ok(allocator);
-        }
-        let path = directory.path().display();
-        if change.dry_run {
-            tell(Label::Note, &format!("would create a store at {path}"));
-            let imagined = change.applied_to(Allocator::new(Box::<Memory>::default()));
-            return imagined.create().map(|_| imagined);
-        }
-        prepare_default_store(&directory)?;
-        if allocator.create()? {
-            tell(Label::Note, &format!("created a store at {path}"));
+    /// Like [`Self::allocator`], but a first try with no configuration gets a new local store.
+    pub fn allocator_or_new(&self, caller: &Caller) -> Result<Allocator> {
+        let (mut allocator, location) = (self.allocator()?, self.location()?);
+        if let Some(new) = init_on_first_use(&mut allocator, caller, self.config()?, &location)? {
+            tell(Label::Note, &new.describe(&location));
         }
         Ok(allocator)
     }
 
-    /// Reports a change whose result is the change itself. `extra` goes into the JSON.
-    pub fn report<T>(&self, outcome: &Outcome<T>, change: &ChangeArgs, extra: Value) {
+    /// Reports a change whose result is the change itself.
+    pub fn report<T>(&self, outcome: &Outcome<T>) {
+        self.report_with(outcome, json!({}));
+    }
+
+    /// The keys of `extra` go into the JSON.
+    pub fn report_with<T>(&self, outcome: &Outcome<T>, extra: Value) {
         warn(&outcome.warnings);
-        let records = || outcome.sealed.iter().flat_map(Record::all_in);
+        let records = outcome.sealed.iter().flat_map(Record::all_in);
         if self.json() {
-            let changes: Vec<_> = records().map(Record::to_json).collect();
-            let mut document = json!({"revision": outcome.revision, "changes": changes});
-            let dry_run = change.dry_run.then(|| ("dry_run".to_owned(), true.into()));
-            for (key, value) in extra.as_object().cloned().into_iter().flatten().chain(dry_run) {
-                document[key] = value;
+            let changes = Value::from_iter(records.map(Record::to_json));
+            let mut document = json!({"revision": outcome.tip.revision, "changes": changes});
+            for (key, value) in extra.as_object().into_iter().flatten() {
+                document[key] = value.clone();
             }
-            return self.out.json(&document);
+            if outcome.dry_run {
+                document["dry_run"] = true.into();
+            }
+            self.out.json(&document);
+            return;
         }
-        let would = if change.dry_run { "would " } else { "" };
-        for record in records() {
+        let would = if outcome.dry_run { "would " } else { "" };
+        for record in records {
             self.out.line(&format!("{}: {would}{}", record.event.group, record.description()));
         }
         if outcome.sealed.is_none() {
@@ -96,18 +85,25 @@ impl Context {
     }
 
     /// Reports a change whose result is an ID, which must stand alone: `> myid` has to work.
-    pub fn report_id(&self, outcome: &Outcome<Id>, change: &ChangeArgs) {
-        if change.dry_run || self.json() {
-            let extra = if change.dry_run { Value::Null } else { json!({"id": outcome.value}) };
-            return self.report(outcome, change, extra);
+    pub fn report_id(&self, outcome: &Outcome<Id>) {
+        if outcome.dry_run {
+            self.report(outcome);
+        } else if self.json() {
+            self.report_with(outcome, json!({"id": outcome.value}));
+        } else {
+            mention(outcome);
+            self.out.verbatim(outcome.value);
         }
-        mention(outcome);
-        self.out.verbatim(outcome.value);
     }
-}
 
-pub fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| tell(Label::Warning, warning));
+    /// Says how to go on after a restore from `copy` has put every group on hold.
+    pub fn explain_hold(&self, copy: &str) {
+        let hint = format!(
+            "hosts may hold IDs that the {copy} does not know, also in newer groups. For each group, \
+             `idalloc import --overwrite` the IDs on its hosts, then `idalloc group set GROUP --hold false`"
+        );
+        self.out.footnote(Label::Hint, &hint);
+    }
 }
 
 /// Tells of the warnings and the side effects of a change whose own output is something else.
@@ -118,15 +114,4 @@ pub fn mention<T>(outcome: &Outcome<T>) {
             tell(Label::Note, &format!("{}: {}", record.event.group, record.description()));
         }
     }
-}
-
-/// The master usually runs as `salt`, while operators use sudo. So root gives it a new store.
-pub fn prepare_default_store(directory: &Directory) -> Result<()> {
-    if directory.path() != Path::new(DEFAULT_STORE)
-        || !geteuid().is_root()
-        || directory.has_trace()?
-    {
-        return Ok(());
-    }
-    User::from_name("salt").ok().flatten().map_or(Ok(()), |salt| directory.give_to(&salt))
 }

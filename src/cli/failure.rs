@@ -36,7 +36,9 @@ pub fn report(error: &Error) -> u8 {
         );
     } else {
         tell(Label::Error, &error.to_string());
-        error.hint().into_iter().for_each(|hint| tell(Label::Hint, hint));
+        if let Some(hint) = error.hint() {
+            tell(Label::Hint, hint);
+        }
     }
     match error.kind() {
         ErrorKind::Invalid => 2,

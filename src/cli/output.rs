@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Stdout, Write};
 
 use clap::builder::styling::AnsiColor;
@@ -24,13 +25,20 @@ impl Output {
     }
 
     /// Text whose every character is meant, such as a configuration file.
-    pub fn verbatim(&self, text: impl std::fmt::Display) {
+    pub fn verbatim(&self, text: impl Display) {
         self.attempt(|stdout| writeln!(stdout, "{text}"));
     }
 
     /// One line for people.
     pub fn line(&self, text: &str) {
         self.verbatim(printable(text));
+    }
+
+    /// A line of the form `label: item` for each item.
+    pub fn labelled(&self, label: &str, items: impl IntoIterator<Item = impl Display>) {
+        for item in items {
+            self.line(&format!("{label}: {item}"));
+        }
     }
 
     pub fn json(&self, value: &impl Serialize) {
@@ -74,7 +82,7 @@ impl Output {
         match &*self.stdout.borrow() {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(error!(OutcomeUnknown, "cannot write the output: {error}").with_hint(
-                    "if this was a change, it is made; mend that and run the same command again",
+                    "if this was a change, it is made; correct that and run the same command again",
                 ))
             }
             _ => Ok(()),
@@ -108,6 +116,12 @@ pub fn tell(label: Label, message: &str) {
     let style = colour.on_default().bold();
     let message = message.split('\n').map(printable).collect::<Vec<_>>().join("\n");
     let _ = anstream::stderr().write_all(format!("{style}{word}:{style:#} {message}\n").as_bytes());
+}
+
+pub fn warn(warnings: &[String]) {
+    for warning in warnings {
+        tell(Label::Warning, warning);
+    }
 }
 
 /// A value, or a dash that keeps the columns countable.

@@ -8,8 +8,9 @@ use super::Observation;
 use crate::error::listed;
 use crate::table::{Group, Id, Minion, Running};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     Ok,
     Drift,
@@ -58,18 +59,21 @@ impl Observation {
 fn judge(running: &Running, claimants: &BTreeSet<&Minion>, group: &Group) -> Finding {
     let id = group.find(&running.minion).map(|(id, _)| id);
     let twins = listed(claimants.iter().filter(|&&other| *other != running.minion).take(20));
-    let faults = [
-        id.is_none().then(|| "it holds no ID in the table".to_owned()),
-        id.filter(|&id| id != running.id).map(|id| format!("the table says {id}")),
-        running
-            .contradicts_roster(group)
-            .then(|| "it runs in another role than the roster gives it".to_owned()),
-        running
-            .contrary_instance(group)
-            .map(|instance| format!("it runs on {instance}, which is not the holder's machine")),
-        (!twins.is_empty()).then(|| format!("{} is also the ID of {twins}", running.id)),
-    ];
-    let faults: Vec<_> = faults.into_iter().flatten().collect();
+    let mut faults = Vec::new();
+    match id {
+        None => faults.push("it holds no ID in the table".to_owned()),
+        Some(id) if id != running.id => faults.push(format!("the table says {id}")),
+        Some(_) => {}
+    }
+    if running.contradicts_roster(group) {
+        faults.push("it runs in another role than the roster gives it".to_owned());
+    }
+    if let Some(instance) = running.contrary_instance(group) {
+        faults.push(format!("it runs on {instance}, which is not the holder's machine"));
+    }
+    if !twins.is_empty() {
+        faults.push(format!("{} is also the ID of {twins}", running.id));
+    }
     let status = if faults.is_empty() { Status::Ok } else { Status::Drift };
     Finding {
         minion: running.minion.to_string(),

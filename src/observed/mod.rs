@@ -1,17 +1,17 @@
-//! The IDs that hosts really have, as `import` and `drift --observed` read them.
+//! The IDs that hosts really have, and how they compare with the table. No I/O.
 
 mod drift;
-mod servers;
 
 pub use drift::{Finding, Status};
-pub use servers::Server;
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use crate::error::listed;
 use crate::reconcile::{Inventory, Presence};
-use crate::table::{Address, AddressSource, Group, Holder, ImportedRole, Minion, Running};
+use crate::table::{
+    Address, AddressSource, Group, Holder, Id, ImportedRole, Kind, Minion, Role, Running,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
@@ -20,6 +20,20 @@ pub struct Observation {
     pub unknown: Vec<(String, String)>,
     /// The lines of a server list, which name hosts and not minions.
     pub servers: Vec<Server>,
+}
+
+/// An entry in a program's own member list. It names a host, and not a minion.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Server {
+    pub program: Kind,
+    /// What the program's file calls this entry, for messages.
+    pub label: String,
+    pub id: Id,
+    /// At least one, without brackets.
+    pub hosts: Vec<String>,
+    /// The ports of the first host, under the names that the program's defaults have for them.
+    pub ports: Vec<(&'static str, u16)>,
+    pub role: Role,
 }
 
 impl Observation {
@@ -41,9 +55,11 @@ impl Observation {
                 }
             }
         }
-        for holder in group.holders.values().filter(|_| inventory.is_none()) {
-            if let Some(address) = &holder.address {
-                known.entry(address.canonical()).or_default().insert(&holder.minion);
+        if inventory.is_none() {
+            for holder in group.holders.values() {
+                if let Some(address) = &holder.address {
+                    known.entry(address.canonical()).or_default().insert(&holder.minion);
+                }
             }
         }
         let identify = |server: &Server| {
@@ -56,14 +72,17 @@ impl Observation {
                 }
                 None => address.as_str().parse().map_err(|error| format!("{error}"))?,
             };
-            let role = if server.observer { ImportedRole::Observer } else { ImportedRole::Voter };
+            let role = match server.role {
+                Role::Voter => ImportedRole::Voter,
+                Role::Observer => ImportedRole::Observer,
+            };
             Ok(Running { minion, id: server.id, address: Some(address), instance: None, role })
         };
         let mut resolved = self.clone();
         for server in &self.servers {
             match identify(server) {
                 Ok(running) => resolved.running.push(running),
-                Err(why) => resolved.unknown.push((format!("server.{}", server.id), why)),
+                Err(why) => resolved.unknown.push((server.label.clone(), why)),
             }
         }
         if let Some(inventory) = inventory {
@@ -110,20 +129,21 @@ impl Observation {
 
     /// What the server list says and the table will not keep.
     pub fn losses(&self, group: &Group) -> Vec<String> {
-        let ports = group.settings.ports(crate::table::Kind::Zookeeper);
-        let published = format!("{}:{}", ports.0["quorum"], ports.0["election"]);
-        let loss = |server: &Server| match server {
-            Server { id, hosts, .. } if hosts.len() > 1 => {
-                Some(format!("server.{id} has several addresses; only the first is kept"))
+        let mut losses = Vec::new();
+        for Server { program, label, hosts, ports, .. } in &self.servers {
+            let in_force = group.settings.ports(*program);
+            let used = Vec::from_iter(ports.iter().map(|(_, port)| port.to_string())).join(":");
+            let published = ports.iter().map(|(name, _)| in_force.0[*name].to_string());
+            let published = Vec::from_iter(published).join(":");
+            if hosts.len() > 1 {
+                losses.push(format!("{label} has several addresses; only the first is kept"));
+            } else if used != published && group.settings.voters.is_some() {
+                losses.push(format!(
+                    "{label} uses ports {used}, but the group publishes {published}; set its --ports"
+                ));
             }
-            Server { id, ports, .. } if *ports != published && group.settings.voters.is_some() => {
-                Some(format!(
-                    "server.{id} uses ports {ports}, but the group publishes {published}; set its --ports"
-                ))
-            }
-            _ => None,
-        };
-        self.servers.iter().filter_map(loss).collect()
+        }
+        losses
     }
 }
 

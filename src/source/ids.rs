@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::error::{Result, error, excerpt};
 use crate::input::{Document, Node, Object, Sheet, significant_lines};
-use crate::observed::{Observation, Server};
+use crate::observed::Observation;
 use crate::source::inventory::reject_message;
 use crate::table::{GroupName, Id, ImportedRole, Running};
 
@@ -14,7 +14,7 @@ type Cells<'a> = &'a dyn Fn(&str) -> Option<String>;
 /// `group` picks the rows of a file that has several groups, as `list --json` prints.
 pub fn read(text: &str, group: &GroupName) -> Result<Observation> {
     let mut observation = Observation::default();
-    let servers = Server::parse_all(text)?;
+    let servers = crate::driver::read_servers(text)?;
     if !servers.is_empty() {
         observation.servers = servers;
     } else if let Some(sheet) = Sheet::recognise(text).filter(|sheet| sheet.has("id")) {
@@ -98,8 +98,10 @@ impl Observation {
         let ports = entry.text("zookeeper_peerPorts").unwrap_or("2888:3888".to_owned());
         match parse_id(entry.text("zookeeper_myid").as_deref()) {
             Ok(id) => {
-                let server =
-                    Server::parse(id, &format!("[{}]:{ports}", host.trim_matches(['[', ']'])));
+                let server = crate::driver::zookeeper::servers::parse(
+                    id,
+                    &format!("[{}]:{ports}", host.trim_matches(['[', ']'])),
+                );
                 self.servers.push(
                     server.ok_or_else(|| entry.node.unexpected("peer ports like 2888:3888"))?,
                 );

@@ -7,14 +7,37 @@ use super::{
 };
 use crate::error::{Result, error};
 
-/// Conditions that keep a late or repeated `release` from hitting a successor of the same name.
+/// Conditions that keep a late or repeated release from hitting a successor of the same name.
+///
+/// The default has none.
 #[derive(Clone, Debug, Default)]
 pub struct Fence {
-    pub instance: Option<Instance>,
-    pub generation: Option<Revision>,
+    pub(crate) instance: Option<Instance>,
+    pub(crate) generation: Option<Revision>,
+}
+
+/// A request to hand the ID of `old` to the machine `new`, which may have the same name.
+pub struct Replacement {
+    pub old: Minion,
+    pub new: Minion,
+    pub attributes: Attributes,
+    /// The operator's word that a voter's old host and its data are gone.
+    pub destroyed: bool,
 }
 
 impl Fence {
+    /// Releases only a holder that has this instance on record.
+    #[must_use]
+    pub fn instance(self, instance: Instance) -> Self {
+        Self { instance: Some(instance), ..self }
+    }
+
+    /// Releases only a holder that still has this [generation](crate::Assignment::generation).
+    #[must_use]
+    pub fn generation(self, generation: u64) -> Self {
+        Self { generation: Some(generation), ..self }
+    }
+
     fn mismatch(&self, holder: &Holder) -> Option<String> {
         if let Some(given) = &self.instance
             && holder.instance.as_ref() != Some(given)

@@ -18,6 +18,7 @@ use crate::error::{Error, Result, error, excerpt};
     Default,
     PartialEq,
     Eq,
+    Hash,
     Serialize,
     Deserialize,
     strum::Display,

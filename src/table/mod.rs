@@ -94,14 +94,14 @@ pub use event::{Attributes, Change, Event, Stamp};
 pub use evidence::{Basis, Evidence, Strength};
 pub use group::{Group, Id, Reserved, Retired, Revision, Usage};
 pub use holder::{AddressSource, Gone, Holder, ImportedRole};
-pub use holder_rules::Fence;
+pub use holder_rules::{Fence, Replacement};
 pub use identity::{Identity, MachineNames};
 pub use import::{ImportOptions, Running};
 pub use kind::{Kind, Ports, Reuse};
 pub use names::{GroupName, Instance, Minion, Reason};
 pub use range::Range;
 pub use roster::{Role, Roster, Step, StepAction};
-pub use settings::{Enroll, Settings};
+pub use settings::{Enroll, Setting, Settings};
 pub use time::{Duration, parse_time};
 
 /// The most holders that one group may have.

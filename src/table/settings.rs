@@ -60,7 +60,62 @@ pub struct Settings {
     pub ports: Ports,
 }
 
+/// The name of a setting that can be unset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Setting {
+    Kind,
+    Range,
+    Reuse,
+    Cooldown,
+    Grace,
+    Target,
+    Enroll,
+    AddressFrom,
+    InstanceFrom,
+    Hold,
+    Voters,
+    Ports,
+}
+
 impl Settings {
+    /// These settings without those in `unset`, and with every choice that `new` has.
+    pub fn changed(&self, new: &Self, unset: &[Setting]) -> Self {
+        let mut old = self.clone();
+        for setting in unset {
+            match setting {
+                Setting::Kind => old.kind = None,
+                Setting::Range => old.range = None,
+                Setting::Reuse => old.reuse = None,
+                Setting::Cooldown => old.cooldown = None,
+                Setting::Grace => old.grace = None,
+                Setting::Target => old.target = None,
+                Setting::Enroll => old.enroll = None,
+                Setting::AddressFrom => old.address_from = None,
+                Setting::InstanceFrom => old.instance_from = None,
+                Setting::Hold => old.hold = None,
+                Setting::Voters => old.voters = None,
+                Setting::Ports => old.ports = Ports::default(),
+            }
+        }
+        let new = new.clone();
+        Self {
+            kind: new.kind.or(old.kind),
+            range: new.range.or(old.range),
+            reuse: new.reuse.or(old.reuse),
+            cooldown: new.cooldown.or(old.cooldown),
+            grace: new.grace.or(old.grace),
+            target: new.target.or(old.target),
+            nodegroups: old.nodegroups.into_iter().chain(new.nodegroups).collect(),
+            enroll: new.enroll.or(old.enroll),
+            address_from: new.address_from.or(old.address_from),
+            instance_from: new.instance_from.or(old.instance_from),
+            hold: new.hold.or(old.hold),
+            voters: new.voters.or(old.voters),
+            ports: Ports(old.ports.0.into_iter().chain(new.ports.0).collect()),
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         self.kind.unwrap_or_default()
     }

@@ -12,6 +12,7 @@ const SECOND: u64 = 1000;
 const MINUTE: u64 = 60 * SECOND;
 const HOUR: u64 = 60 * MINUTE;
 const DAY: u64 = 24 * HOUR;
+const CENTURY: u64 = 36_500 * DAY;
 
 /// A length of time in milliseconds, up to a century.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +41,20 @@ impl Duration {
     }
 }
 
+impl TryFrom<std::time::Duration> for Duration {
+    type Error = Error;
+
+    fn try_from(duration: std::time::Duration) -> Result<Self> {
+        match u64::try_from(duration.as_millis()) {
+            Ok(millis) if millis <= CENTURY => Ok(Self(millis)),
+            _ => {
+                Err(error!(Invalid, "{duration:?} is longer than a century")
+                    .with_hint("shorten it"))
+            }
+        }
+    }
+}
+
 impl FromStr for Duration {
     type Err = Error;
 
@@ -49,9 +64,7 @@ impl FromStr for Duration {
         }
         let span = text.parse::<Span>().ok();
         span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
-            .and_then(|duration| u64::try_from(duration.as_millis()).ok())
-            .filter(|&millis| millis <= 36_500 * DAY)
-            .map(Self)
+            .and_then(|duration| std::time::Duration::try_from(duration).ok()?.try_into().ok())
             .ok_or_else(|| {
                 error!(Invalid, "{} is not a duration", excerpt(text))
                     .with_hint("write it like 0, 90s, 10m, 2h or 7d")

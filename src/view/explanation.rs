@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::members::{Members, Scope};
+use crate::driver::{Members, Scope};
 use crate::error::Result;
 use crate::reconcile::Presence;
 use crate::table::{Claim, Draft, Enroll, Enrolment, Group, Holder, Id, Minion, Stamp};

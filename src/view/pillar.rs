@@ -1,12 +1,12 @@
 //! A minion's pillar. Services restart when it changes, so it holds no times and no marks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::members::{Members, Scope, stable_name};
-use crate::table::{Address, Group, GroupName, Id, Kind, Minion, Revision, Role};
+use crate::driver::{self, Members, Scope};
+use crate::table::{Address, Group, GroupName, Holder, Id, Kind, Minion, Revision, Role};
 
 #[derive(Serialize)]
 pub struct Pillar<'a> {
@@ -14,7 +14,7 @@ pub struct Pillar<'a> {
     idalloc: BTreeMap<&'a GroupName, Membership<'a>>,
     /// The groups in which the minion is due an ID and has none, each with the reason.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub idalloc_unavailable: BTreeMap<GroupName, String>,
+    idalloc_unavailable: &'a BTreeMap<GroupName, String>,
 }
 
 #[derive(Serialize)]
@@ -26,7 +26,7 @@ struct Membership<'a> {
     quorum: Option<Quorum>,
     /// Ready-made values, under the name of the kind.
     #[serde(flatten)]
-    values: BTreeMap<String, Value>,
+    values: HashMap<Kind, Value>,
 }
 
 #[derive(Serialize)]
@@ -44,56 +44,45 @@ struct Quorum {
 }
 
 impl<'a> Pillar<'a> {
-    pub fn new(groups: &'a [Group], minion: &Minion) -> Self {
+    pub fn new(
+        minion: &Minion,
+        groups: &'a [Group],
+        unavailable: &'a BTreeMap<GroupName, String>,
+    ) -> Self {
         let membership = |group: &'a Group| Some((&group.name, Membership::new(group, minion)?));
-        let idalloc = groups.iter().filter_map(membership).collect();
-        Self { idalloc, idalloc_unavailable: BTreeMap::new() }
+        Self {
+            idalloc: groups.iter().filter_map(membership).collect(),
+            idalloc_unavailable: unavailable,
+        }
     }
 }
 
 impl<'a> Membership<'a> {
     fn new(group: &'a Group, minion: &Minion) -> Option<Self> {
         let (id, holder) = group.find(minion)?;
-        let (kind, is_quorum) = (group.settings.kind(), group.settings.voters.is_some());
-        let list = (is_quorum || kind != Kind::Plain)
-            .then(|| Members::of(group, Scope::SeenBy(id)).ok())
-            .flatten();
+        let (driver, is_quorum) = (driver::named_by(group), group.settings.voters.is_some());
+        let needs_list = is_quorum || driver.is_some();
+        let list = if needs_list { Members::of(group, Scope::SeenBy(id)).ok() } else { None };
         let quorum = is_quorum.then(|| Quorum {
             ready: list.is_some(),
             role: group.role(id),
             founder: group.roster.as_ref().is_some_and(|roster| roster.founders.contains(&id)),
         });
-        let values = list.and_then(|list| ready_made(group, id, &list));
-        let member = |(&id, holder): (&Id, &'a crate::table::Holder)| Member {
+        let mut values = HashMap::new();
+        if let (Some(driver), Some(list)) = (driver, &list) {
+            // Without a roster, a list of peers would grow as hosts arrive. It would first start a
+            // standalone server, and later change several voters at once.
+            let mut own =
+                if group.roster.is_some() { driver.pillar_values(list, id) } else { json!({}) };
+            own["connect"] = driver::connect(list).into();
+            values.insert(driver.kind(), own);
+        }
+        let member = |(&id, holder): (&Id, &'a Holder)| Member {
             id,
             minion: &holder.minion,
             address: &holder.address,
         };
-        Some(Self {
-            id,
-            generation: holder.generation,
-            members: group.holders.iter().map(member).collect(),
-            quorum,
-            values: values.map(|values| (kind.to_string(), values)).into_iter().collect(),
-        })
+        let members = group.holders.iter().map(member).collect();
+        Some(Self { id, generation: holder.generation, members, quorum, values })
     }
-}
-
-fn ready_made(group: &Group, id: Id, list: &Members) -> Option<Value> {
-    Some(match group.settings.kind() {
-        Kind::Plain => return None,
-        // Without a roster a list of peers grows as hosts arrive: first it starts a standalone
-        // server, and later it changes several voters at once.
-        _ if group.roster.is_none() => json!({"connect": list.connect()}),
-        Kind::Zookeeper => json!({"servers": list.zookeeper_servers(), "connect": list.connect()}),
-        Kind::Kafka => json!({"quorum_voters": list.kafka_voters(), "connect": list.connect()}),
-        Kind::ClickhouseKeeper => {
-            json!({"servers": list.keeper_servers(), "connect": list.connect()})
-        }
-        Kind::Etcd => json!({
-            "name": stable_name(group, id),
-            "initial_cluster": list.etcd_initial_cluster("http"),
-            "connect": list.connect(),
-        }),
-    })
 }

@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, FormatArgs};
 use crate::cli::context::mention;
-use crate::error::{Result, error, listed};
+use crate::error::{Result, error};
+use crate::ops::holders;
 use crate::table::{Address, Attributes, Claim, GroupName, Id, Instance, Minion};
 
 #[derive(clap::Args)]
@@ -54,46 +55,26 @@ impl Args {
         }
         let attributes = Attributes::from_operator(self.address, self.instance);
         let claim = Claim { attributes, id: self.id, force: self.force, ..Claim::new(minion) };
-        let outcome = context
-            .changer_or_new(&self.change)?
-            .change(|edit| edit.draft_or_create(&self.group)?.assign(&claim))?;
-        context.report_id(&outcome, &self.change);
+        let caller = self.change.caller();
+        let allocator = context.allocator_or_new(&caller)?;
+        context.report_id(&holders::assign(&allocator, &caller, &self.group, &claim)?);
         Ok(())
     }
 
     fn assign_all(&self, context: &Context, file: &Path) -> Result<()> {
-        let inventory = self.format.load_file(file)?;
-        let minions = inventory.minions_in_natural_order();
-        let outcome = context.changer_or_new(&self.change)?.change(|edit| {
-            let draft = edit.draft_or_create(&self.group)?;
-            let mut assigned = Vec::new();
-            for (minion, presence) in &minions {
-                let instances = presence.instances(draft.group());
-                if instances.len() > 1 {
-                    return Err(error!(
-                        Conflict,
-                        "instances {} share the name {minion}",
-                        listed(instances)
-                    )
-                    .with_hint("pick a field that differs, with --name-from"));
-                }
-                let claim = presence.claim(minion, draft.group(), &presence.facts());
-                assigned.push((draft.assign(&claim)?, minion));
-            }
-            Ok(assigned)
-        })?;
-        if self.change.dry_run || context.json() {
-            let assigned =
-                outcome.value.iter().map(|(id, minion)| json!({"id": id, "minion": minion}));
-            let extra = (!self.change.dry_run)
-                .then(|| json!({"assignments": assigned.collect::<Vec<_>>()}));
-            context.report(&outcome, &self.change, extra.into());
+        let (inventory, caller) = (self.format.load_file(file)?, self.change.caller());
+        let allocator = context.allocator_or_new(&caller)?;
+        let outcome = holders::assign_all(&allocator, &caller, &self.group, &inventory)?;
+        if outcome.dry_run {
+            context.report(&outcome);
+        } else if context.json() {
+            let rows = outcome.value.iter().map(|(id, minion)| json!({"id": id, "minion": minion}));
+            context.report_with(&outcome, json!({"assignments": Vec::from_iter(rows)}));
         } else {
             mention(&outcome);
-            outcome
-                .value
-                .iter()
-                .for_each(|(id, minion)| context.out.verbatim(format_args!("{id}\t{minion}")));
+            for (id, minion) in &outcome.value {
+                context.out.verbatim(format_args!("{id}\t{minion}"));
+            }
         }
         Ok(())
     }

@@ -1,19 +1,15 @@
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::cli::output::Output;
 use crate::cli::progress::Progress;
 use crate::cli::{Context, arguments};
-use crate::clock;
 use crate::error::Result;
-use crate::ledger::{History, Reader, Sealed};
-use crate::table::{GroupName, Id, Minion, Revision};
+use crate::ops::audit::select;
+use crate::table::{GroupName, Id, Minion};
 use crate::view::audit::{CSV_HEADER, Filter, Record};
-use crate::view::html::{self, Page};
+use crate::view::html::DEFAULT_LIMIT;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -55,151 +51,49 @@ enum Format {
     Html,
 }
 
-/// The records that pass a filter, from some point on.
-struct Selection {
-    filter: Filter,
-    first: Revision,
-    /// How many records of the first commit lie before the limit.
-    skip: usize,
-    /// Under a limit: the groups with a record, and the revision of their latest.
-    latest: BTreeMap<GroupName, Revision>,
-}
-
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let format =
-            self.format.unwrap_or(if context.json() { Format::Json } else { Format::Text });
-        let filter = Filter {
-            group: self.group,
-            minion: self.minion,
-            id: self.id,
-            since: self.since,
-            until: self.until,
-        };
-        let allocator = context.allocator()?;
-        if let Some(name) = &filter.group {
-            // A deleted group has a history; a mistyped one must not look uneventful.
-            let known = allocator
-                .read(|reader| reader.catalog())
-                .map_or(true, |catalog| catalog.contains_key(name));
-            if !known {
-                crate::table::Group::blank(name.clone()).must_exist()?;
+        let Self { group, minion, id, since, until, limit, format } = self;
+        let format = format.unwrap_or(if context.json() { Format::Json } else { Format::Text });
+        let limit = if format == Format::Html { limit.or(Some(DEFAULT_LIMIT)) } else { limit };
+        let (allocator, out) = (context.allocator()?, &context.out);
+        let progress = Progress::counter("reading");
+        let show = |revision, latest| progress.show(revision, latest);
+        let audit = select(&allocator, Filter { group, minion, id, since, until }, limit, &show)?;
+        match format {
+            Format::Html => {
+                let page = audit.page()?;
+                progress.clear();
+                out.bytes(page.as_bytes());
+                return Ok(());
             }
+            Format::Json => out.bytes(b"["),
+            Format::Csv => out.bytes(&csv_row(CSV_HEADER)),
+            Format::Text | Format::Jsonl => {}
         }
-        let mut history = allocator.history()?;
-        let progress = Progress::following(&mut history, "reading");
-        let limit = self.limit.or((format == Format::Html).then_some(html::DEFAULT_LIMIT));
-        let selection = Selection::new(filter, limit, &history)?;
-        if format == Format::Html {
-            let blank = allocator.read(|reader| Ok(blank_page(reader, &selection)))?;
-            let page = fill(blank, &history, &selection)?;
-            drop(progress);
-            context.out.bytes(page.as_bytes());
-            return Ok(());
-        }
-        stream(&history, &selection, format, &context.out, progress)
-    }
-}
-
-impl Selection {
-    /// Walks back from the tip to the start of the newest `limit` records, keeping none of them.
-    fn new(filter: Filter, limit: Option<u64>, history: &History) -> Result<Self> {
-        let (mut first, mut skip, mut latest) = (1, 0, BTreeMap::new());
-        if let Some(limit) = limit {
-            let mut wanted = usize::try_from(limit).unwrap_or(usize::MAX);
-            history.backward(|sealed| {
-                let mut count = 0;
-                for record in Record::all_in(&sealed).filter(|record| filter.admits(record)) {
-                    latest.entry(record.event.group.clone()).or_insert(sealed.commit.revision);
-                    count += 1;
-                }
-                if count < wanted {
-                    wanted -= count;
-                    return ControlFlow::Continue(());
-                }
-                (first, skip) = (sealed.commit.revision, count - wanted);
-                ControlFlow::Break(())
-            })?;
-        }
-        Ok(Self { filter, first, skip, latest })
-    }
-
-    fn records<'a>(&'a self, sealed: &'a Sealed) -> impl Iterator<Item = Record<'a>> {
-        let revision = sealed.commit.revision;
-        let admitted = Record::all_in(sealed)
-            .filter(move |record| revision >= self.first && self.filter.admits(record));
-        admitted.skip(if revision == self.first { self.skip } else { 0 })
-    }
-}
-
-fn stream(
-    history: &History,
-    selection: &Selection,
-    format: Format,
-    out: &Output,
-    progress: Progress,
-) -> Result<()> {
-    let mut progress = Some(progress);
-    // A bar would draw over records on the terminal, or over a pager.
-    let to_file = Path::new("/dev/stdout").is_file();
-    let mut separator = "";
-    match format {
-        Format::Json => out.bytes(b"["),
-        Format::Csv => out.bytes(&csv_row(CSV_HEADER)),
-        _ => {}
-    }
-    history.forward(selection.first, |sealed| {
-        for record in selection.records(&sealed) {
-            progress.take_if(|_| !to_file);
+        let is_to_file = Path::new("/dev/stdout").is_file();
+        let mut is_first = true;
+        audit.for_each(|record| {
+            // The progress line would draw over records on the terminal, or over a pager.
+            if is_first && !is_to_file {
+                progress.clear();
+            }
+            if !is_first && format == Format::Json {
+                out.bytes(b",");
+            }
+            is_first = false;
             match format {
                 Format::Text | Format::Html => out.line(&text(record)),
                 Format::Csv => out.bytes(&csv_row(record.to_csv())),
-                Format::Jsonl => out.json(&record.to_json()),
-                Format::Json => {
-                    out.bytes(std::mem::replace(&mut separator, ",").as_bytes());
-                    out.json(&record.to_json());
-                }
+                Format::Json | Format::Jsonl => out.json(&record.to_json()),
             }
+            if out.is_open() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        if format == Format::Json {
+            out.verbatim("]");
         }
-        Ok(if out.is_open() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-    })?;
-    if format == Format::Json {
-        out.verbatim("]");
+        Ok(())
     }
-    Ok(())
-}
-
-/// A page with room for the timelines of the groups that changed last.
-fn blank_page(reader: &mut Reader, selection: &Selection) -> Page {
-    let mut names = Vec::from_iter(selection.latest.keys());
-    names.sort_by_key(|name| Reverse(selection.latest[*name]));
-    if names.is_empty() {
-        names.extend(&selection.filter.group);
-    }
-    let (mut drawn, mut rows) = (0, 0);
-    for name in &names {
-        // A damaged record must not keep anyone from the history.
-        rows += reader.group(name).map_or(0, |group| group.holders.len());
-        if rows > html::MAX_ROWS {
-            break;
-        }
-        drawn += 1;
-    }
-    Page::new(&names[..drawn], names.len() - drawn)
-}
-
-/// The timeline needs all of history, to know who held an ID when the page begins.
-fn fill(mut page: Page, history: &History, selection: &Selection) -> Result<String> {
-    let filter = &selection.filter;
-    history.forward(1, |sealed| {
-        if filter.until.is_some_and(|until| sealed.commit.time > until) {
-            return Ok(ControlFlow::Break(()));
-        }
-        selection.records(&sealed).for_each(|record| page.add(record));
-        let before_page = page.is_empty();
-        page.timeline.add(&sealed, filter, before_page).map(ControlFlow::Continue)
-    })?;
-    Ok(page.render(filter, history.tip, clock::now(), selection.first > 1 || selection.skip > 0))
 }
 
 fn text(record: Record) -> String {

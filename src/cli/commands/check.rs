@@ -2,8 +2,9 @@ use serde_json::json;
 
 use crate::cli::progress::Progress;
 use crate::cli::{Context, Status};
-use crate::error::{Error, Result, StoreFault, listed};
-use crate::ledger::{Table, Tip, check};
+use crate::error::{Error, Result, listed};
+use crate::ledger::{Table, Tip};
+use crate::ops::store::{self, Checked};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -21,52 +22,46 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let allocator = context.allocator()?;
-        let mut history = allocator.history()?;
-        let progress = Progress::following(&mut history, "checking");
-        let checked = check(&mut history, self.head);
-        drop(progress);
-        let table = match checked {
-            Err(fault) if fault.is(StoreFault::Damaged) => {
-                return Ok(report_fault(context, &fault));
-            }
-            other => other?,
-        };
-        let Table { groups, tip } = &table;
-        let outside = groups
-            .values()
-            .map(|group| (&group.name, group.outside_range()))
-            .filter(|(_, ids)| !ids.is_empty());
-        let notes: Vec<_> = outside
-            .map(|(name, ids)| {
-                format!("group {name} has holders outside its range: {}", listed(ids))
-            })
-            .collect();
-        let assignments: usize = groups.values().map(|group| group.holders.len()).sum();
-        let groups = groups.values().filter(|group| group.exists).count();
-        if context.json() {
-            context.out.json(&json!({
-                "ok": true, "problems": [], "notes": notes, "revision": tip.revision, "hash": tip.hash,
-                "head": tip.to_string(), "groups": groups, "assignments": assignments,
-            }));
-        } else {
-            context.out.line(&format!(
-                "ok: revisions {}, groups {groups}, assignments {assignments}",
-                tip.revision
-            ));
-            notes.iter().for_each(|note| context.out.line(&format!("note: {note}")));
-            context.out.line(&format!("head: {tip}"));
-        }
-        Ok(Status::Done)
+        let (allocator, progress) = (context.allocator()?, Progress::counter("checking"));
+        let checked = store::check(&allocator, self.head, &|done, all| progress.show(done, all))?;
+        progress.clear();
+        Ok(match checked {
+            Checked::Intact(table) => print_intact(context, &table),
+            Checked::Damaged(fault) => print_damaged(context, &fault),
+        })
     }
 }
 
-fn report_fault(context: &Context, fault: &Error) -> Status {
+fn print_intact(context: &Context, Table { groups, tip }: &Table) -> Status {
+    let mut notes = Vec::new();
+    for (name, group) in groups {
+        let ids = group.outside_range();
+        if !ids.is_empty() {
+            notes.push(format!("group {name} has holders outside its range: {}", listed(ids)));
+        }
+    }
+    let assignments: usize = groups.values().map(|group| group.holders.len()).sum();
+    let (groups, revision) = (groups.values().filter(|group| group.exists).count(), tip.revision);
+    if context.json() {
+        context.out.json(&json!({
+            "ok": true, "problems": [], "notes": notes, "revision": revision, "hash": tip.hash,
+            "head": tip.to_string(), "groups": groups, "assignments": assignments,
+        }));
+    } else {
+        let counts = format!("revisions {revision}, groups {groups}, assignments {assignments}");
+        context.out.labelled("ok", [counts]);
+        context.out.labelled("note", notes);
+        context.out.labelled("head", [tip]);
+    }
+    Status::Done
+}
+
+fn print_damaged(context: &Context, fault: &Error) -> Status {
     if context.json() {
         context.out.json(&json!({"ok": false, "problems": [fault.to_string()], "notes": []}));
     } else {
-        context.out.line(&format!("problem: {fault}"));
-        fault.hint().into_iter().for_each(|hint| context.out.line(&format!("next: {hint}")));
+        context.out.labelled("problem", [fault]);
+        context.out.labelled("next", fault.hint());
     }
     Status::FoundProblem
 }

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::{Context, Status};
-use crate::doctor::examine;
 use crate::error::Result;
+use crate::ops::store;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -20,23 +20,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let groups = context.allocator().and_then(|allocator| {
-            allocator.examine_cluster()?;
-            allocator.read(|reader| reader.all_groups())
-        });
-        let found =
-            examine(&context.location()?, &context.config()?.files(), groups, &self.salt_config);
+        let (config, location) = (context.config()?, context.location()?);
+        let found = store::examine(context.allocator(), config, &location, &self.salt_config);
         let healthy = found.iter().all(|diagnosis| diagnosis.ok);
         if context.json() {
             context.out.json(&json!({"ok": healthy, "checks": found}));
         } else {
-            for diagnosis in &found {
-                context.out.line(&format!(
-                    "{}: {}",
-                    if diagnosis.ok { "ok" } else { "problem" },
-                    diagnosis.message
-                ));
-                diagnosis.hint.iter().for_each(|hint| context.out.line(&format!("  hint: {hint}")));
+            for diagnosis in found {
+                context
+                    .out
+                    .labelled(if diagnosis.ok { "ok" } else { "problem" }, [diagnosis.message]);
+                context.out.labelled("  hint", diagnosis.hint);
             }
         }
         Ok(if healthy { Status::Done } else { Status::FoundProblem })

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::cli::arguments::{self, InventoryArgs, ProbeArgs};
+use crate::cli::arguments::{InventoryArgs, ProbeArgs};
 use crate::cli::output::cell;
 use crate::cli::{Context, Status};
 use crate::error::Result;
 use crate::observed::{self, Finding};
-use crate::probe::probe;
+use crate::ops::{import, lookup, roster};
 use crate::table::GroupName;
 
 #[derive(clap::Args)]
@@ -28,28 +28,22 @@ pub struct Args {
     #[arg(long)]
     probe: bool,
     #[command(flatten)]
-    patience: ProbeArgs,
+    servers: ProbeArgs,
     #[command(flatten)]
     inventory: InventoryArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let observation = self
-            .observed
-            .as_ref()
-            .map(|file| arguments::observation(file, &self.group))
-            .transpose()?;
-        let inventory = self.inventory.load()?;
-        let group = context.allocator()?.read(|reader| reader.group(&self.group))?;
-        group.must_exist()?;
         let (document, findings, problems, notes);
-        if let Some(observation) = observation {
-            findings = observation.resolve(&group, inventory.as_ref()).compare(&group);
-            (problems, notes) = Default::default();
+        if let Some(file) = &self.observed {
+            let observed = self.inventory.observed(file, self.group)?;
+            findings = import::drift(&context.allocator()?, &observed)?;
+            (problems, notes) = (Vec::new(), Vec::new());
             document = json!({"members": findings, "problems": problems, "notes": notes});
         } else {
-            let survey = probe(&group, self.patience.probe_timeout)?;
+            let group = lookup::group(&context.allocator()?, &self.group)?;
+            let survey = roster::survey(&group, self.servers.probe_timeout)?;
             document = json!(survey);
             (problems, notes) = (survey.problems, survey.notes);
             findings = survey.members.into_iter().map(|member| member.into_finding()).collect();
@@ -57,12 +51,10 @@ impl Args {
         if context.json() {
             context.out.json(&document);
         } else {
-            context.out.table(
-                Some(["MINION", "TABLE", "HOST", "STATUS", "DETAIL"]),
-                findings.iter().map(row),
-            );
-            problems.iter().for_each(|problem| context.out.line(&format!("problem: {problem}")));
-            notes.iter().for_each(|note| context.out.line(&format!("note: {note}")));
+            let header = ["MINION", "TABLE", "HOST", "STATUS", "DETAIL"];
+            context.out.table(Some(header), findings.iter().map(row));
+            context.out.labelled("problem", &problems);
+            context.out.labelled("note", notes);
         }
         let agrees = problems.is_empty()
             && findings.iter().all(|finding| finding.status == observed::Status::Ok);
@@ -70,13 +62,6 @@ impl Args {
     }
 }
 
-fn row(finding: &Finding) -> [String; 5] {
-    let status = cell(json!(finding.status).as_str());
-    [
-        finding.minion.clone(),
-        cell(finding.id),
-        cell(finding.running_id),
-        status,
-        finding.detail.clone(),
-    ]
+fn row(Finding { minion, id, running_id, status, detail }: &Finding) -> [String; 5] {
+    [minion.clone(), cell(*id), cell(*running_id), status.to_string(), detail.clone()]
 }

@@ -1,6 +1,6 @@
-use crate::allocator::Assignment;
 use crate::cli::Context;
-use crate::error::{Result, error};
+use crate::error::Result;
+use crate::ops::lookup;
 use crate::table::{GroupName, Id, Minion};
 
 #[derive(clap::Args)]
@@ -24,20 +24,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let group = context.allocator()?.read(|reader| reader.group(&self.group))?;
-        let name = &group.must_exist()?.name;
-        let id = match &self.minion {
-            Some(minion) => group.must_find(minion)?.0,
-            None => self.id.unwrap_or_default(),
+        let allocator = context.allocator()?;
+        let found = match &self.minion {
+            Some(minion) => lookup::by_minion(&allocator, &self.group, minion)?,
+            None => lookup::by_id(&allocator, &self.group, self.id.unwrap_or_default())?,
         };
-        let holder = group.holders.get(&id).ok_or_else(|| {
-            error!(NotFound, "nobody holds ID {id} in group {name}")
-                .with_hint(format!("`idalloc audit --group {name} --id {id}` shows who did"))
-        })?;
-        match self.minion {
-            _ if context.json() => context.out.json(&Assignment::new(&group, id, holder)),
-            Some(_) => context.out.verbatim(id),
-            None => context.out.verbatim(&holder.minion),
+        if context.json() {
+            context.out.json(&found);
+        } else if self.minion.is_some() {
+            context.out.verbatim(found.id);
+        } else {
+            context.out.verbatim(found.minion);
         }
         Ok(())
     }

@@ -1,12 +1,10 @@
-use std::collections::BTreeMap;
-
 use crate::cli::Context;
 use crate::cli::arguments::{InventoryArgs, NodegroupArgs, one_of};
-use crate::cli::context::warn;
-use crate::cli::output::{Label, tell};
+use crate::cli::output::warn;
 use crate::error::Result;
+use crate::ops::lookup;
 use crate::source::inventory::Dating;
-use crate::target::{Facts, Target, TargetType};
+use crate::target::{Target, TargetType};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -36,23 +34,8 @@ impl Args {
             Target::parse(&self.target, self.kind, self.delimiter, &self.nodegroups.load()?)?;
         warn(target.warnings());
         let inventory = self.inventory.require(Dating::None)?;
-        let (mut selected, mut unmatched) = (Vec::new(), BTreeMap::<_, usize>::new());
-        for (minion, presence) in inventory.minions_in_natural_order() {
-            let facts = if target.needs_facts() { presence.facts() } else { Facts::default() };
-            match target.lack(&facts) {
-                Some(lack) => *unmatched.entry(lack).or_default() += 1,
-                None if target.matches(minion.as_str(), &facts)? => selected.push(minion),
-                None => {}
-            }
-        }
-        for (lack, count) in unmatched {
-            tell(
-                Label::Warning,
-                &format!(
-                    "the target needs {lack}, which the inventory lacks for {count} of its machines"
-                ),
-            );
-        }
+        let (selected, warnings) = lookup::select(&target, &inventory)?;
+        warn(&warnings);
         if context.json() {
             context.out.json(&selected);
         } else {

@@ -1,4 +1,4 @@
-//! One file per command, each with an `Args` and its `run`.
+//! One file per command, each with an `Args` and a `run` that calls an operation and prints.
 
 mod assign;
 mod audit;
@@ -114,6 +114,7 @@ impl Command {
             Self::Check(args) => return args.run(context),
             Self::Doctor(args) => return args.run(context),
             Self::Drift(args) => return args.run(context),
+            Self::Roster(command) => return command.run(context),
             Self::Assign(args) => args.run(context),
             Self::Get(args) => args.run(context),
             Self::List(args) => args.run(context),
@@ -126,7 +127,6 @@ impl Command {
             Self::Reconcile(args) => args.run(context),
             Self::Import(args) => args.run(context),
             Self::Group(command) => command.run(context),
-            Self::Roster(command) => command.run(context),
             Self::Render(args) => args.run(context),
             Self::Match(args) => args.run(context),
             Self::Explain(args) => args.run(context),

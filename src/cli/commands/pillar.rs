@@ -1,13 +1,13 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::allocator::Told;
+use crate::allocator::{Actor, Caller};
 use crate::cli::Context;
 use crate::error::{Result, error};
 use crate::input;
+use crate::ops::pillar;
 use crate::table::Minion;
 use crate::target::Facts;
-use crate::view::pillar::Pillar;
 
 #[derive(clap::Args)]
 #[command(
@@ -35,25 +35,27 @@ impl Args {
         #[cfg(debug_assertions)]
         assert!(std::env::var_os("IDALLOC_TEST_PANIC").is_none(), "a test asked for a panic");
 
-        if self.again.as_ref().is_some_and(|again| {
-            *again != self.minion || again.to_string_lossy().contains(['\'', '"'])
-        }) {
-            return Err(error!(
-                Invalid,
-                "this minion's name has quotes, which cmd_json cannot pass on unchanged"
-            )
-            .with_hint("rename the minion, or use the Salt extension"));
+        if let Some(again) = &self.again
+            && (*again != self.minion || again.to_string_lossy().contains(['\'', '"']))
+        {
+            let cause = "this minion's name has quotes, which cmd_json cannot pass on unchanged";
+            return Err(error!(Invalid, "{cause}")
+                .with_hint("rename the minion, or use the Salt extension"));
         }
         let facts = self.facts.as_deref().map(read_facts).transpose()?;
         let allocator = context.allocator()?;
         let Some(minion) = self.minion.to_str().and_then(|name| name.parse::<Minion>().ok()) else {
-            return allocator.verified().map(|_| context.out.verbatim("{}"));
+            // Salt allows names that can hold no ID.
+            return allocator.verify().map(|()| context.out.verbatim("{}"));
         };
-        let Told { groups, unavailable } =
-            allocator.answer_pillar_request(&minion, facts.as_ref())?;
-        let mut pillar = Pillar::new(&groups, &minion);
-        pillar.idalloc_unavailable = unavailable;
-        context.out.json(&pillar);
+        let answer = match &facts {
+            Some(facts) => {
+                let caller = Caller::new(Actor::of_this_process());
+                pillar::update_and_read(&allocator, &caller, &minion, facts)?
+            }
+            None => pillar::read(&allocator, &minion)?,
+        };
+        context.out.json(&answer.pillar());
         Ok(())
     }
 }

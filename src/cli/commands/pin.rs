@@ -1,8 +1,7 @@
-use serde_json::Value;
-
 use crate::cli::Context;
 use crate::cli::arguments::ChangeArgs;
 use crate::error::Result;
+use crate::ops::holders::{self, Pin};
 use crate::table::{GroupName, Minion};
 
 #[derive(clap::Args)]
@@ -18,10 +17,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, pinned: bool) -> Result<()> {
-        let outcome = context
-            .changer(&self.change)?
-            .change(|edit| edit.draft(&self.group)?.set_pinned(&self.minion, pinned))?;
-        context.report(&outcome, &self.change, Value::Null);
+        let request = Pin { group: self.group, minion: self.minion, pinned };
+        context.report(&holders::pin(&context.allocator()?, &self.change.caller(), &request)?);
         Ok(())
     }
 }

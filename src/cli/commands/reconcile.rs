@@ -7,8 +7,9 @@ use crate::cli::arguments::{self, ChangeArgs, InventoryArgs};
 use crate::cli::context::mention;
 use crate::cli::output::{Label, cell};
 use crate::cli::progress::Progress;
-use crate::error::{Result, error};
-use crate::reconcile::{Entry, Options, Plan, Verdict, reconcile};
+use crate::error::Result;
+use crate::ops::reconcile::{Reconcile, reconcile};
+use crate::reconcile::{Entry, Plan, Verdict};
 use crate::source::inventory::Dating;
 use crate::table::{Duration, GroupName};
 
@@ -45,52 +46,37 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let inventory =
-            self.inventory.require(self.taken_at.map_or(Dating::FromSource, Dating::Stated))?;
-        let named = !self.group.is_empty();
-        let options =
-            Options { grace: self.grace, target: self.target.clone(), named, force: self.force };
+        let Self { group: groups, grace, target, taken_at, force, change, inventory } = self;
+        let inventory = inventory.require(taken_at.map_or(Dating::FromSource, Dating::Stated))?;
+        let request = Reconcile { groups, inventory, grace, target, force };
         let progress = Progress::timer("reconciling");
-        let outcome = context.changer(&self.change)?.change(|edit| {
-            let names = if named { self.group.clone() } else { edit.reader.group_names()? };
-            if options.target.is_some() && !named && names.len() != 1 {
-                return Err(error!(Invalid, "--target does not say which group it is for")
-                    .with_hint("add --group"));
-            }
-            reconcile(edit.drafts(&names)?, &inventory, &options)
-        })?;
-        drop(progress);
+        let outcome = reconcile(&context.allocator()?, &change.caller(), &request)?;
+        progress.clear();
         mention(&outcome);
-        self.print(context, &outcome);
+        print(context, &outcome);
         outcome.value.failure.map_or(Ok(()), Err)
     }
+}
 
-    fn print(&self, context: &Context, outcome: &Outcome<Plan>) {
-        let entries = &outcome.value.entries;
-        if context.json() {
-            let mut document =
-                json!({"revision": outcome.revision, "dry_run": self.change.dry_run});
-            for verdict in Verdict::ALL {
-                document[verdict.name()] = json!(
-                    entries.iter().filter(|entry| entry.verdict == verdict).collect::<Vec<_>>()
-                );
-            }
-            return context.out.json(&document);
+fn print(context: &Context, outcome: &Outcome<Plan>) {
+    let entries = &outcome.value.entries;
+    if context.json() {
+        let mut document = json!({"revision": outcome.tip.revision, "dry_run": outcome.dry_run});
+        for verdict in Verdict::ALL {
+            let own = entries.iter().filter(|entry| entry.verdict == verdict);
+            document[verdict.name()] = json!(Vec::from_iter(own));
         }
-        let row = |Entry { verdict, group, minion, id, reason, .. }: &Entry| {
-            [
-                verdict.name().to_owned(),
-                group.to_string(),
-                cell(*id),
-                cell(minion.as_ref()),
-                reason.clone(),
-            ]
-        };
-        context.out.table(None, entries.iter().map(row));
-        if self.change.dry_run {
-            context.out.footnote(Label::Note, "this was a dry run; nothing changed");
-        } else if entries.is_empty() {
-            context.out.footnote(Label::Note, "every holder is in the inventory");
-        }
+        context.out.json(&document);
+        return;
+    }
+    let row = |Entry { verdict, group, minion, id, reason, .. }: &Entry| {
+        let (verdict, group) = (verdict.name().to_owned(), group.to_string());
+        [verdict, group, cell(*id), cell(minion.as_ref()), reason.clone()]
+    };
+    context.out.table(None, entries.iter().map(row));
+    if outcome.dry_run {
+        context.out.footnote(Label::Note, "this was a dry run; nothing changed");
+    } else if entries.is_empty() {
+        context.out.footnote(Label::Note, "every holder is in the inventory");
     }
 }

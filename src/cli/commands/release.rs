@@ -1,8 +1,7 @@
-use serde_json::Value;
-
 use crate::cli::Context;
 use crate::cli::arguments::ChangeArgs;
 use crate::error::Result;
+use crate::ops::holders::{self, Release};
 use crate::table::{Fence, GroupName, Instance, Minion, Revision};
 
 #[derive(clap::Args)]
@@ -34,16 +33,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let fence = Fence { instance: self.instance, generation: self.generation };
-        let outcome = context.changer(&self.change)?.change(|edit| {
-            let names = match &self.group {
-                Some(name) => vec![name.clone()],
-                None => edit.reader.memberships(&self.minion)?,
-            };
-            names
-                .iter()
-                .try_for_each(|name| edit.draft(name)?.release(&self.minion, &fence).map(drop))
-        })?;
-        context.report(&outcome, &self.change, Value::Null);
+        let request = Release { group: self.group, minion: self.minion, fence };
+        context.report(&holders::release(&context.allocator()?, &self.change.caller(), &request)?);
         Ok(())
     }
 }

@@ -1,8 +1,7 @@
-use serde_json::Value;
-
 use crate::cli::Context;
 use crate::cli::arguments::ChangeArgs;
 use crate::error::Result;
+use crate::ops::holders;
 use crate::table::Minion;
 
 #[derive(clap::Args)]
@@ -18,9 +17,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let outcome =
-            context.changer(&self.change)?.change(|edit| edit.rename(&self.old, &self.new))?;
-        context.report(&outcome, &self.change, Value::Null);
+        let (allocator, caller) = (context.allocator()?, self.change.caller());
+        context.report(&holders::rename(&allocator, &caller, &self.old, &self.new)?);
         Ok(())
     }
 }

@@ -1,12 +1,12 @@
+use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
 use crate::cli::Context;
-use crate::cli::context::warn;
-use crate::clock;
+use crate::cli::output::warn;
+use crate::driver::ListOptions;
 use crate::error::{Result, error};
-use crate::table::{Group, GroupName, Minion};
-use crate::view::members::{Members, Scope};
-use crate::view::{ansible, prometheus};
+use crate::ops::render::{self, MemberList, list_formats};
+use crate::table::{GroupName, Minion};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -17,7 +17,8 @@ Examples:
   idalloc render prometheus")]
 pub struct Args {
     /// What to print
-    format: Format,
+    #[arg(value_parser = format_names())]
+    format: String,
     /// The group; ansible and prometheus cover all without it
     #[arg(long)]
     group: Option<GroupName>,
@@ -29,60 +30,34 @@ pub struct Args {
     tls: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    #[value(name = "zoo.cfg")]
-    ZooCfg,
-    Connect,
-    KafkaVoters,
-    KeeperXml,
-    EtcdInitialCluster,
-    Hosts,
-    Ansible,
-    Prometheus,
+fn format_names() -> PossibleValuesParser {
+    list_formats().map(|format| format.name).chain(["ansible", "prometheus"]).into()
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (groups, tip) = context.allocator()?.read(|reader| {
-            let groups = match &self.group {
-                Some(name) => vec![reader.group(name)?.must_exist()?.clone()],
-                None => reader.all_groups()?,
-            };
-            Ok((groups, reader.tip()?))
-        })?;
-        let members = |scope| self.members(&groups, scope);
-        let text = match self.format {
-            Format::ZooCfg => members(Scope::Everyone)?.zookeeper_servers().join("\n"),
-            Format::Connect => members(Scope::Voters)?.connect(),
-            Format::KafkaVoters => members(Scope::Voters)?.kafka_voters(),
-            Format::KeeperXml => members(Scope::Everyone)?.keeper_xml(),
-            Format::EtcdInitialCluster => members(Scope::Voters)?
-                .etcd_initial_cluster(if self.tls { "https" } else { "http" }),
-            Format::Hosts => members(Scope::Everyone)?.hosts()?.join("\n"),
-            Format::Prometheus => {
-                prometheus::metrics(&groups, tip.revision, clock::now()).join("\n")
+        let allocator = context.allocator()?;
+        if self.format == "ansible" {
+            let (inventory, left_out) = render::ansible(&allocator, self.group.as_ref())?;
+            warn(&left_out);
+            context.out.json(&inventory);
+            return Ok(());
+        }
+        let (text, revision) = match list_formats().find(|format| format.name == self.format) {
+            Some(format) => {
+                let group = self.group.ok_or_else(|| {
+                    error!(Invalid, "a member list is of one group").with_hint("add --group")
+                })?;
+                let (seen_by, options) = (self.minion, ListOptions { tls: self.tls });
+                render::member_list(&allocator, &MemberList { group, format, seen_by, options })?
             }
-            Format::Ansible => {
-                let (inventory, left_out) = ansible::inventory(&groups);
-                warn(&left_out);
-                context.out.json(&inventory);
-                return Ok(());
-            }
+            None => render::metrics(&allocator, self.group.as_ref())?,
         };
         if context.json() {
-            context.out.json(&json!({"revision": tip.revision, "text": text + "\n"}));
+            context.out.json(&json!({"revision": revision, "text": text + "\n"}));
         } else {
             context.out.verbatim(text);
         }
         Ok(())
-    }
-
-    fn members<'a>(&self, groups: &'a [Group], scope: Scope) -> Result<Members<'a>> {
-        let ([group], Some(_)) = (groups, &self.group) else {
-            return Err(error!(Invalid, "a member list is of one group").with_hint("add --group"));
-        };
-        let own = self.minion.as_ref().map(|minion| group.must_find(minion)).transpose()?;
-        Members::of(group, own.map_or(scope, |(id, _)| Scope::SeenBy(id)))
     }
 }

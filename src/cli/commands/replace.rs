@@ -1,7 +1,8 @@
 use crate::cli::Context;
 use crate::cli::arguments::ChangeArgs;
 use crate::error::Result;
-use crate::table::{Address, Attributes, GroupName, Instance, Minion};
+use crate::ops::holders;
+use crate::table::{Address, Attributes, GroupName, Instance, Minion, Replacement};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,16 +34,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let attributes = Attributes::from_operator(self.address, self.instance);
-        let outcome = context.changer(&self.change)?.change(|edit| {
-            edit.draft(&self.group)?.replace(
-                &self.old,
-                &self.new,
-                attributes.clone(),
-                self.destroyed,
-            )
-        })?;
-        context.report_id(&outcome, &self.change);
+        let Self { group, old, new, address, instance, destroyed, change } = self;
+        let attributes = Attributes::from_operator(address, instance);
+        let request = Replacement { old, new, attributes, destroyed };
+        let allocator = context.allocator()?;
+        context.report_id(&holders::replace(&allocator, &change.caller(), &group, &request)?);
         Ok(())
     }
 }

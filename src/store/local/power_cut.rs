@@ -11,7 +11,7 @@ use redb::{BackendError, StorageBackend};
 
 use super::database::Writer;
 use super::{Directory, Local};
-use crate::allocator::{Allocator, Edit};
+use crate::allocator::{Actor, Allocator, Caller, Edit};
 use crate::error::Result;
 use crate::ledger::{Tip, check};
 use crate::store::{Key, Loader, Snapshot, Store, Transaction, Write};
@@ -151,8 +151,10 @@ fn failed_cuts(honour_syncs: bool) -> usize {
     let allocator = Allocator::new(Box::new(Recorded(Local(directory.clone()), log.clone())));
     allocator.create().unwrap();
     let mut synced = std::fs::read(directory.table()).unwrap();
+    let caller = Caller::new(Actor::named("test"));
     for step in 0..steps {
-        let tip = allocator.change(|edit| workload(step, edit)).unwrap().sealed.unwrap().tip();
+        let tip =
+            allocator.change(&caller, |edit| workload(step, edit)).unwrap().sealed.unwrap().tip();
         log.lock().unwrap().push(Operation::Acknowledge(tip));
     }
 
@@ -173,7 +175,8 @@ fn failed_cuts(honour_syncs: bool) -> usize {
                 .iter()
                 .for_each(|unsynced| apply(&mut image, unsynced, || random.f64() < share));
             std::fs::write(directory.table(), image).unwrap();
-            let verified = survivor.read(|_| check(&mut survivor.history()?, Some(acknowledged)));
+            let verified =
+                survivor.read(|_| check(&mut survivor.history(&|_, _| {})?, Some(acknowledged)));
             failures += usize::from(verified.is_err());
         }
     }

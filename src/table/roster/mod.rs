@@ -23,8 +23,9 @@ pub struct Roster {
     pub pending: Option<Step>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Role {
     Voter,
     Observer,
@@ -37,8 +38,9 @@ pub struct Step {
     pub minion: Minion,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum StepAction {
     Remove,
     Promote,
@@ -105,6 +107,11 @@ impl Group {
 
     pub fn role(&self, id: Id) -> Role {
         if self.is_voter(id) { Role::Voter } else { Role::Observer }
+    }
+
+    /// What messages call the holder of `id`.
+    pub fn label(&self, id: Id) -> String {
+        format!("{} (ID {id})", self.holders[&id].minion)
     }
 
     /// Whether running servers may still count this ID's vote.

@@ -2,12 +2,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, NodegroupArgs};
 use crate::error::Result;
 use crate::input;
+use crate::ops::groups;
 use crate::table::{GroupName, Settings};
 use crate::target::Nodegroups;
 
@@ -48,17 +48,9 @@ impl Args {
         })?;
         let mut nodegroups = self.nodegroups.load()?;
         nodegroups.extend(file.nodegroups.unwrap_or_default());
-        let outcome = context.changer_or_new(&self.change)?.change(|edit| {
-            file.groups.iter().try_for_each(|(name, settings)| {
-                let mut settings = settings.clone().unwrap_or_default();
-                // A routine apply must not lift the hold that a restore has set.
-                settings.hold = settings.hold.or(edit.draft(name)?.group().settings.hold);
-                settings.nodegroups =
-                    nodegroups.clone().into_iter().chain(settings.nodegroups).collect();
-                edit.configure(name, settings, false)
-            })
-        })?;
-        context.report(&outcome, &self.change, Value::Null);
+        let caller = self.change.caller();
+        let allocator = context.allocator_or_new(&caller)?;
+        context.report(&groups::apply(&allocator, &caller, &file.groups, &nodegroups)?);
         Ok(())
     }
 }

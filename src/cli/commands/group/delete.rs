@@ -1,8 +1,7 @@
-use serde_json::Value;
-
 use crate::cli::Context;
 use crate::cli::arguments::ChangeArgs;
 use crate::error::Result;
+use crate::ops::groups;
 use crate::table::GroupName;
 
 #[derive(clap::Args)]
@@ -20,14 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let outcome = context.changer(&self.change)?.change(|edit| {
-            // Deleting again is a repeat, but a group that never was is a typo.
-            if !edit.reader.catalog()?.contains_key(&self.group) {
-                edit.draft(&self.group)?.group().must_exist()?;
-            }
-            edit.draft(&self.group)?.delete()
-        })?;
-        context.report(&outcome, &self.change, Value::Null);
+        context.report(&groups::delete(&context.allocator()?, &self.change.caller(), &self.group)?);
         Ok(())
     }
 }

@@ -1,7 +1,9 @@
-use super::show::summary;
 use crate::cli::Context;
+use crate::clock;
 use crate::error::Result;
+use crate::ops::lookup;
 use crate::view::audit::setting_text;
+use crate::view::group::summary;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  idalloc group list")]
@@ -11,8 +13,8 @@ const COLUMNS: [&str; 8] = ["GROUP", "KIND", "RANGE", "USED", "FREE", "MISSING",
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let groups = context.allocator()?.read(|reader| reader.all_groups())?;
-        let summaries: Vec<_> = groups.iter().map(summary).collect();
+        let groups = lookup::all_groups(&context.allocator()?)?;
+        let summaries: Vec<_> = groups.iter().map(|group| summary(group, clock::now())).collect();
         if context.json() {
             context.out.json(&summaries);
         } else {

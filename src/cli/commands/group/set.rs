@@ -1,11 +1,12 @@
 use std::num::NonZeroU8;
 
-use serde_json::Value;
-
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, NodegroupArgs, one_of};
 use crate::error::Result;
-use crate::table::{Duration, Enroll, FactPath, GroupName, Kind, Ports, Range, Reuse, Settings};
+use crate::ops::groups::{self, SetGroup};
+use crate::table::{
+    Duration, Enroll, FactPath, GroupName, Kind, Ports, Range, Reuse, Setting, Settings,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -56,7 +57,7 @@ pub struct Args {
     #[arg(long)]
     ports: Option<Ports>,
     /// Return a setting to its default; repeatable
-    #[arg(long, value_name = "SETTING")]
+    #[arg(long, value_name = "SETTING", value_parser = one_of::<Setting>())]
     unset: Vec<Setting>,
     /// Move dates that were recorded while a clock ran ahead to now
     #[arg(long)]
@@ -68,61 +69,31 @@ pub struct Args {
     change: ChangeArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Setting {
-    Kind,
-    Range,
-    Reuse,
-    Cooldown,
-    Grace,
-    Target,
-    Enroll,
-    #[value(alias = "address_from")]
-    AddressFrom,
-    #[value(alias = "instance_from")]
-    InstanceFrom,
-    Hold,
-    Voters,
-    Ports,
-}
-
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let nodegroups = self.nodegroups.load()?;
-        let outcome = context.changer_or_new(&self.change)?.change(|edit| {
-            let mut settings = self.over(edit.draft(&self.group)?.group().settings.clone());
-            settings.nodegroups.extend(nodegroups.clone());
-            edit.configure(&self.group, settings, self.force)?;
-            if self.reset_dates {
-                edit.draft(&self.group)?.reset_dates()?;
-            }
-            Ok(())
-        })?;
-        context.report(&outcome, &self.change, Value::Null);
+        let request = SetGroup {
+            settings: Settings {
+                kind: self.kind,
+                range: self.range,
+                reuse: self.reuse,
+                cooldown: self.cooldown,
+                grace: self.grace,
+                target: self.target,
+                nodegroups: self.nodegroups.load()?,
+                enroll: self.enroll,
+                address_from: self.address_from,
+                instance_from: self.instance_from,
+                hold: self.hold,
+                voters: self.voters,
+                ports: self.ports.unwrap_or_default(),
+            },
+            unset: self.unset,
+            reset_dates: self.reset_dates,
+            may_drop_roster: self.force,
+        };
+        let caller = self.change.caller();
+        let allocator = context.allocator_or_new(&caller)?;
+        context.report(&groups::set(&allocator, &caller, &self.group, &request)?);
         Ok(())
-    }
-
-    fn over(&self, old: Settings) -> Settings {
-        let ports =
-            self.pick(Setting::Ports, &None, Some(old.ports)).into_iter().chain(self.ports.clone());
-        Settings {
-            kind: self.pick(Setting::Kind, &self.kind, old.kind),
-            range: self.pick(Setting::Range, &self.range, old.range),
-            reuse: self.pick(Setting::Reuse, &self.reuse, old.reuse),
-            cooldown: self.pick(Setting::Cooldown, &self.cooldown, old.cooldown),
-            grace: self.pick(Setting::Grace, &self.grace, old.grace),
-            target: self.pick(Setting::Target, &self.target, old.target),
-            nodegroups: old.nodegroups,
-            enroll: self.pick(Setting::Enroll, &self.enroll, old.enroll),
-            address_from: self.pick(Setting::AddressFrom, &self.address_from, old.address_from),
-            instance_from: self.pick(Setting::InstanceFrom, &self.instance_from, old.instance_from),
-            hold: self.pick(Setting::Hold, &self.hold, old.hold),
-            voters: self.pick(Setting::Voters, &self.voters, old.voters),
-            ports: Ports(ports.flat_map(|ports| ports.0).collect()),
-        }
-    }
-
-    fn pick<T: Clone>(&self, setting: Setting, given: &Option<T>, old: Option<T>) -> Option<T> {
-        given.clone().or(old.filter(|_| !self.unset.contains(&setting)))
     }
 }

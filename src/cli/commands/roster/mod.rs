@@ -1,10 +1,10 @@
+mod rollout;
 mod settle;
 mod show;
 mod step;
 
-use crate::cli::Context;
-use crate::error::{Result, error};
-use crate::table::Group;
+use crate::cli::{Context, Status};
+use crate::error::Result;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -15,27 +15,19 @@ pub enum Command {
     Step(step::Args),
     /// Confirm with the servers that the last change has rolled out
     Settle(settle::Args),
+    /// The work of `salt-run idalloc.rollout`, which talks to it; not for use by hand
+    #[command(hide = true)]
+    Rollout(rollout::Args),
 }
 
 impl Command {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, context: &Context) -> Result<Status> {
         match self {
+            Self::Rollout(args) => return args.run(context),
             Self::Show(args) => args.run(context),
             Self::Step(args) => args.run(context),
             Self::Settle(args) => args.run(context),
         }
+        .map(|()| Status::Done)
     }
-}
-
-/// Servers are asked without holding the store, so their answers must still be about this roster.
-fn ensure_unchanged(probed: &Group, now: &Group) -> Result<()> {
-    let generations = |group: &Group| {
-        let voters = group.holders.iter().filter(|(id, _)| group.may_vote(**id));
-        voters.map(|(_, holder)| holder.generation).collect::<Vec<_>>()
-    };
-    if probed.roster == now.roster && generations(probed) == generations(now) {
-        return Ok(());
-    }
-    Err(error!(Conflict, "the roster of group {} changed while its servers were asked", now.name)
-        .with_hint("look at `idalloc roster show`, then try again"))
 }

@@ -1,16 +1,8 @@
-use std::time::Duration;
-
-use serde_json::Value;
-
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, ProbeArgs};
-use crate::cli::context::warn;
 use crate::error::Result;
-use crate::probe::probe;
+use crate::ops::roster::{self, Confirmation};
 use crate::table::GroupName;
-
-/// One reading can fall into the middle of an election, so two in a row must agree.
-const BETWEEN_READINGS: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -27,31 +19,17 @@ pub struct Args {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    patience: ProbeArgs,
+    servers: ProbeArgs,
     #[command(flatten)]
     change: ChangeArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let allocator = context.changer(&self.change)?;
-        let before = allocator.read(|reader| reader.group(&self.group))?;
-        if !before.published_roster()?.is_settled() && !self.force {
-            probe(&before, self.patience.probe_timeout)?.ensure_settled(&before)?;
-            std::thread::sleep(BETWEEN_READINGS);
-            let survey = probe(&before, self.patience.probe_timeout)?;
-            survey.ensure_settled(&before)?;
-            warn(&survey.notes);
-        }
-        let cause = if self.force { "the operator's word" } else { "the servers confirm it" };
-        let outcome = allocator.change(|edit| {
-            let draft = edit.draft(&self.group)?;
-            if !draft.group().published_roster()?.is_settled() {
-                super::ensure_unchanged(&before, draft.group())?;
-            }
-            draft.because(cause, |draft| draft.settle())
-        })?;
-        context.report(&outcome, &self.change, Value::Null);
+        let servers = Confirmation::Servers(self.servers.probe_timeout);
+        let confirmation = if self.force { Confirmation::Operator } else { servers };
+        let (allocator, caller) = (context.allocator()?, self.change.caller());
+        context.report(&roster::settle(&allocator, &caller, &self.group, confirmation)?);
         Ok(())
     }
 }

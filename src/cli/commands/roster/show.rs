@@ -1,10 +1,10 @@
-use serde_json::json;
-
 use crate::cli::Context;
 use crate::cli::output::{Label, cell, tell};
+use crate::driver::{Members, Scope};
 use crate::error::Result;
-use crate::table::{Group, GroupName, Holder, Id, Role, Step};
-use crate::view::members::{Members, Scope};
+use crate::ops::lookup;
+use crate::table::{Group, GroupName, Holder, Id, Step};
+use crate::view;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  idalloc roster show --group zk")]
@@ -16,47 +16,24 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let group = context.allocator()?.read(|reader| reader.group(&self.group))?;
-        let wanted = group.wanted_voters()?;
-        let next = group.next_step(None);
-        if let Some(Err(fault)) = group.roster.as_ref().map(|_| Members::of(&group, Scope::Voters))
+        let group = lookup::group(&context.allocator()?, &self.group)?;
+        let document = view::group::roster(&group)?;
+        if group.roster.is_some()
+            && let Err(fault) = Members::of(&group, Scope::Voters)
         {
             tell(Label::Warning, &format!("no server list is published, since {fault}"));
         }
-        let settled = group.roster.as_ref().is_some_and(|roster| roster.is_settled());
-        if !context.json() {
-            let rows = group.holders.iter().map(|(&id, holder)| row(&group, id, holder));
-            context.out.table(Some(["ID", "MINION", "ADDRESS", "ROLE", "STATE"]), rows);
-            context.out.line(&match next {
-                Ok(Some(Step { action, id, minion })) => {
-                    format!("next: {} {id}, {minion}", cell(json!(action).as_str()))
-                }
-                Ok(None) => "next: nothing; the roster is settled and as asked".to_owned(),
-                Err(refusal) => format!("blocked: {}", refusal.sentence()),
-            });
+        if context.json() {
+            context.out.json(&document);
             return Ok(());
         }
-        let with_role =
-            |role| group.holders.keys().filter(|&&id| group.role(id) == role).collect::<Vec<_>>();
-        let member = |(&id, holder): (&Id, &Holder)| {
-            json!({
-                "id": id, "minion": holder.minion, "address": holder.address, "role": group.role(id),
-                "missing": holder.missing_since.is_some(), "gone": holder.gone.is_some(),
-            })
-        };
-        context.out.json(&json!({
-            "voters": with_role(Role::Voter),
-            "observers": with_role(Role::Observer),
-            "settled": settled,
-            "next": next.as_ref().ok(),
-            "blocked": next.as_ref().err().map(crate::Error::sentence),
-            "pending": group.roster.as_ref().map(|roster| &roster.pending),
-            "wanted": wanted,
-            "hold": group.settings.hold(),
-            "founded": group.roster.is_some(),
-            "kind": group.settings.kind(),
-            "members": group.holders.iter().map(member).collect::<Vec<_>>(),
-        }));
+        let rows = group.holders.iter().map(|(&id, holder)| row(&group, id, holder));
+        context.out.table(Some(["ID", "MINION", "ADDRESS", "ROLE", "STATE"]), rows);
+        context.out.line(&match group.next_step(None) {
+            Ok(Some(Step { action, id, minion })) => format!("next: {action} {id}, {minion}"),
+            Ok(None) => "next: nothing; the roster is settled and as asked".to_owned(),
+            Err(refusal) => format!("blocked: {}", refusal.sentence()),
+        });
         Ok(())
     }
 }
@@ -67,12 +44,6 @@ fn row(group: &Group, id: Id, holder: &Holder) -> [String; 5] {
         (None, Some(_)) => "missing",
         (None, None) => "present",
     };
-    let role = cell(json!(group.role(id)).as_str());
-    [
-        id.to_string(),
-        holder.minion.to_string(),
-        cell(holder.address.as_ref()),
-        role,
-        state.to_owned(),
-    ]
+    let (minion, address) = (holder.minion.to_string(), cell(holder.address.as_ref()));
+    [id.to_string(), minion, address, group.role(id).to_string(), state.to_owned()]
 }

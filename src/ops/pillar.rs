@@ -2,51 +2,69 @@
 
 use std::collections::BTreeMap;
 
-use super::{Allocator, Edit};
+use crate::allocator::{Allocator, Caller, Edit};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Listing;
 use crate::table::{Group, GroupName, Minion, Settings};
 use crate::target::Facts;
+use crate::view::pillar::Pillar;
 
 /// The answer to a pillar request.
-pub struct Told {
+pub struct Answer<'a> {
+    minion: &'a Minion,
     /// The groups whose IDs the minion gets.
-    pub groups: Vec<Group>,
+    groups: Vec<Group>,
     /// Why it gets none in other groups that it belongs to.
-    pub unavailable: BTreeMap<GroupName, String>,
+    unavailable: BTreeMap<GroupName, String>,
 }
 
 /// What went wrong, by group.
-type Troubles = BTreeMap<GroupName, Error>;
+type Failures = BTreeMap<GroupName, Error>;
 
-impl Allocator {
-    /// Only a minion's own request has `facts`, and only such a request changes anything.
-    pub(crate) fn answer_pillar_request(
-        &self,
-        minion: &Minion,
-        facts: Option<&Facts>,
-    ) -> Result<Told> {
-        let mut troubles = match facts {
-            Some(facts) => self.change(|edit| hear(edit, minion, facts))?.value,
-            None => Troubles::new(),
-        };
-        // The answer comes from the table as it is now, so the question is asked of that too.
-        let held = self.read(|reader| reader.groups_of(minion))?;
-        let groups = admit(held, minion, facts, &mut troubles)?;
-        let unavailable = troubles.into_iter().map(|(name, error)| (name, error.sentence()));
-        Ok(Told { groups, unavailable: unavailable.collect() })
+impl Answer<'_> {
+    pub fn pillar(&self) -> Pillar<'_> {
+        Pillar::new(self.minion, &self.groups, &self.unavailable)
     }
 }
 
-/// Brings the minion's groups up to date, and enrols it in those that it matches.
-fn hear(edit: &mut Edit, minion: &Minion, facts: &Facts) -> Result<Troubles> {
+/// Answers a request that anyone may make. It changes nothing.
+pub fn read<'a>(allocator: &Allocator, minion: &'a Minion) -> Result<Answer<'a>> {
+    answer(allocator, minion, None, Failures::new())
+}
+
+/// Answers the minion's own request. Its facts first update the groups in which it holds an ID,
+/// and enrol it in those that it matches.
+pub fn update_and_read<'a>(
+    allocator: &Allocator,
+    caller: &Caller,
+    minion: &'a Minion,
+    facts: &Facts,
+) -> Result<Answer<'a>> {
+    let failures = allocator.change(caller, |edit| update(edit, minion, facts))?.value;
+    answer(allocator, minion, Some(facts), failures)
+}
+
+/// The answer comes from the table as it is now, so the machine is checked against that too.
+fn answer<'a>(
+    allocator: &Allocator,
+    minion: &'a Minion,
+    facts: Option<&Facts>,
+    mut failures: Failures,
+) -> Result<Answer<'a>> {
+    let held = allocator.read(|reader| reader.groups_of(minion))?;
+    let groups = admit(held, minion, facts, &mut failures)?;
+    let unavailable = failures.into_iter().map(|(name, error)| (name, error.sentence())).collect();
+    Ok(Answer { minion, groups, unavailable })
+}
+
+fn update(edit: &mut Edit, minion: &Minion, facts: &Facts) -> Result<Failures> {
     let names = edit.reader.memberships(minion)?;
     let mut held = Vec::new();
     for name in &names {
         held.push(edit.draft(name)?.group().clone());
     }
-    let mut troubles = Troubles::new();
-    for group in admit(held, minion, Some(facts), &mut troubles)? {
+    let mut failures = Failures::new();
+    for group in admit(held, minion, Some(facts), &mut failures)? {
         let (id, _) = group.must_find(minion)?;
         edit.draft(&group.name)?.hear_from_holder(id, facts)?;
     }
@@ -62,14 +80,14 @@ fn hear(edit: &mut Edit, minion: &Minion, facts: &Facts) -> Result<Troubles> {
         };
         match enrolled {
             Ok(()) => {}
-            // One group's trouble must not cost a minion the IDs that it holds in others.
+            // One group's failure must not cost a minion the IDs that it holds in others.
             Err(error) if !names.is_empty() && error.kind() != ErrorKind::Store => {
-                troubles.insert(name, error);
+                failures.insert(name, error);
             }
             Err(error) => return Err(error),
         }
     }
-    Ok(troubles)
+    Ok(failures)
 }
 
 fn is_match(settings: &Settings, minion: &Minion, facts: &Facts) -> Result<bool> {
@@ -83,9 +101,9 @@ fn admit(
     held: Vec<Group>,
     minion: &Minion,
     facts: Option<&Facts>,
-    troubles: &mut Troubles,
+    failures: &mut Failures,
 ) -> Result<Vec<Group>> {
-    let (mut admitted, mut refusals, mut is_recognised) = (Vec::new(), Troubles::new(), false);
+    let (mut admitted, mut refusals, mut is_recognised) = (Vec::new(), Failures::new(), false);
     for group in held {
         let (id, _) = group.must_find(minion)?;
         match group.ensure_may_tell(id, facts) {
@@ -94,12 +112,14 @@ fn admit(
                 admitted.push(group);
             }
             Err(refusal) if group.may_vote(id) => return Err(refusal),
-            Err(refusal) => drop(refusals.insert(group.name, refusal)),
+            Err(refusal) => {
+                refusals.insert(group.name, refusal);
+            }
         }
     }
     if !is_recognised && let Some((_, refusal)) = refusals.pop_first() {
         return Err(refusal);
     }
-    troubles.extend(refusals);
+    failures.extend(refusals);
     Ok(admitted)
 }

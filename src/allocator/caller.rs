@@ -1,0 +1,43 @@
+//! Who makes a change, and why.
+
+use std::env;
+
+use nix::unistd::{User, gethostname, getuid};
+
+use crate::table::Reason;
+
+/// What every operation that changes the table is told, besides its request.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub actor: Actor,
+    pub reason: Option<Reason>,
+    /// Work the change out, and do not commit it.
+    pub dry_run: bool,
+}
+
+/// The name under which the audit records a change. It is a record, not a proof.
+#[derive(Clone, Debug)]
+pub struct Actor(pub(super) String);
+
+impl Caller {
+    pub fn new(actor: Actor) -> Self {
+        Self { actor, reason: None, dry_run: false }
+    }
+}
+
+impl Actor {
+    pub fn named(name: &str) -> Self {
+        Self(name.chars().take(255).collect())
+    }
+
+    /// `IDALLOC_ACTOR`, or else user@host. Under `sudo`, that is the user who ran it.
+    pub fn of_this_process() -> Self {
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        if let Some(name) = variable("IDALLOC_ACTOR") {
+            return Self::named(&name);
+        }
+        let user = variable("SUDO_USER").or_else(|| Some(User::from_uid(getuid()).ok()??.name));
+        let user = user.unwrap_or_else(|| getuid().to_string());
+        Self::named(&format!("{user}@{}", gethostname().unwrap_or_default().to_string_lossy()))
+    }
+}

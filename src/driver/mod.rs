@@ -1,0 +1,97 @@
+//! All that is particular to one program: a folder for each, behind the [`Driver`] trait.
+
+mod etcd;
+mod kafka;
+mod keeper;
+mod members;
+pub mod zookeeper;
+
+pub use members::{ListFormat, ListOptions, Members, Scope};
+use serde_json::Value;
+use strum::VariantArray;
+
+use crate::error::{Result, error};
+use crate::heal::Readings;
+use crate::observed::Server;
+use crate::table::{Duration, Group, Id, Kind, Step};
+
+/// What idalloc knows about a program. The methods with a body are for what it may not know.
+pub trait Driver {
+    fn kind(&self) -> Kind;
+
+    /// The ready-made values in the pillar of member `own`, once its group has a roster.
+    fn pillar_values(&self, members: &Members, own: Id) -> Value;
+
+    /// The forms in which `idalloc render` prints the program's member list.
+    fn list_formats(&self) -> &'static [ListFormat];
+
+    /// The members that a file of the program's configuration lists. Other text lists none.
+    fn read_servers(&self, _text: &str) -> Result<Vec<Server>> {
+        Ok(Vec::new())
+    }
+
+    /// Asks the server of every holder what it runs. Each has `limit` to answer.
+    fn probe(&self, _group: &Group, _limit: Duration) -> Result<Readings> {
+        Err(error!(Refused, "idalloc cannot ask servers of kind {}", self.kind()).with_hint(
+            "check them with their own tools; `idalloc roster settle --force` takes your word",
+        ))
+    }
+
+    /// Whether the servers take up a new member list when they are restarted with it.
+    fn takes_list_at_restart(&self) -> bool {
+        false
+    }
+
+    /// How an operator carries out `step` on servers that manage their own member list.
+    fn step_command(&self, _group: &Group, _step: &Step) -> Option<StepCommand> {
+        None
+    }
+}
+
+/// A command for the program's own tool.
+pub struct StepCommand {
+    /// When and where to run it, as the start of a sentence.
+    pub usage: &'static str,
+    pub command: String,
+}
+
+/// The driver for a kind. Where a plain group needs one, it is taken to run ZooKeeper.
+pub fn of(kind: Kind) -> &'static dyn Driver {
+    match kind {
+        Kind::Plain | Kind::Zookeeper => &zookeeper::ZooKeeper,
+        Kind::Kafka => &kafka::Kafka,
+        Kind::ClickhouseKeeper => &keeper::Keeper,
+        Kind::Etcd => &etcd::Etcd,
+    }
+}
+
+/// The driver for a group's program; `None` for a plain group, which names none.
+pub fn named_by(group: &Group) -> Option<&'static dyn Driver> {
+    match group.settings.kind() {
+        Kind::Plain => None,
+        kind => Some(of(kind)),
+    }
+}
+
+/// Every driver, once.
+pub fn all() -> impl Iterator<Item = &'static dyn Driver> {
+    Kind::VARIANTS.iter().filter(|&&kind| kind != Kind::Plain).map(|&kind| of(kind))
+}
+
+/// The members that `text` lists, if it is the configuration of any program. Otherwise, none.
+pub fn read_servers(text: &str) -> Result<Vec<Server>> {
+    for driver in all() {
+        let servers = driver.read_servers(text)?;
+        if !servers.is_empty() {
+            return Ok(servers);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// `HOST:PORT,...` of the voters, for clients.
+pub fn connect(members: &Members) -> String {
+    let port = members.port(of(members.group.settings.kind()).kind(), "client");
+    let voters = members.voters().map(|voter| format!("{}:{port}", voter.address.bracketed()));
+    voters.collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,49 @@
+//! Apache ZooKeeper.
+
+mod probe;
+pub mod servers;
+
+use serde_json::{Value, json};
+
+use super::{Driver, ListFormat, Members, Scope, StepCommand};
+use crate::error::Result;
+use crate::heal::Readings;
+use crate::observed::Server;
+use crate::table::{Duration, Group, Id, Kind, Step};
+
+pub struct ZooKeeper;
+
+impl Driver for ZooKeeper {
+    fn kind(&self) -> Kind {
+        Kind::Zookeeper
+    }
+
+    fn pillar_values(&self, members: &Members, _own: Id) -> Value {
+        json!({"servers": servers::write(members)})
+    }
+
+    fn list_formats(&self) -> &'static [ListFormat] {
+        &[ListFormat {
+            name: "zoo.cfg",
+            scope: Scope::Everyone,
+            write: |members, _| Ok(servers::write(members).join("\n")),
+        }]
+    }
+
+    fn read_servers(&self, text: &str) -> Result<Vec<Server>> {
+        servers::read(text)
+    }
+
+    fn probe(&self, group: &Group, limit: Duration) -> Result<Readings> {
+        probe::ask_all(group, limit)
+    }
+
+    fn takes_list_at_restart(&self) -> bool {
+        true
+    }
+
+    fn step_command(&self, group: &Group, step: &Step) -> Option<StepCommand> {
+        let usage = "where reconfigEnabled is on, roll this out in zkCli with";
+        Some(StepCommand { usage, command: servers::reconfig_command(group, step)? })
+    }
+}

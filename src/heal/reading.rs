@@ -1,0 +1,93 @@
+//! What a server says about itself, in terms that hold for every program.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::observed::Server;
+use crate::table::{Address, Id, Role};
+
+/// A reading for every holder of a group, or the reason why there is none.
+pub type Readings = BTreeMap<Id, Result<Reading, NoReading>>;
+
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// The ID that the server runs with.
+    pub id: Option<Id>,
+    pub mode: Mode,
+    /// The member list that it runs with.
+    pub servers: Vec<Server>,
+    pub membership: Membership,
+    /// Whether it has caught up with its leader.
+    pub in_sync: bool,
+    /// Only a leader knows this.
+    pub followers: Option<Followers>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Mode {
+    Leader,
+    Follower,
+    Observer,
+    Standalone,
+    ReadOnly,
+}
+
+/// Where a server's member list comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Membership {
+    /// From a file that it reads when it starts.
+    Static,
+    /// From the servers themselves, because the program's `setting` is on.
+    Dynamic { setting: &'static str, version: u64 },
+}
+
+/// How many servers are in sync with a leader.
+#[derive(Clone, Copy, Debug)]
+pub struct Followers {
+    pub voting: u64,
+    /// A stray follows the leader although the leader's list does not name it.
+    pub strays: u64,
+}
+
+#[derive(Clone, Debug)]
+pub enum NoReading {
+    NoAddress,
+    NoAnswer { program: &'static str, address: Address, port: u16, cause: String },
+    NotAllowed { remedy: &'static str },
+    NoQuorum,
+    Unrecognised { program: &'static str, excerpt: String },
+}
+
+impl Reading {
+    pub fn voters(&self) -> impl Iterator<Item = &Server> {
+        self.servers.iter().filter(|server| server.role == Role::Voter)
+    }
+}
+
+impl fmt::Display for NoReading {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoAddress => {
+                write!(f, "it has no address; give it one with `idalloc assign --address`")
+            }
+            Self::NoAnswer { program, address, port, cause } => {
+                let host = address.bracketed();
+                write!(f, "no answer from {host}:{port}: {cause}; is {program} running there?")
+            }
+            Self::NotAllowed { remedy } => write!(f, "it may not answer; {remedy}"),
+            Self::NoQuorum => {
+                write!(
+                    f,
+                    "it runs without a quorum; bring back a majority of the voters in its list"
+                )
+            }
+            Self::Unrecognised { program, excerpt } => {
+                write!(f, "{excerpt} is not what {program} answers; check the client port")
+            }
+        }
+    }
+}

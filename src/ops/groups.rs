@@ -1,0 +1,68 @@
+//! Creating, changing and deleting groups.
+
+use std::collections::BTreeMap;
+
+use crate::allocator::{Allocator, Caller, Outcome};
+use crate::error::Result;
+use crate::table::{GroupName, Setting, Settings};
+use crate::target::Nodegroups;
+
+#[derive(Default)]
+pub struct SetGroup {
+    /// The new choices. A setting that has none stays as it is.
+    pub settings: Settings,
+    /// The settings that return to their defaults.
+    pub unset: Vec<Setting>,
+    /// Move dates that were recorded while a clock ran ahead to now.
+    pub reset_dates: bool,
+    /// The operator's word that the published roster may go, if `voters` is unset.
+    pub may_drop_roster: bool,
+}
+
+pub fn set(
+    allocator: &Allocator,
+    caller: &Caller,
+    name: &GroupName,
+    request: &SetGroup,
+) -> Result<Outcome<()>> {
+    allocator.change(caller, |edit| {
+        let draft = edit.draft_to_configure(name)?;
+        let settings = draft.group().settings.changed(&request.settings, &request.unset);
+        draft.configure(settings, request.may_drop_roster)?;
+        if request.reset_dates {
+            draft.reset_dates()?;
+        }
+        Ok(())
+    })
+}
+
+/// Gives each group these settings, and the defaults for all others but `hold`.
+pub fn apply(
+    allocator: &Allocator,
+    caller: &Caller,
+    groups: &BTreeMap<GroupName, Option<Settings>>,
+    nodegroups: &Nodegroups,
+) -> Result<Outcome<()>> {
+    allocator.change(caller, |edit| {
+        for (name, settings) in groups {
+            let draft = edit.draft_to_configure(name)?;
+            let mut settings = settings.clone().unwrap_or_default();
+            // A routine apply must not lift the hold that a restore has set.
+            settings.hold = settings.hold.or(draft.group().settings.hold);
+            settings.nodegroups =
+                nodegroups.clone().into_iter().chain(settings.nodegroups).collect();
+            draft.configure(settings, false)?;
+        }
+        Ok(())
+    })
+}
+
+pub fn delete(allocator: &Allocator, caller: &Caller, name: &GroupName) -> Result<Outcome<()>> {
+    allocator.change(caller, |edit| {
+        // Deleting again is a repeat, but a group that never existed is a mistyped name.
+        if !edit.reader.catalog()?.contains_key(name) {
+            edit.draft(name)?.group().must_exist()?;
+        }
+        edit.draft(name)?.delete()
+    })
+}

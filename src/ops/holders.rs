@@ -1,0 +1,118 @@
+//! Giving, freeing and handing over IDs.
+
+use crate::allocator::{Allocator, Caller, Outcome};
+use crate::error::{Result, error, listed};
+use crate::reconcile::Inventory;
+use crate::table::{Claim, Fence, Group, GroupName, Id, Identity, Minion, Replacement};
+
+pub struct Release {
+    /// `None` for every group in which the minion holds an ID.
+    pub group: Option<GroupName>,
+    pub minion: Minion,
+    pub fence: Fence,
+}
+
+pub struct Pin {
+    pub group: GroupName,
+    pub minion: Minion,
+    pub pinned: bool,
+}
+
+pub fn assign(
+    allocator: &Allocator,
+    caller: &Caller,
+    group: &GroupName,
+    claim: &Claim,
+) -> Result<Outcome<Id>> {
+    allocator.change(caller, |edit| edit.draft_or_create(group)?.assign(claim))
+}
+
+/// Assigns every machine of an inventory, in natural name order.
+pub fn assign_all<'a>(
+    allocator: &Allocator,
+    caller: &Caller,
+    group: &GroupName,
+    inventory: &'a Inventory,
+) -> Result<Outcome<Vec<(Id, &'a Minion)>>> {
+    let minions = inventory.minions_in_natural_order();
+    allocator.change(caller, |edit| {
+        let draft = edit.draft_or_create(group)?;
+        let mut assigned = Vec::new();
+        for (minion, presence) in &minions {
+            let instances = presence.instances(draft.group());
+            if instances.len() > 1 {
+                let instances = listed(instances);
+                return Err(error!(Conflict, "instances {instances} share the name {minion}")
+                    .with_hint("pick a field that differs, with --name-from"));
+            }
+            let claim = presence.claim(minion, draft.group(), &presence.facts());
+            assigned.push((draft.assign(&claim)?, *minion));
+        }
+        Ok(assigned)
+    })
+}
+
+/// Returns the IDs that were freed.
+pub fn release(
+    allocator: &Allocator,
+    caller: &Caller,
+    request: &Release,
+) -> Result<Outcome<Vec<Id>>> {
+    allocator.change(caller, |edit| {
+        let names = match &request.group {
+            Some(name) => vec![name.clone()],
+            None => edit.reader.memberships(&request.minion)?,
+        };
+        let mut freed = Vec::new();
+        for name in &names {
+            freed.extend(edit.draft(name)?.release(&request.minion, &request.fence)?);
+        }
+        Ok(freed)
+    })
+}
+
+pub fn replace(
+    allocator: &Allocator,
+    caller: &Caller,
+    group: &GroupName,
+    replacement: &Replacement,
+) -> Result<Outcome<Id>> {
+    let Replacement { old, new, attributes, destroyed } = replacement;
+    allocator
+        .change(caller, |edit| edit.draft(group)?.replace(old, new, attributes.clone(), *destroyed))
+}
+
+pub fn pin(allocator: &Allocator, caller: &Caller, request: &Pin) -> Result<Outcome<()>> {
+    let Pin { group, minion, pinned } = request;
+    allocator.change(caller, |edit| edit.draft(group)?.set_pinned(minion, *pinned))
+}
+
+/// Gives a machine a new name in every group.
+pub fn rename(
+    allocator: &Allocator,
+    caller: &Caller,
+    old: &Minion,
+    new: &Minion,
+) -> Result<Outcome<()>> {
+    allocator.change(caller, |edit| {
+        let (of_old, of_new) = (edit.reader.groups_of(old)?, edit.reader.groups_of(new)?);
+        let is_repeat = of_new.iter().any(|group| group.was_renamed(old, new));
+        if of_old.is_empty() && !is_repeat {
+            let error = error!(NotFound, "{old} holds no ID in any group");
+            return Err(error.with_hint("see `idalloc list`"));
+        }
+        for group in &of_old {
+            edit.draft(&group.name)?.rename(old, new)?;
+        }
+        let instance = |groups: &[Group], minion| {
+            groups.iter().find_map(|group| group.find(minion)?.1.instance.clone())
+        };
+        if let (Some(own), Some(other)) = (instance(&of_old, old), instance(&of_new, new))
+            && Identity::of(Some(&own), Some(&other)) == Identity::Other
+        {
+            return Err(error!(Conflict, "{old} is instance {own}, and {new} is instance {other}")
+                .with_hint("`idalloc replace` hands an ID to another machine"));
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,67 @@
+//! The IDs that hosts really run with: adopting them, and comparing the table with them.
+
+use super::lookup;
+use crate::allocator::{Allocator, Caller, Outcome};
+use crate::error::{Result, error};
+use crate::observed::{Finding, Observation};
+use crate::reconcile::Inventory;
+use crate::table::{GroupName, ImportOptions};
+
+/// What a file says about a group's members.
+pub struct Observed {
+    pub group: GroupName,
+    pub observation: Observation,
+    /// Maps the hosts of a server list to minions.
+    pub inventory: Option<Inventory>,
+}
+
+pub struct Import {
+    pub observed: Observed,
+    pub options: ImportOptions,
+    /// Import the rest even if some minions gave no ID.
+    pub skip_unknown: bool,
+}
+
+pub fn import(allocator: &Allocator, caller: &Caller, request: &Import) -> Result<Outcome<()>> {
+    let Observed { group, observation, inventory } = &request.observed;
+    allocator.change(caller, |edit| {
+        let draft = edit.draft_or_create(group)?;
+        let observation = observation.resolve(draft.group(), inventory.as_ref());
+        ensure_all_known(&observation, request)?;
+        for (name, why) in &observation.unknown {
+            draft.warn(format!("skipped {name}: {why}"));
+        }
+        for warning in observation.losses(draft.group()) {
+            draft.warn(warning);
+        }
+        draft.import(&observation.running, request.options)?;
+        for warning in observation.surprises(draft.group(), inventory.as_ref()) {
+            draft.warn(warning);
+        }
+        Ok(())
+    })
+}
+
+/// The ID of a host that did not answer would look free.
+fn ensure_all_known(observation: &Observation, request: &Import) -> Result<()> {
+    let hint = if observation.unknown.is_empty() {
+        return Ok(());
+    } else if observation.is_server_list() {
+        "every server needs its ID and its real address, also the one whose file says 0.0.0.0"
+    } else if observation.running.is_empty() {
+        "find out their IDs"
+    } else if request.skip_unknown {
+        return Ok(());
+    } else {
+        "find out their IDs; or, if those hosts are no members, pass --skip-unknown"
+    };
+    let lines = observation.unknown.iter().map(|(name, why)| format!("\n  {name}: {why}"));
+    let lines = String::from_iter(lines);
+    Err(error!(Invalid, "nothing was imported, because some members are unknown:{lines}")
+        .with_hint(hint))
+}
+
+pub fn drift(allocator: &Allocator, observed: &Observed) -> Result<Vec<Finding>> {
+    let group = lookup::group(allocator, &observed.group)?;
+    Ok(observed.observation.resolve(&group, observed.inventory.as_ref()).compare(&group))
+}

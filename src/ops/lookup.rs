@@ -1,0 +1,157 @@
+//! Questions about groups and holders. None of them changes anything.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use jiff::Timestamp;
+
+use crate::allocator::{Allocator, OnProgress};
+use crate::clock;
+use crate::error::{Result, error};
+use crate::ledger::Table;
+use crate::reconcile::{Inventory, Presence};
+use crate::table::{Group, GroupName, Id, Minion, Revision};
+use crate::target::{Facts, Target};
+use crate::view::assignment::Assignment;
+use crate::view::explanation;
+
+pub struct List {
+    pub group: Option<GroupName>,
+    pub minion: Option<Minion>,
+    /// `None` for now.
+    pub at: Option<Moment>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Moment {
+    Revision(Revision),
+    Time(Timestamp),
+}
+
+/// Why a minion has, or has not, an ID in one group.
+#[derive(serde::Serialize)]
+pub struct Explanation {
+    pub group: GroupName,
+    pub minion: Minion,
+    pub id: Option<Id>,
+    pub reason: String,
+}
+
+/// A group that must exist.
+pub fn group(allocator: &Allocator, name: &GroupName) -> Result<Group> {
+    let group = allocator.read(|reader| reader.group(name))?;
+    group.must_exist()?;
+    Ok(group)
+}
+
+pub fn all_groups(allocator: &Allocator) -> Result<Vec<Group>> {
+    allocator.read(|reader| reader.all_groups())
+}
+
+pub fn by_minion(allocator: &Allocator, name: &GroupName, minion: &Minion) -> Result<Assignment> {
+    let group = group(allocator, name)?;
+    let (id, holder) = group.must_find(minion)?;
+    Ok(Assignment::new(&group, id, holder))
+}
+
+pub fn by_id(allocator: &Allocator, name: &GroupName, id: Id) -> Result<Assignment> {
+    let group = group(allocator, name)?;
+    let Some(holder) = group.holders.get(&id) else {
+        return Err(error!(NotFound, "nobody holds ID {id} in group {name}")
+            .with_hint(format!("`idalloc audit --group {name} --id {id}` shows who did")));
+    };
+    Ok(Assignment::new(&group, id, holder))
+}
+
+pub fn list(
+    allocator: &Allocator,
+    request: &List,
+    progress: OnProgress,
+) -> Result<Vec<Assignment>> {
+    let groups = match (request.at, &request.group, &request.minion) {
+        (Some(moment), None, _) => replay(allocator, moment, progress)?.into_values().collect(),
+        (Some(moment), Some(name), _) => match replay(allocator, moment, progress)?.remove(name) {
+            Some(group) => vec![group],
+            // A group that came later had no holders then, but a mistyped name is an error.
+            None => group(allocator, name).map(|_| Vec::new())?,
+        },
+        (None, Some(name), _) => vec![group(allocator, name)?],
+        (None, None, Some(minion)) => allocator.read(|reader| reader.groups_of(minion))?,
+        (None, None, None) => all_groups(allocator)?,
+    };
+    let is_wanted = |row: &Assignment| request.minion.as_ref().is_none_or(|own| *own == row.minion);
+    Ok(groups.iter().flat_map(Assignment::all_in).filter(is_wanted).collect())
+}
+
+fn replay(
+    allocator: &Allocator,
+    moment: Moment,
+    progress: OnProgress,
+) -> Result<BTreeMap<GroupName, Group>> {
+    let history = allocator.history(progress)?;
+    let latest = history.tip.revision;
+    if let Moment::Revision(revision) = moment
+        && revision > latest
+    {
+        return Err(error!(NotFound, "there is no revision {revision}; the latest is {latest}")
+            .with_hint("for a date, write it like 2026-03-01"));
+    }
+    let mut table = Table::default();
+    history.forward(1, |sealed| {
+        let is_later = match moment {
+            Moment::Revision(revision) => sealed.commit.revision > revision,
+            Moment::Time(time) => sealed.commit.time > time,
+        };
+        if is_later {
+            Ok(ControlFlow::Break(()))
+        } else {
+            table.apply(&sealed).map(ControlFlow::Continue)
+        }
+    })?;
+    Ok(table.groups)
+}
+
+/// With an inventory, targets are tried against the minion's facts.
+pub fn explain(
+    allocator: &Allocator,
+    minion: &Minion,
+    inventory: Option<&Inventory>,
+) -> Result<Vec<Explanation>> {
+    let presence = inventory.and_then(|inventory| Presence::among(inventory.named(minion)));
+    let is_unlisted = inventory.is_some() && presence.is_none();
+    let presence = presence.unwrap_or_default();
+    let explain = |group: Group| {
+        let mut reasons = explanation::explain(&group, minion, &presence, clock::now())?;
+        if is_unlisted {
+            reasons.push("the inventory does not have it".to_owned());
+        }
+        let id = group.find(minion).map(|(id, _)| id);
+        Ok(Explanation {
+            group: group.name,
+            minion: minion.clone(),
+            id,
+            reason: reasons.join("; "),
+        })
+    };
+    all_groups(allocator)?.into_iter().map(explain).collect()
+}
+
+/// The minions that a target selects, and warnings about those that lack the facts for it.
+pub fn select<'a>(
+    target: &Target,
+    inventory: &'a Inventory,
+) -> Result<(Vec<&'a Minion>, Vec<String>)> {
+    let (mut selected, mut lacking) = (Vec::new(), BTreeMap::<_, usize>::new());
+    for (minion, presence) in inventory.minions_in_natural_order() {
+        let facts = if target.needs_facts() { presence.facts() } else { Facts::default() };
+        if let Some(lack) = target.lack(&facts) {
+            *lacking.entry(lack).or_default() += 1;
+        } else if target.matches(minion.as_str(), &facts)? {
+            selected.push(minion);
+        }
+    }
+    let warnings = lacking.iter().map(|(lack, count)| {
+        format!("the target needs {lack}, which the inventory lacks for {count} of its machines")
+    });
+    Ok((selected, warnings.collect()))
+}

@@ -1,0 +1,17 @@
+//! Operations: one function for each use case. A request goes in, and a result comes out.
+//!
+//! Nothing here prints or knows of a command line, so the commands and the library share it all.
+//! An operation that changes the table takes a [`Caller`](crate::allocator::Caller).
+
+pub mod audit;
+pub mod groups;
+pub mod holders;
+pub mod import;
+pub mod lookup;
+pub mod pillar;
+pub mod reconcile;
+pub mod render;
+pub mod restore;
+pub mod rollout;
+pub mod roster;
+pub mod store;

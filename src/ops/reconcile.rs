@@ -1,0 +1,36 @@
+//! Bringing the table in line with the machines that exist.
+
+use crate::allocator::{Allocator, Caller, Outcome};
+use crate::error::{Result, error};
+use crate::reconcile::{self, Inventory, Options, Plan};
+use crate::table::{Duration, GroupName};
+
+pub struct Reconcile {
+    /// Empty for all groups.
+    pub groups: Vec<GroupName>,
+    pub inventory: Inventory,
+    /// In place of each group's own.
+    pub grace: Option<Duration>,
+    /// In place of the group's own.
+    pub target: Option<String>,
+    /// Go on even if most of a group would be missing.
+    pub force: bool,
+}
+
+pub fn reconcile(
+    allocator: &Allocator,
+    caller: &Caller,
+    request: &Reconcile,
+) -> Result<Outcome<Plan>> {
+    let Reconcile { groups, inventory, grace, target, force } = request;
+    let named = !groups.is_empty();
+    let options = Options { grace: *grace, target: target.clone(), named, force: *force };
+    allocator.change(caller, |edit| {
+        let names = if named { groups.clone() } else { edit.reader.group_names()? };
+        if target.is_some() && !named && names.len() != 1 {
+            return Err(error!(Invalid, "--target does not say which group it is for")
+                .with_hint("add --group"));
+        }
+        reconcile::reconcile(edit.drafts(&names)?, inventory, &options)
+    })
+}

@@ -1,0 +1,57 @@
+//! The table in the forms that other programs read.
+
+use serde_json::Value;
+
+use crate::allocator::Allocator;
+use crate::driver::{self, ListFormat, ListOptions, Members, Scope};
+use crate::error::Result;
+use crate::table::{Group, GroupName, Minion, Revision};
+use crate::view::{ansible, hosts, prometheus};
+
+/// The member lists that every kind has.
+const COMMON_FORMATS: &[ListFormat] = &[
+    ListFormat { name: "connect", scope: Scope::Voters, write: |all, _| Ok(driver::connect(all)) },
+    ListFormat { name: "hosts", scope: Scope::Everyone, write: |all, _| hosts::lines(all) },
+];
+
+pub struct MemberList {
+    pub group: GroupName,
+    pub format: &'static ListFormat,
+    /// In a quorum group, give the list as this member runs it.
+    pub seen_by: Option<Minion>,
+    pub options: ListOptions,
+}
+
+pub fn list_formats() -> impl Iterator<Item = &'static ListFormat> {
+    driver::all().flat_map(|driver| driver.list_formats()).chain(COMMON_FORMATS)
+}
+
+pub fn member_list(allocator: &Allocator, request: &MemberList) -> Result<(String, Revision)> {
+    let (groups, revision) = read(allocator, Some(&request.group))?;
+    let scope = match &request.seen_by {
+        Some(minion) => Scope::SeenBy(groups[0].must_find(minion)?.0),
+        None => request.format.scope,
+    };
+    Ok(((request.format.write)(&Members::of(&groups[0], scope)?, request.options)?, revision))
+}
+
+pub fn metrics(allocator: &Allocator, group: Option<&GroupName>) -> Result<(String, Revision)> {
+    let (groups, revision) = read(allocator, group)?;
+    Ok((prometheus::metrics(&groups, revision, crate::clock::now()).join("\n"), revision))
+}
+
+/// Also returns a warning for each minion that is left out.
+pub fn ansible(allocator: &Allocator, group: Option<&GroupName>) -> Result<(Value, Vec<String>)> {
+    Ok(ansible::inventory(&read(allocator, group)?.0))
+}
+
+/// The named group, or else all, and the revision that they are from.
+fn read(allocator: &Allocator, name: Option<&GroupName>) -> Result<(Vec<Group>, Revision)> {
+    allocator.read(|reader| {
+        let groups = match name {
+            Some(name) => vec![reader.group(name)?.must_exist()?.clone()],
+            None => reader.all_groups()?,
+        };
+        Ok((groups, reader.tip()?.revision))
+    })
+}

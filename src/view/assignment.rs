@@ -1,0 +1,48 @@
+//! One row of `idalloc list`, which the library returns too.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::table::{Address, Group, GroupName, Holder, Instance, Minion};
+
+/// The record of a minion's ID in a group. It serialises like a row of `idalloc list --json`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Assignment {
+    /// The ID space.
+    pub group: GroupName,
+    /// The ID.
+    pub id: u32,
+    /// Its holder.
+    pub minion: Minion,
+    /// Where peers reach the holder.
+    pub address: Option<Address>,
+    /// Which machine the holder is.
+    pub instance: Option<Instance>,
+    /// The revision at which this machine got the ID; a fencing token.
+    pub generation: u64,
+    pub(crate) assigned_at: Timestamp,
+    pub(crate) missing_since: Option<Timestamp>,
+    /// Whether `idalloc reconcile` must leave the ID alone.
+    pub pinned: bool,
+}
+
+impl Assignment {
+    pub(crate) fn new(group: &Group, id: u32, holder: &Holder) -> Self {
+        Self {
+            group: group.name.clone(),
+            id,
+            minion: holder.minion.clone(),
+            address: holder.address.clone(),
+            instance: holder.instance.clone(),
+            generation: holder.generation,
+            assigned_at: holder.assigned_at,
+            missing_since: holder.missing_since,
+            pinned: holder.pinned,
+        }
+    }
+
+    pub(crate) fn all_in(group: &Group) -> impl Iterator<Item = Self> {
+        group.holders.iter().map(|(&id, holder)| Self::new(group, id, holder))
+    }
+}

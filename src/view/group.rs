@@ -1,0 +1,39 @@
+//! A group's settings and its roster, as `group show` and `roster show` print them.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use crate::error::{Error, Result};
+use crate::table::{Group, Role, Roster};
+
+/// A group's name, the settings in force, and how its IDs are used.
+pub fn summary(group: &Group, now: Timestamp) -> Map<String, Value> {
+    let usage = json!(group.usage(now)).as_object().cloned().unwrap_or_default();
+    let name = ("group".to_owned(), json!(group.name));
+    [name].into_iter().chain(group.settings.in_force()).chain(usage).collect()
+}
+
+pub fn roster(group: &Group) -> Result<Value> {
+    let next = group.next_step(None);
+    let with_role =
+        |role| Vec::from_iter(group.holders.keys().filter(|&&id| group.role(id) == role));
+    let members = group.holders.iter().map(|(&id, holder)| {
+        json!({
+            "id": id, "minion": holder.minion, "address": holder.address, "role": group.role(id),
+            "missing": holder.missing_since.is_some(), "gone": holder.gone.is_some(),
+        })
+    });
+    Ok(json!({
+        "voters": with_role(Role::Voter),
+        "observers": with_role(Role::Observer),
+        "settled": group.roster.as_ref().is_some_and(Roster::is_settled),
+        "next": next.as_ref().ok(),
+        "blocked": next.as_ref().err().map(Error::sentence),
+        "pending": group.roster.as_ref().map(|roster| &roster.pending),
+        "wanted": group.wanted_voters()?,
+        "hold": group.settings.hold(),
+        "founded": group.roster.is_some(),
+        "kind": group.settings.kind(),
+        "members": Value::from_iter(members),
+    }))
+}
