@@ -4,13 +4,14 @@ import json
 import math
 import os
 import subprocess
-from collections.abc import Mapping
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 PROBLEM = 1
 INVALID = 2
-REFUSED = 6
 BUSY = 7
 OUTCOME_UNKNOWN = 9
 
@@ -54,13 +55,12 @@ class Command:
 
     def run(self, *words: str, stdin: Any = None, actor: str = "", patience: int = 120) -> Any:
         """Returns the JSON that the command prints. It is killed `patience` s after `timeout`."""
-        settings = flags(store=self.store, config=self.config, timeout=f"{self.timeout}s")
         limit = self.timeout + patience
         try:
             done = subprocess.run(
-                [self.binary, "--json", *settings, *words],
+                self._arguments(words),
                 input=b"" if stdin is None else _encode(stdin),
-                env={**os.environ, "IDALLOC_ACTOR": actor} if actor else None,
+                env=_environment(actor),
                 capture_output=True,
                 timeout=limit,
                 check=False,
@@ -69,19 +69,81 @@ class Command:
             raise Error(f"cannot run {self.binary}: {error.strerror}") from None
         except subprocess.TimeoutExpired:
             raise Error(f"{self.binary} gave no answer in {limit}s", OUTCOME_UNKNOWN) from None
+        return self._result(done.returncode, done.stdout, done.stderr)
+
+    def serve(
+        self, *words: str, carry_out: Callable[[str, Any], Any], actor: str, patience: float
+    ) -> Any:
+        """Like `run`, for a command that first prints requests and reads their answers.
+
+        It is killed if it is silent for `patience` s more than `timeout`.
+        """
+        with tempfile.TemporaryFile() as stderr:
+            try:
+                process = subprocess.Popen(
+                    self._arguments(words),
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=stderr,
+                    env=_environment(actor),
+                    bufsize=0,
+                )
+            except OSError as error:
+                raise Error(f"cannot run {self.binary}: {error.strerror}") from None
+            with process:
+                try:
+                    last_line = _answer_requests(process, carry_out, self.timeout + patience)
+                except BaseException:
+                    process.kill()
+                    raise
+            stderr.seek(0)
+            return self._result(process.returncode, last_line, stderr.read())
+
+    def _arguments(self, words: tuple[str, ...]) -> list[str]:
+        settings = flags(store=self.store, config=self.config, timeout=f"{self.timeout}s")
+        return [self.binary, "--json", *settings, *words]
+
+    def _result(self, status: int, stdout: bytes, stderr: bytes) -> Any:
         try:
-            document = json.loads(done.stdout)
+            document = json.loads(stdout)
         except ValueError:
             document = None
-        if done.returncode != 0 or document is None:
-            raise Error(self._complaint(done, document), max(done.returncode, PROBLEM), document)
-        return document
-
-    def _complaint(self, done: subprocess.CompletedProcess[bytes], document: Any) -> str:
+        if status == 0 and document is not None:
+            return document
         if isinstance(document, dict) and "_errors" in document:
-            return "; ".join(document["_errors"])
-        stderr = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
-        return stderr or f"{self.binary} ended with status {done.returncode} and no answer"
+            message = "; ".join(document["_errors"])
+        else:
+            message = stderr.decode(errors="replace").strip().removeprefix("error: ")
+        message = message or f"{self.binary} ended with status {status} and no answer"
+        raise Error(message, max(status, PROBLEM), document)
+
+
+def _answer_requests(
+    process: subprocess.Popen[bytes], carry_out: Callable[[str, Any], Any], limit: float
+) -> bytes:
+    """Returns the first line that is no request."""
+    assert process.stdin and process.stdout
+    while True:
+        watchdog = threading.Timer(limit, process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        line: bytes = process.stdout.readline()
+        watchdog.cancel()
+        if not line.startswith(b'{"do":'):
+            return line
+        request = json.loads(line)
+        try:
+            answer = {"Ok": carry_out(request["do"], request["with"])}
+        except Error as error:
+            answer = {"Err": str(error)}
+        try:
+            process.stdin.write(_encode(answer) + b"\n")
+        except BrokenPipeError:
+            return b""
+
+
+def _environment(actor: str) -> dict[str, str] | None:
+    return {**os.environ, "IDALLOC_ACTOR": actor} if actor else None
 
 
 def flags(**options: object) -> list[str]:

@@ -13,10 +13,10 @@ from typing import Any
 
 import salt.utils.args
 
-from saltext.idalloc.command import INVALID, Command, Error, flags
+from saltext.idalloc.command import INVALID, PROBLEM, Command, Error, flags
 from saltext.idalloc.completeness import INCOMPLETE
 from saltext.idalloc.fleet import Fleet
-from saltext.idalloc.rollout import Rollout
+from saltext.idalloc.rollout import Hosts, only_rollout_of
 
 __context__: dict[str, Any]
 __opts__: dict[str, Any]
@@ -129,11 +129,33 @@ def rollout(
         log.warning("idalloc rollout %s: %s", group, message)
 
     def work() -> Report:
-        job = Rollout(_idalloc, Fleet(__opts__), tell, _text(group), sls, service, wait)
-        leaving = None if remove is None else _text(remove)
-        return job.preview(leaving) if test else job.run(leaving, Path(__opts__["cachedir"]))
+        if not isinstance(wait, int | float):
+            raise Error(f"wait takes a number of seconds, not {wait!r}", INVALID)
+        name = _text(group)
+        words = ["roster", "rollout", *_flags(group=name, remove=remove, wait=f"{wait}s")]
+        # This also refuses a name that is no group, before a lock file is named after it.
+        preview: Report = _idalloc(*words, "--dry-run")
+        if test:
+            return preview
+        with only_rollout_of(name, Path(__opts__["cachedir"])):
+            return _roll_out(name, words, Hosts(Fleet(__opts__), tell, sls, service, wait))
 
     return _report(work) | {"done": done}
+
+
+def _roll_out(group: str, words: list[str], hosts: Hosts) -> Report:
+    # Between two requests it may wait for a member, and then for the roster to settle.
+    patience = 2 * hosts.wait + 120
+    try:
+        report = _command().serve(
+            *words, carry_out=hosts.carry_out, actor=_actor(), patience=patience
+        )
+    except Error as error:
+        if error.status != PROBLEM or not error.document:
+            raise
+        hint = f"correct that, then run `salt-run idalloc.rollout {group}` again"
+        raise Error(f"{error.document['problem']}\nhint: {hint}") from None
+    return dict(report)
 
 
 def _report(work: Callable[[], Report]) -> Report:
@@ -150,11 +172,19 @@ def _failure(error: Error) -> Report:
 
 
 def _idalloc(*words: str, stdin: Any = None) -> Any:
+    return _command().run(*words, stdin=stdin, actor=_actor())
+
+
+def _actor() -> str:
+    return f"salt:{__user__}"
+
+
+def _command() -> Command:
     entries = [entry["idalloc"] for entry in __opts__.get("ext_pillar", ()) if "idalloc" in entry]
     if len(entries) != 1:
         # Guessing could change another table than the one that the minions read.
         raise Error("the master's ext_pillar needs exactly one `idalloc` entry", INVALID)
-    return Command.configured(entries[0]).run(*words, stdin=stdin, actor=f"salt:{__user__}")
+    return Command.configured(entries[0])
 
 
 def _change(verb: str, minion: object, test: bool, **options: object) -> Report:
