@@ -12,7 +12,12 @@ fn provision(store: &str, minion: &str, address: &str) -> idalloc::Result<()> {
     // Once a table is in use, prefer `Allocator::open`: a mistyped path is then an error.
     let allocator = Allocator::init(store)?;
 
-    println!("myid: {}", allocator.assign(&group, claim)?);
+    let call = allocator.call().actor("provision").reason("first boot".parse()?);
+    let done = call.assign(&group, claim)?;
+    for warning in &done.warnings {
+        eprintln!("warning: {warning}");
+    }
+    println!("myid: {}", done.value);
     for peer in allocator.list(&group)? {
         println!(
             "{} {} {}",

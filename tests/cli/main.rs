@@ -1,4 +1,4 @@
-//! Tests of the `idalloc` command, through real processes. They need no server.
+//! Tests of the `idalloc` command, through real processes, and of the library. They need no server.
 //!
 //! The ignored ones need root; `.ci/run` runs them. `IDALLOC_TEST_FULL=1` raises the counts of
 //! kills and flipped bits to 10,000.
@@ -11,6 +11,8 @@ mod examples;
 mod formats;
 mod inventories;
 mod key_stores;
+mod layers;
+mod library;
 mod limits;
 mod pillar;
 mod probe;

@@ -70,6 +70,20 @@ fn a_healthy_ensemble_settles_but_an_observer_that_does_not_serve_is_not_promote
 }
 
 #[test]
+fn a_serving_voter_is_not_removed_while_no_observer_can_follow_it() {
+    let sandbox = ensemble([1, 2, 3].map(|id| Some(healthy(id))));
+    sandbox.ok("roster settle --group zk");
+    for command in ["step --probe", "rollout --wait 1s"] {
+        // A rollout first asks the runner which hosts answer.
+        let script = format!(
+            r#"echo '{{"Ok": ["zk1", "zk3"]}}' | idalloc roster {command} --group zk --remove zk2"#
+        );
+        sandbox.shell(&script).assert_fails(6, "no observer can follow zk2");
+    }
+    assert_eq!(sandbox.json("roster show --group zk")["voters"], serde_json::json!([1, 2, 3]));
+}
+
+#[test]
 fn every_kind_of_bad_answer_is_named_and_blocks_settling() {
     let both = |name| Some([captured(name), captured(name)]);
     let [conf, follower] = healthy(1);
