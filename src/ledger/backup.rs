@@ -6,9 +6,10 @@
 use std::io::{BufRead, Read};
 
 use super::format::{check_head_format, format_after};
-use super::{FIRST_FORMAT, History, NEWEST_FORMAT, Sealed, Tip, too_new};
+use super::{History, Sealed, Tip};
 use crate::error::{Error, Result, error};
 use crate::input::MAX_BYTES;
+use crate::store::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
 
 const FIRST: &str = "idalloc backup ";
 const LAST: &str = "end ";

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::format::{check_head_format, format_after};
-use super::{FIRST_FORMAT, History, Reader, Table, Tip};
+use super::{History, Reader, Table, Tip};
 use crate::error::{Error, Result};
-use crate::store::Key;
+use crate::store::{FIRST_FORMAT, Key};
 use crate::table::GroupName;
 
 /// Verifies the chain, replays it, and compares the result with every record of the store.

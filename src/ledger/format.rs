@@ -4,19 +4,9 @@
 //! using it. The head, a backup's first line and a local store's `format` file all repeat it.
 
 use super::Commit;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result};
+use crate::store::NEWEST_FORMAT;
 use crate::table::Event;
-
-/// The format of a new table.
-pub const FIRST_FORMAT: u32 = 1;
-/// The newest format that this release knows, for stores and backups alike.
-pub const NEWEST_FORMAT: u32 = 2;
-
-pub fn too_new(format: u32) -> Error {
-    error!(Store, "it is in format {format}, and this idalloc knows formats up to {NEWEST_FORMAT}")
-        .at("the store is too new")
-        .with_hint("upgrade idalloc; nothing was touched")
-}
 
 /// The format that `events` need, if it is newer than `current`.
 pub fn format_needed(current: u32, events: &[Event]) -> Option<u32> {

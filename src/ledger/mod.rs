@@ -5,11 +5,10 @@
 //! Commits form a hash chain that also ends in the head.
 
 mod backup;
-mod bucket;
 mod check;
+mod checksums;
 mod commit;
 mod format;
-mod head;
 mod history;
 mod reader;
 mod replay;
@@ -20,12 +19,13 @@ use std::collections::BTreeMap;
 pub use backup::{Backup, write_backup};
 pub use check::check;
 pub use commit::{Commit, Hash, Sealed, Tip};
-pub use format::{FIRST_FORMAT, NEWEST_FORMAT, format_needed, too_new};
+pub use format::format_needed;
 pub use history::History;
 pub use reader::Reader;
 pub use replay::Table;
 use serde::{Deserialize, Serialize};
 
+pub use crate::store::FIRST_FORMAT;
 use crate::table::{Enroll, Group, GroupName, Settings};
 
 /// Every group that has a record.

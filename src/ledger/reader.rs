@@ -5,8 +5,7 @@ use std::slice;
 
 use serde::de::DeserializeOwned;
 
-use super::bucket::{BUCKETS, Bucket, Slot, checksum};
-use super::head::Head;
+use super::checksums::{BUCKETS, Bucket, Head, Slot, checksum};
 use super::{Catalog, Listing, Tip};
 use crate::error::{Error, Result};
 use crate::store::{Key, Snapshot};

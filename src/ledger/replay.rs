@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::bucket::{Bucket, Slot};
-use super::head::Head;
+use super::checksums::{Bucket, Head, Slot};
 use super::{Catalog, Listing, Sealed, Tip, encode};
 use crate::error::Result;
 use crate::store::{Key, Loader, Write};

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::bucket::{Bucket, Slot, checksum};
-use super::head::Head;
+use super::checksums::{Head, Slot};
 use super::reader::Memberships;
 use super::{Listing, Reader, Sealed, encode};
 use crate::error::Result;
@@ -64,16 +63,5 @@ impl Reader<'_> {
         writes.push((Key::Commit(head.tip.revision), Some(sealed.line.clone())));
         writes.push((Key::Head, Some(head.encode())));
         Ok(writes)
-    }
-}
-
-impl Head {
-    /// Takes note of changed buckets, and returns the writes that store them.
-    pub(super) fn vouch_for(&mut self, buckets: BTreeMap<usize, Bucket>) -> Vec<Write> {
-        let write = |(number, Bucket(bytes))| {
-            self.buckets[number] = checksum(&bytes);
-            (Key::Bucket(number), (!bytes.is_empty()).then_some(bytes))
-        };
-        buckets.into_iter().map(write).collect()
     }
 }

@@ -8,12 +8,14 @@ mod fleet;
 mod notes;
 mod operator;
 mod referee;
+mod site;
 mod world;
 
 use std::collections::BTreeMap;
 
 use fleet::{Cloud, Naming};
-use world::{Policy, Site, World};
+use site::{Policy, Site};
+use world::World;
 
 const STEPS: usize = 400;
 

@@ -1,58 +1,14 @@
 //! The referee's own notes on what each inventory has shown. They say when a limit applies.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::fleet::{Cloud, Fleet, Host, Serial, Sources};
+use super::fleet::{Cloud, Fleet, Host, Sources};
 use super::referee::Referee;
-use super::world::Policy;
+use super::site::Policy;
 use crate::reconcile::{Origin, State};
-use crate::table::{Group, Holder, Id, Instance, Minion, Revision};
-
-#[derive(Default)]
-pub struct Notes {
-    pub owners: BTreeMap<Id, Owner>,
-    /// The holders whose machines an inventory has shown to be dead.
-    pub known_dead: BTreeSet<(Id, Serial)>,
-    /// The live hosts that inventories have lacked, with the dates of those.
-    pub missed: BTreeMap<Serial, BTreeSet<Timestamp>>,
-    /// The live hosts under whose names Salt's cache has shown a predecessor.
-    pub displaced: BTreeSet<Serial>,
-    /// The hosts whose records rest on a name that may have been another machine's.
-    pub mistakable: BTreeSet<Serial>,
-    /// The names that were released on a listing's word, and whose keys have been listed ever since.
-    pub lingering: BTreeSet<Minion>,
-    /// The date of the inventory that marked each holder.
-    pub marked_on: BTreeMap<Id, Timestamp>,
-    pub is_fooled: bool,
-}
-
-/// The host that an ID was last told to.
-pub struct Owner {
-    pub serial: Serial,
-    pub generation: Revision,
-    /// What the table had on record, which during a hold may be nothing.
-    pub instance: Option<Instance>,
-    /// Until when the ID must reach no second machine: a vote, or any ID under `reuse: never`.
-    pub tied_until: Option<Timestamp>,
-}
-
-impl Owner {
-    fn is(&self, holder: &Holder) -> bool {
-        holder.generation == self.generation
-            || (self.instance.is_some() && holder.instance == self.instance)
-    }
-
-    pub fn new(serial: Serial, holder: &Holder) -> Self {
-        Self {
-            serial,
-            generation: holder.generation,
-            instance: holder.instance.clone(),
-            tied_until: None,
-        }
-    }
-}
+use crate::table::{Group, Holder};
 
 impl Referee {
     pub(super) fn note_ties(&mut self, group: &Group) {

@@ -1,7 +1,8 @@
 //! What an honest operator does. Whatever such an operator vouches for is true.
 
 use super::fleet::{Cloud, Host, Naming, Serial};
-use super::world::{Policy, World};
+use super::site::Policy;
+use super::world::World;
 use crate::error::Result;
 use crate::reconcile::Options;
 use crate::table::{

@@ -1,13 +1,13 @@
 //! The promises and their limits, as `docs/safety.md` states them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
 
 use super::fleet::{Cloud, Fleet, Serial, Sources};
-use super::notes::{Notes, Owner};
-use super::world::{GRACE, Site};
-use crate::reconcile::{Origin, State};
-use crate::reconcile::{Plan, Verdict};
-use crate::table::{Group, Holder, Id, Minion};
+use super::site::{GRACE, Site};
+use crate::reconcile::{Origin, Plan, State, Verdict};
+use crate::table::{Group, Holder, Id, Instance, Minion, Revision};
 
 pub struct Referee {
     pub happened: BTreeMap<&'static str, usize>,
@@ -15,6 +15,50 @@ pub struct Referee {
     seed: u64,
     log: Vec<String>,
     pub(super) notes: Notes,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    pub owners: BTreeMap<Id, Owner>,
+    /// The holders whose machines an inventory has shown to be dead.
+    pub known_dead: BTreeSet<(Id, Serial)>,
+    /// The live hosts that inventories have lacked, with the dates of those.
+    pub missed: BTreeMap<Serial, BTreeSet<Timestamp>>,
+    /// The live hosts under whose names Salt's cache has shown a predecessor.
+    pub displaced: BTreeSet<Serial>,
+    /// The hosts whose records rest on a name that may have been another machine's.
+    pub mistakable: BTreeSet<Serial>,
+    /// The names that were released on a listing's word, and whose keys have been listed ever since.
+    pub lingering: BTreeSet<Minion>,
+    /// The date of the inventory that marked each holder.
+    pub marked_on: BTreeMap<Id, Timestamp>,
+    pub is_fooled: bool,
+}
+
+/// The host that an ID was last told to.
+pub struct Owner {
+    pub serial: Serial,
+    pub generation: Revision,
+    /// What the table had on record, which during a hold may be nothing.
+    pub instance: Option<Instance>,
+    /// Until when the ID must reach no second machine: a vote, or any ID under `reuse: never`.
+    pub tied_until: Option<Timestamp>,
+}
+
+impl Owner {
+    pub fn is(&self, holder: &Holder) -> bool {
+        holder.generation == self.generation
+            || (self.instance.is_some() && holder.instance == self.instance)
+    }
+
+    pub fn new(serial: Serial, holder: &Holder) -> Self {
+        Self {
+            serial,
+            generation: holder.generation,
+            instance: holder.instance.clone(),
+            tied_until: None,
+        }
+    }
 }
 
 impl Referee {

@@ -1,31 +1,14 @@
 //! What happens by itself: machines boot, ask for their IDs and die, and a timer reconciles.
 
-use super::fleet::{Cloud, Fleet, Naming, Serial, Sources};
+use super::fleet::{Cloud, Fleet, Serial, Sources};
 use super::referee::Referee;
-use crate::reconcile::Inventory;
-use crate::reconcile::{Options, reconcile};
+use super::site::Site;
+use crate::reconcile::{Inventory, Options, reconcile};
 use crate::table::testbed::{Testbed, minion};
-use crate::table::{Claim, Draft, Duration, Enroll, Minion, Range, Reuse, Settings};
+use crate::table::{Claim, Draft, Minion};
 
-pub const GRACE: Duration = Duration::minutes(30);
 /// Names come from a small pool, so that they are reused.
 const NAMES: u32 = 9;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Policy {
-    Plain,
-    NeverReuse,
-    Ensemble,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Site {
-    pub policy: Policy,
-    /// Whether machines give `--instance`, and the group has `instance_from`.
-    pub shows_instances: bool,
-    pub cloud: Cloud,
-    pub naming: Naming,
-}
 
 pub struct World {
     pub site: Site,
@@ -37,21 +20,6 @@ pub struct World {
     /// Another account, which uses some of the same names. Its machines never ask here.
     foreign: Fleet,
     earlier_sources: Vec<Sources>,
-}
-
-impl Site {
-    pub fn settings(self) -> Settings {
-        Settings {
-            range: Some(Range::up_to(1000)),
-            grace: Some(GRACE),
-            target: Some("m*".to_owned()),
-            enroll: Some(Enroll::Pillar),
-            instance_from: self.shows_instances.then(|| "instance".parse().unwrap()),
-            reuse: (self.policy == Policy::NeverReuse).then_some(Reuse::Never),
-            voters: 3.try_into().ok().filter(|_| self.policy == Policy::Ensemble),
-            ..Settings::default()
-        }
-    }
 }
 
 impl World {

@@ -1,18 +1,30 @@
 //! Where bytes are kept. A store knows keys, snapshots and atomic commits, and no rule.
 //!
-//! What the bytes mean, and whether they are intact, is the business of [`crate::ledger`].
+//! What the bytes mean, and whether they are intact, is decided in `ledger`.
 
-#[cfg(test)]
-mod conformance;
 pub mod etcd;
 pub mod local;
 pub mod memory;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::time::Instant;
 
-use crate::error::Result;
+use crate::error::{Error, Result, error};
 use crate::table::{GroupName, Minion, Revision};
+
+/// The format of a new table.
+pub const FIRST_FORMAT: u32 = 1;
+/// The newest format that this release knows, for stores and backups alike.
+pub const NEWEST_FORMAT: u32 = 2;
+
+/// The error for a store or a backup in a format after [`NEWEST_FORMAT`].
+pub fn too_new(format: u32) -> Error {
+    error!(Store, "it is in format {format}, and this idalloc knows formats up to {NEWEST_FORMAT}")
+        .at("the store is too new")
+        .with_hint("upgrade idalloc; nothing was touched")
+}
 
 /// The name of a stored record.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

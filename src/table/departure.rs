@@ -1,11 +1,10 @@
 //! A holder leaves: what is remembered of it, and who may have its ID and its name afterwards.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Basis, Change, Draft, Duration, Group, Id, Identity, Instance, Minion, Retired, Reuse,
-    is_default,
+    Basis, Change, Draft, Duration, Group, Id, Identity, Instance, LastMachine, Minion, Retired,
+    Reuse, is_default,
 };
 use crate::error::Result;
 
@@ -27,20 +26,6 @@ pub enum Departure {
     Removed,
     /// It runs with another ID.
     Moved,
-}
-
-/// The machine that last had a freed ID.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LastMachine {
-    #[serde(skip_serializing_if = "is_default")]
-    pub instance: Option<Instance>,
-    /// It no longer exists, so whoever comes with only its name is another machine.
-    #[serde(skip_serializing_if = "is_default")]
-    pub lost: bool,
-    /// It only left a listing. It may be enrolled again, but not for its name alone.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unlisted: bool,
 }
 
 impl Draft {

@@ -7,24 +7,8 @@ use super::{
     Address, AddressSource, Asker, Attributes, Claim, Draft, Enroll, Evidence, Group, Id, Identity,
     Instance, MachineNames, Minion, Strength,
 };
-use crate::error::{Result, error, excerpt};
+use crate::error::{Result, error};
 use crate::target::{Facts, Lack, Target};
-
-checked_text!(
-    /// The path of a grain, or with `I@` in front, of a pillar key.
-    FactPath,
-    check_path
-);
-
-fn check_path(text: &str) -> Result<()> {
-    let path = text.strip_prefix("I@").unwrap_or(text);
-    let is_path = !path.starts_with("G@") && !path.split(':').any(str::is_empty);
-    if is_path && text.len() <= 255 && !text.contains(char::is_control) {
-        return Ok(());
-    }
-    Err(error!(Invalid, "{} is not the path of a grain", excerpt(text))
-        .with_hint("write it like fqdn or ip4_interfaces:eth0:0, or I@key for the pillar"))
-}
 
 /// Whether a minion that holds nothing is due an ID.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,24 +3,9 @@
 //! Older or weaker evidence never undoes what newer or stronger evidence established.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::group::Retired;
-use super::{Change, Draft, Holder, Id, Identity, Instance, is_default};
+use super::{Change, Draft, Holder, Id, Identity, Instance, Retired, Strength};
 use crate::error::Result;
-
-/// How much a piece of evidence proves, weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Strength {
-    /// A Salt key, a cache entry or a line in a list. Any of them can outlive its machine.
-    #[default]
-    Name,
-    /// A listing of machines, or a request from the machine itself.
-    Machine,
-    /// Word that a machine is terminated. Nothing but an operator undoes it.
-    Termination,
-}
 
 /// A sign that some machine exists under a name.
 #[derive(Clone, Debug)]
@@ -28,27 +13,6 @@ pub struct Evidence {
     pub instance: Option<Instance>,
     pub strength: Strength,
     pub date: Timestamp,
-}
-
-/// What a holder's mark rests on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Basis {
-    #[serde(skip_serializing_if = "is_default")]
-    pub strength: Strength,
-    /// Another machine had the holder's name.
-    #[serde(skip_serializing_if = "is_default")]
-    pub namesake: bool,
-    /// The date of the inventory that last added to the mark, if that is not the first one.
-    #[serde(skip_serializing_if = "is_default")]
-    pub as_of: Option<Timestamp>,
-}
-
-impl Basis {
-    /// Whether the holder's machine was missed, and not only its name.
-    pub fn is_about_machine(self) -> bool {
-        self.namesake || self.strength > Strength::Name
-    }
 }
 
 impl Evidence {

@@ -1,19 +1,15 @@
 //! A group's state, and the questions that rules ask of it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    GroupName, Holder, Instance, LastMachine, MAX_HOLDERS, Minion, Reuse, Roster, Settings,
-    is_default,
+    Address, GroupName, Holder, Id, Instance, MAX_HOLDERS, Minion, Reuse, Revision, Role, Roster,
+    Settings, is_default,
 };
 use crate::error::{Result, error};
-
-pub type Id = u32;
-/// The number of a commit, counted over the whole store.
-pub type Revision = u64;
 
 /// A named ID space.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +45,20 @@ pub struct Freed {
     pub barred: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_machine: Option<LastMachine>,
+}
+
+/// The machine that last had a freed ID.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LastMachine {
+    #[serde(skip_serializing_if = "is_default")]
+    pub instance: Option<Instance>,
+    /// It no longer exists, so whoever comes with only its name is another machine.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: bool,
+    /// It only left a listing. It may be enrolled again, but not for its name alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unlisted: bool,
 }
 
 /// A removed minion that must not be enrolled again just because its Salt key lingers.
@@ -185,5 +195,40 @@ impl Group {
         }
         usage.free = usage.free.min((MAX_HOLDERS as u64).saturating_sub(usage.used));
         usage
+    }
+
+    pub fn voters(&self) -> Option<&BTreeSet<Id>> {
+        self.roster.as_ref().map(|roster| &roster.voters)
+    }
+
+    pub fn is_voter(&self, id: Id) -> bool {
+        self.voters().is_some_and(|voters| voters.contains(&id))
+    }
+
+    pub fn role(&self, id: Id) -> Role {
+        if self.is_voter(id) { Role::Voter } else { Role::Observer }
+    }
+
+    /// Whether running servers may still count this ID's vote.
+    pub fn may_vote(&self, id: Id) -> bool {
+        let pending = self.roster.as_ref().and_then(|roster| roster.pending.as_ref());
+        self.is_voter(id) || pending.is_some_and(|step| step.id == id)
+    }
+
+    /// A voter, other than the holder of `id`, that has this address.
+    pub(super) fn other_voter_at(&self, id: Id, address: &Address) -> Option<&Minion> {
+        let others = self.voters()?.iter().filter(|&&other| other != id);
+        let mut others = others.filter_map(|other| self.holders.get(other));
+        let is_there = |own: &Address| own.canonical() == address.canonical();
+        let twin = others.find(|other| other.address.as_ref().is_some_and(is_there));
+        twin.map(|twin| &twin.minion)
+    }
+
+    pub fn wanted_voters(&self) -> Result<usize> {
+        let name = &self.must_exist()?.name;
+        self.settings.voters.map(|count| count.get().into()).ok_or_else(|| {
+            error!(Invalid, "group {name} is not a quorum group")
+                .with_hint(format!("make it one with `idalloc group set {name} --voters 3`"))
+        })
     }
 }

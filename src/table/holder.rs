@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Basis, Instance, Minion, Revision, is_default};
+use super::{Address, Instance, Minion, Revision, is_default};
 
 /// A minion that has an ID.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +66,40 @@ pub enum AddressSource {
     Fact,
     /// `--address`.
     Operator,
+}
+
+/// How much a piece of evidence proves, weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Strength {
+    /// A Salt key, a cache entry or a line in a list. Any of them can outlive its machine.
+    #[default]
+    Name,
+    /// A listing of machines, or a request from the machine itself.
+    Machine,
+    /// Word that a machine is terminated. Nothing but an operator undoes it.
+    Termination,
+}
+
+/// What a holder's mark rests on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Basis {
+    #[serde(skip_serializing_if = "is_default")]
+    pub strength: Strength,
+    /// Another machine had the holder's name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub namesake: bool,
+    /// The date of the inventory that last added to the mark, if that is not the first one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub as_of: Option<Timestamp>,
+}
+
+impl Basis {
+    /// Whether the holder's machine was missed, and not only its name.
+    pub fn is_about_machine(self) -> bool {
+        self.namesake || self.strength > Strength::Name
+    }
 }
 
 /// How a voter is known to be gone.

@@ -71,7 +71,6 @@ mod holder;
 mod holder_rules;
 mod identity;
 mod import;
-mod import_checks;
 mod invariants;
 mod kind;
 #[cfg(test)]
@@ -87,22 +86,26 @@ mod time;
 pub use address::Address;
 pub use advice::rename_command;
 pub use assign::{Asker, Claim};
-pub use departure::{Departure, LastMachine};
+pub use departure::Departure;
 pub use draft::Draft;
-pub use enroll::{Enrolment, FactPath};
+pub use enroll::Enrolment;
 pub use event::{Attributes, Change, Event, Stamp};
-pub use evidence::{Basis, Evidence, Strength};
-pub use group::{Group, Id, Reserved, Retired, Revision, Usage};
-pub use holder::{AddressSource, Gone, Holder, ImportedRole};
+pub use evidence::Evidence;
+pub use group::{Group, LastMachine, Reserved, Retired, Usage};
+pub use holder::{AddressSource, Basis, Gone, Holder, ImportedRole, Strength};
 pub use holder_rules::Fence;
 pub use identity::{Identity, MachineNames};
 pub use import::{ImportOptions, Running};
 pub use kind::{Kind, Ports, Reuse};
-pub use names::{GroupName, Instance, Minion, Reason};
+pub use names::{FactPath, GroupName, Instance, Minion, Reason};
 pub use range::Range;
 pub use roster::{Role, Roster, Step, StepAction};
 pub use settings::{Enroll, Settings};
 pub use time::{Duration, parse_time};
+
+pub type Id = u32;
+/// The number of a commit, counted over the whole store.
+pub type Revision = u64;
 
 /// The most holders that one group may have.
 pub const MAX_HOLDERS: usize = 4096;

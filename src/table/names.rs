@@ -29,6 +29,12 @@ checked_text!(
     check_reason
 );
 
+checked_text!(
+    /// The path of a grain, or with `I@` in front, of a pillar key.
+    FactPath,
+    check_path
+);
+
 impl Minion {
     /// Whether the two may be one machine: equal but for case, or but for a `.suffix`.
     pub(crate) fn is_near(&self, other: &Self) -> bool {
@@ -105,4 +111,14 @@ fn check_reason(text: &str) -> Result<()> {
             .with_hint("shorten it to 1024, or give a link"));
     }
     Ok(())
+}
+
+fn check_path(text: &str) -> Result<()> {
+    let path = text.strip_prefix("I@").unwrap_or(text);
+    let is_path = !path.starts_with("G@") && !path.split(':').any(str::is_empty);
+    if is_path && text.len() <= 255 && !text.contains(char::is_control) {
+        return Ok(());
+    }
+    Err(error!(Invalid, "{} is not the path of a grain", excerpt(text))
+        .with_hint("write it like fqdn or ip4_interfaces:eth0:0, or I@key for the pillar"))
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::nodegroups::Expansion;
+use super::nodegroups::{Expansion, is_operator};
 use super::subdict::any;
 use super::term::Term;
 use super::{Facts, MAX_DEPTH, TargetType};
@@ -33,10 +33,6 @@ impl Expression {
             Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.any_term(test)),
         }
     }
-}
-
-pub fn is_operator(word: &str) -> bool {
-    matches!(word, "and" | "or" | "not" | "(" | ")")
 }
 
 /// A word, and the place in the target's text that it comes from.

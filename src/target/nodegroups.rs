@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::compound::is_operator;
 use super::{MAX_BYTES, MAX_DEPTH};
 use crate::error::{Result, error, excerpt};
 
@@ -103,4 +102,8 @@ fn as_names(words: &[String]) -> Option<Vec<String>> {
     let names = words.join(",");
     let engine = if names.contains(['(', ')', '[', ']', '{', '}', '\\', '?']) { 'E' } else { 'L' };
     Some(vec![format!("{engine}@{names}")])
+}
+
+pub fn is_operator(word: &str) -> bool {
+    matches!(word, "and" | "or" | "not" | "(" | ")")
 }

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
+use super::connection::root_cause;
 use super::proto::AuthenticateRequest;
 use crate::error::{Error, Result, error};
 use crate::store::Key;
@@ -93,10 +94,9 @@ impl Credentials {
 
     pub(super) fn endpoint(&self, host_and_port: &str) -> Result<Endpoint> {
         let unusable = |error: tonic::transport::Error| {
-            error!(Invalid, "the etcd settings are unusable: {}", super::client::root_cause(&error))
-                .with_hint(
-                    "ca_file, cert_file and key_file must be PEM files, and the last two a pair",
-                )
+            error!(Invalid, "the etcd settings are unusable: {}", root_cause(&error)).with_hint(
+                "ca_file, cert_file and key_file must be PEM files, and the last two a pair",
+            )
         };
         let tls = self.tls(host_and_port)?;
         let scheme = if tls.is_some() { "https" } else { "http" };

@@ -9,7 +9,7 @@ use tonic::transport::Endpoint;
 use tonic::{Code, Status};
 
 use super::access::{Credentials, Url};
-use super::connection::Connection;
+use super::connection::{Connection, root_cause};
 use super::identity::Identity;
 use super::proto::AuthenticateRequest;
 use crate::error::{Error, Result, error, listed};
@@ -276,9 +276,4 @@ fn unreachable(faults: &str, distrusted: bool) -> Error {
 
 fn describe(status: &Status) -> String {
     std::error::Error::source(status).map_or_else(|| status.message().to_owned(), root_cause)
-}
-
-/// The innermost cause: the outer ones only say "transport error".
-pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

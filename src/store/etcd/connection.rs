@@ -8,7 +8,6 @@ use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Status};
 use tonic_prost::ProstCodec;
 
-use super::client::root_cause;
 use super::proto::{
     AUTHENTICATE, AuthenticateRequest, AuthenticateResponse, RANGE, RangeRequest, RangeResponse,
 };
@@ -57,4 +56,9 @@ impl Connection {
         let path = PathAndQuery::from_static(method);
         Ok(self.grpc.unary(request, path, ProstCodec::default()).await?.into_inner())
     }
+}
+
+/// The innermost cause: the outer ones only say "transport error".
+pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -1,12 +1,16 @@
-//! How records lie in redb. Keys and values are plain strings and bytes, whose encoding redb
-//! has kept across its major versions.
+//! All calls into redb. Keys and values are plain strings and bytes, because redb has kept their
+//! encoding across its major versions.
+//!
+//! redb trusts its file and panics on some damage, so such a panic is the store's fault. The place
+//! of a panic may be in the standard library, so a flag records when a thread is inside redb.
+
+use std::cell::Cell;
 
 use redb::{
     Builder, ConcurrencyMode, Database, Error, ReadTransaction, ReadableDatabase, ReadableTable,
     StorageBackend, TableDefinition,
 };
 
-use super::blame::{Blamed, in_redb};
 use crate::store::{Key, Write};
 
 type Table = TableDefinition<'static, &'static [u8], &'static [u8]>;
@@ -90,4 +94,46 @@ fn commit(database: &Database, writes: &[Write]) -> Result<(), Error> {
         }
     }
     Ok(transaction.commit()?)
+}
+
+thread_local! {
+    static INSIDE_REDB: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a call into redb. If it panics, the flag stays for [`take_redb_blame`].
+fn in_redb<T>(call: impl FnOnce() -> T) -> T {
+    let before = INSIDE_REDB.replace(true);
+    let value = call();
+    INSIDE_REDB.set(before);
+    value
+}
+
+/// Whether this thread's panic began in redb. It clears the flag for the next one.
+pub fn take_redb_blame() -> bool {
+    INSIDE_REDB.replace(false)
+}
+
+/// A value of redb's. Dropping it may read the file too.
+struct Blamed<T>(Option<T>);
+
+impl<T> Blamed<T> {
+    fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+
+    fn with<R>(&self, call: impl FnOnce(&T) -> R) -> R {
+        let value = self.0.as_ref().expect("the value is only taken at the end");
+        in_redb(|| call(value))
+    }
+
+    fn consume<R>(mut self, call: impl FnOnce(T) -> R) -> R {
+        let value = self.0.take().expect("the value is only taken at the end");
+        in_redb(|| call(value))
+    }
+}
+
+impl<T> Drop for Blamed<T> {
+    fn drop(&mut self) {
+        in_redb(|| self.0 = None);
+    }
 }

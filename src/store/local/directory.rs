@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use crate::clock;
 use crate::error::{Error, Result, error};
-use crate::ledger::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
+use crate::store::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
 
 const TABLE: &str = "table.redb";
 /// Outlives a lost table file, so that the loss is an error and not a fresh start.

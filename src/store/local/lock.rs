@@ -10,8 +10,9 @@ use std::time::Instant;
 // Always called by its full name: std has methods of the same names that would shadow it.
 use fs2::FileExt;
 
-use super::Directory;
+use super::{Directory, Local};
 use crate::error::Result;
+use crate::store::{Loader, Snapshot, Store, Transaction};
 
 /// Held until it is dropped, or until the process ends in any way.
 pub struct Lock {
@@ -61,4 +62,31 @@ fn open(directory: &Directory) -> Result<File> {
         ErrorKind::NotFound => directory.missing(),
         _ => directory.failure("lock", &error),
     })
+}
+
+/// A store that is read by someone who already holds its lock. A plain [`Local`] would wait for
+/// that same lock whenever the file needs repair.
+pub struct Locked {
+    store: Local,
+    lock: Lock,
+}
+
+impl Local {
+    pub fn under(self, lock: Lock) -> Locked {
+        Locked { store: self, lock }
+    }
+}
+
+impl Store for Locked {
+    fn read(&self, deadline: Instant) -> Result<Box<dyn Snapshot + '_>> {
+        self.store.open_reader(Some(&self.lock), deadline)
+    }
+
+    fn write(&self, _: Instant) -> Result<Box<dyn Transaction + '_>> {
+        Err(self.store.0.busy())
+    }
+
+    fn create(&self, _: Instant) -> Result<Option<Box<dyn Loader + '_>>> {
+        Err(self.store.0.busy())
+    }
 }

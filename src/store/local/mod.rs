@@ -4,21 +4,19 @@
 //! has left the file in need of repair.
 
 mod backend;
-mod blame;
 mod database;
 mod directory;
 mod lock;
-mod locked;
 mod name;
 #[cfg(test)]
-mod power_cut;
+mod power_cut_tests;
 
 use std::fs::{File, OpenOptions};
 use std::io::ErrorKind;
 use std::time::Instant;
 
 use backend::{Backoff, Bounded};
-pub use blame::take_redb_blame;
+pub use database::take_redb_blame;
 use database::{Reader, Writer};
 pub use directory::Directory;
 pub use lock::Lock;

@@ -3,9 +3,17 @@
 use std::collections::BTreeSet;
 
 use crate::error::{Result, error, listed};
-use crate::table::{Change, Draft, Group, Id, ImportedRole};
+use crate::table::{Change, Draft, Group, Id, ImportedRole, Roster};
 
 impl Group {
+    /// The roster, or what has to happen before there is one.
+    pub fn published_roster(&self) -> Result<&Roster> {
+        self.roster.as_ref().ok_or_else(|| {
+            let unfounded = || error!(Refused, "group {} has no roster yet", self.name);
+            self.founding().err().unwrap_or_else(unfounded)
+        })
+    }
+
     /// The change that publishes the first voters, or what has to happen first.
     pub(in crate::table) fn founding(&self) -> Result<Change> {
         let (name, wanted) = (&self.name, self.wanted_voters()?);

@@ -7,10 +7,19 @@ use std::collections::BTreeSet;
 
 use crate::error::{Error, ErrorKind, Result, error, listed};
 use crate::table::{
-    Attributes, Change, Departure, Draft, Group, Holder, Id, Minion, Step, StepAction,
+    Attributes, Change, Departure, Draft, Group, Holder, Id, Minion, Roster, Step, StepAction,
 };
 
 impl Group {
+    pub(in crate::table) fn settled_roster(&self) -> Result<&Roster> {
+        let (roster, name) = (self.published_roster()?, &self.name);
+        if roster.is_settled() {
+            return Ok(roster);
+        }
+        Err(error!(Refused, "the last change to the voters of group {name} has not settled")
+            .with_hint(format!("roll it out, then run `idalloc roster settle --group {name}`")))
+    }
+
     /// The one next change; `None` when the roster is as asked. `named` is the voter to take out.
     pub fn next_step(&self, named: Option<&Minion>) -> Result<Option<Step>> {
         let wanted = self.wanted_voters()?;
