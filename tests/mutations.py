@@ -38,7 +38,7 @@ MUTATIONS = [
     (
         "a voter is marked even where nothing is reclaimed",
         "reconcile/marks.rs",
-        "let may_vote = group.may_vote(case.id);",
+        "let may_vote = group.may_vote(finding.id);",
         "let may_vote = false;",
     ),
     (
@@ -50,8 +50,8 @@ MUTATIONS = [
     (
         "a namesake waits for the grace",
         "reconcile/namesakes.rs",
-        "let is_due = self.may_reclaim(case) && self.wait_until(case).is_none();",
-        "let is_due = self.may_reclaim(case);",
+        "let is_due = self.may_reclaim(finding) && self.grace_ends_at(finding).is_none();",
+        "let is_due = self.may_reclaim(finding);",
     ),
     (
         "older evidence clears no mark",
@@ -68,7 +68,7 @@ MUTATIONS = [
     (
         "marks survive a rename",
         "table/holder_rules.rs",
-        "self.mark_as_before(id, &before)",
+        "self.copy_marks(id, &before)",
         "Ok(())",
     ),
     (
@@ -97,26 +97,26 @@ MUTATIONS = [
     ),
     (
         "a holder is found under its other names",
-        "reconcile/sighting.rs",
+        "reconcile/status.rs",
         "if entries.is_empty() && !is_own_alive {",
         "if false {",
     ),
     (
         "a machine gets no second ID",
         "table/assign.rs",
-        "self.ensure_first_id(claim)?;",
+        "self.ensure_no_other_id(claim)?;",
         "",
     ),
     (
         "a refusal is remembered",
         "reconcile/mod.rs",
-        "pass.remember_belief(cases)?;",
+        "pass.record_trust(findings)?;",
         "",
     ),
     (
         "a cache entry enrols nobody beside keys",
         "reconcile/newcomers.rs",
-        "if self.inventory.is_leftover(presence) {",
+        "if self.inventory.is_only_cached(presence) {",
         "if false {",
     ),
     (

@@ -36,7 +36,9 @@ pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
     replay(history, &mut table)?;
     check_head_format(history.format, format)?;
 
-    if let Some(Tip { revision, .. }) = saved.filter(|_| !passed) {
+    if let Some(Tip { revision, .. }) = saved
+        && !passed
+    {
         let fault = if revision > table.tip.revision { "is missing" } else { "has another hash" };
         return Err(Error::damaged(format!("the saved revision {revision} {fault}")).with_hint(
             "history was cut or rewritten, as by restoring an old backup; restore a newer one, or put each group on hold and import the IDs on its hosts",

@@ -40,7 +40,7 @@ pub struct Bucket(pub Vec<u8>);
 
 impl Bucket {
     /// Whether `record`, or its absence, is what was written.
-    pub fn vouches_for(&self, slot: Slot, record: Option<&[u8]>) -> bool {
+    pub fn matches(&self, slot: Slot, record: Option<&[u8]>) -> bool {
         match (self.search(slot), record) {
             (Ok(index), Some(record)) => self.entries()[index].ends_with(&checksum(record)),
             (found, record) => found.is_err() && record.is_none(),
@@ -87,8 +87,10 @@ impl Head {
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let parse = || {
             let (body, sum) = bytes.split_last_chunk()?;
-            let intact = (checksum(body) == *sum).then_some(body)?;
-            let (format, rest) = intact.strip_prefix(MAGIC)?.split_first_chunk()?;
+            if checksum(body) != *sum {
+                return None;
+            }
+            let (format, rest) = body.strip_prefix(MAGIC)?.split_first_chunk()?;
             let format = u32::from_be_bytes(*format);
             if format > NEWEST_FORMAT {
                 return Some(Err(too_new(format)));
@@ -102,8 +104,8 @@ impl Head {
         parse().unwrap_or_else(|| Err(Error::damaged("its head is missing or fails its checksum")))
     }
 
-    /// Takes note of changed buckets, and returns the writes that store them.
-    pub fn vouch_for(&mut self, buckets: BTreeMap<usize, Bucket>) -> Vec<Write> {
+    /// Stores the checksums of changed buckets, and returns the writes that store them.
+    pub fn update_buckets(&mut self, buckets: BTreeMap<usize, Bucket>) -> Vec<Write> {
         let write = |(number, Bucket(bytes))| {
             self.buckets[number] = checksum(&bytes);
             (Key::Bucket(number), (!bytes.is_empty()).then_some(bytes))

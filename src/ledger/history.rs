@@ -20,7 +20,7 @@ pub struct History<'a> {
     pub tip: Tip,
     /// The format that the head stated at that tip.
     pub(super) format: u32,
-    /// Hears of every revision that is read.
+    /// Is called with every revision that is read.
     pub progress: Box<dyn Fn(Revision) + 'a>,
 }
 
@@ -63,7 +63,7 @@ impl<'a> History<'a> {
             };
             let sealed = opened.map_err(Error::damaged)?;
             if revision == self.tip.revision && sealed.hash != self.tip.hash {
-                return Err(off_chain(revision));
+                return Err(not_in_chain(revision));
             }
             before = Some(sealed.tip());
             visit(sealed)
@@ -76,7 +76,7 @@ impl<'a> History<'a> {
         self.pages((1..=self.tip.revision).rev(), |revision, line| {
             let sealed = Sealed::open(line, revision).map_err(Error::damaged)?;
             if std::mem::replace(&mut expected, sealed.commit.parent) != sealed.hash {
-                return Err(off_chain(revision));
+                return Err(not_in_chain(revision));
             }
             Ok(visit(sealed))
         })
@@ -107,6 +107,6 @@ impl<'a> History<'a> {
     }
 }
 
-fn off_chain(revision: Revision) -> Error {
+fn not_in_chain(revision: Revision) -> Error {
     Error::damaged(format!("revision {revision} is not the one that the head descends from"))
 }

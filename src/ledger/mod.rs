@@ -1,7 +1,7 @@
 //! The stored format, which is the same in every store; `docs/formats.md` describes it.
 //!
-//! The head vouches for 512 buckets, and a bucket for the records whose keys fall into it. So a
-//! damaged, stale or missing record is an error, and "there is no such record" is proven too.
+//! The head has the checksums of 512 buckets, and a bucket has those of its records. So a damaged,
+//! stale or missing record is an error, and the answer "there is no such record" is checked too.
 //! Commits form a hash chain that also ends in the head.
 
 mod backup;
@@ -42,8 +42,10 @@ pub enum Listing {
 
 impl Listing {
     fn of(group: &Group) -> Self {
+        if !group.exists {
+            return Self::Deleted;
+        }
         match group.settings.enroll() {
-            _ if !group.exists => Self::Deleted,
             Enroll::Reconcile => Self::Plain,
             Enroll::Pillar => Self::Enrolling(Box::new(group.settings.clone())),
         }

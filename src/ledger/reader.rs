@@ -75,7 +75,7 @@ impl<'a> Reader<'a> {
         self.head.as_ref().ok_or_else(|| Error::damaged("it has no head"))
     }
 
-    /// How many records the buckets vouch for.
+    /// How many records the buckets list.
     pub(super) fn record_count(&mut self) -> Result<usize> {
         self.fetch(&[], &Vec::from_iter(0..BUCKETS))?;
         Ok(self.buckets.values().map(|bucket| bucket.entries().len()).sum())
@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
         let numbers: Vec<_> = slots.iter().map(|slot| slot.bucket()).collect();
         let found = self.fetch(keys, &numbers)?;
         let decode = |((key, slot), bytes): ((&Key, Slot), Option<Vec<u8>>)| {
-            if !self.buckets[&slot.bucket()].vouches_for(slot, bytes.as_deref()) {
+            if !self.buckets[&slot.bucket()].matches(slot, bytes.as_deref()) {
                 return Err(Error::damaged(format!(
                     "record {key} is missing or fails its checksum"
                 )));

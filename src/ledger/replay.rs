@@ -60,7 +60,7 @@ impl Table {
             writes.push((key, Some(record)));
         }
         let mut head = Head { format, tip: self.tip, ..Head::empty() };
-        writes.extend(head.vouch_for(buckets));
+        writes.extend(head.update_buckets(buckets));
         loader.load(&writes)?;
         loader.finish(head.encode(), format)
     }

@@ -59,7 +59,7 @@ impl Reader<'_> {
                 .or_insert_with(|| self.buckets[&slot.bucket()].clone());
             bucket.set(slot, record.as_deref());
         }
-        writes.extend(head.vouch_for(buckets));
+        writes.extend(head.update_buckets(buckets));
         writes.push((Key::Commit(head.tip.revision), Some(sealed.line.clone())));
         writes.push((Key::Head, Some(head.encode())));
         Ok(writes)

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Presence;
-use super::guard::Belief;
-use super::sighting::Sighting;
-use super::{Case, Pass, Stems, Verdict};
+use super::guard::Trust;
+use super::status::Status;
+use super::{Finding, Pass, Presence, Stems, Verdict};
 use crate::error::Result;
 use crate::table::{Departure, Holder, Identity, Minion, Reuse, rename_command};
 
@@ -14,10 +13,10 @@ impl<'a> Pass<'a> {
     pub(super) fn reason_to_spare(
         &mut self,
         holder: &Holder,
-        sighting: &Sighting,
+        status: &Status,
         stems: &Stems<'a>,
     ) -> Option<String> {
-        if let Sighting::Absent { namesake: None } = sighting {
+        if let Status::Absent { namesake: None } = status {
             let near = self.near_names(holder, stems);
             self.known.extend(near.iter().copied().cloned());
             if let Some(name) = near.first() {
@@ -56,8 +55,8 @@ impl<'a> Pass<'a> {
             .collect()
     }
 
-    pub(super) fn reclaim(&mut self, cases: &[&Case]) -> Result<()> {
-        if let Belief::Unrelated = self.belief {
+    pub(super) fn reclaim(&mut self, findings: &[&Finding]) -> Result<()> {
+        if let Trust::Unrelated = self.trust {
             let reason = if self.draft.group().holders.values().any(|holder| holder.unconfirmed) {
                 "the inventory has none of its earlier holders; if it is right, pass --group and --force"
             } else {
@@ -65,61 +64,67 @@ impl<'a> Pass<'a> {
             };
             self.report(Verdict::Spared, None, None, reason);
         }
-        for case in cases {
-            self.protect_id(case)?;
-            let refusal = match &self.belief {
-                Belief::Unrelated => continue,
-                Belief::Refused(refusal) => Some(refusal.clone()),
-                Belief::Believed | Belief::Suspect => None,
+        for finding in findings {
+            self.protect_id(finding)?;
+            let refusal = match &self.trust {
+                Trust::Unrelated => continue,
+                Trust::Refused(refusal) => Some(refusal.clone()),
+                Trust::Trusted | Trust::Suspect => None,
             };
-            let refusal = self.draft.respect_hold("nothing is reclaimed").err().or(refusal);
-            match (&case.spared, refusal) {
-                // That has been reported, with what to do about it.
-                (Some(_), _) if case.holder.date_ahead(self.draft.now()).is_some() => {}
-                (Some(reason), _) => self.report_holder(Verdict::Spared, case, reason),
-                (None, Some(refusal)) => self.refuse(&case.holder.minion, Some(case.id), &refusal),
-                (None, None) => self.mark_or_release(case)?,
+            let refusal = self.draft.ensure_not_on_hold("nothing is reclaimed").err().or(refusal);
+            match (&finding.spared, refusal) {
+                // `report_dates_ahead` has already reported this holder.
+                (Some(_), _) if finding.holder.date_ahead(self.draft.now()).is_some() => {}
+                (Some(reason), _) => self.report_holder(Verdict::Spared, finding, reason),
+                (None, Some(refusal)) => {
+                    self.refuse(&finding.holder.minion, Some(finding.id), &refusal)
+                }
+                (None, None) => self.mark_or_release(finding)?,
             }
         }
         Ok(())
     }
 
-    pub(super) fn may_reclaim(&self, case: &Case) -> bool {
-        case.spared.is_none()
-            && self.belief.allows_reclaiming()
+    pub(super) fn may_reclaim(&self, finding: &Finding) -> bool {
+        finding.spared.is_none()
+            && self.trust.allows_reclaiming()
             && !self.draft.group().settings.hold()
     }
 
-    fn mark_or_release(&mut self, case: &Case) -> Result<()> {
-        let reason = self.why_gone(case);
-        let has_namesake = case.has_namesake();
-        if let Some(free_at) = self.wait_until(case) {
-            self.mark_missing(case, has_namesake)?;
+    fn mark_or_release(&mut self, finding: &Finding) -> Result<()> {
+        let reason = self.why_gone(finding);
+        let has_namesake = finding.has_namesake();
+        if let Some(free_at) = self.grace_ends_at(finding) {
+            self.mark_missing(finding, has_namesake)?;
             let outcome = match self.draft.group().settings.reuse() {
                 Reuse::Lowest if has_namesake => "give its ID to the machine that has its name",
                 _ => "free its ID",
             };
             let reason = format!("{reason}; an inventory dated {free_at} or later can {outcome}");
-            let entry =
-                self.report(Verdict::Missing, Some(&case.holder.minion), Some(case.id), reason);
+            let entry = self.report(
+                Verdict::Missing,
+                Some(&finding.holder.minion),
+                Some(finding.id),
+                reason,
+            );
             entry.free_at = Some(free_at);
-        } else if self.draft.group().may_vote(case.id) {
-            self.mark_gone(case)?;
+        } else if self.draft.group().may_vote(finding.id) {
+            self.mark_gone(finding)?;
             let reason = format!("{reason}; it has a vote, so `idalloc roster step` removes it");
-            self.report_holder(Verdict::Missing, case, reason);
+            self.report_holder(Verdict::Missing, finding, reason);
         } else {
-            let departure = match &case.sighting {
-                Sighting::Terminated { instance, .. } => Departure::Terminated(instance.clone()),
-                _ if case.holder.instance.is_some()
+            let departure = match &finding.status {
+                Status::Terminated { instance, .. } => Departure::Terminated(instance.clone()),
+                _ if finding.holder.instance.is_some()
                     && self.inventory.lists_instances()
                     && !self.inventory.lists_minions() =>
                 {
                     Departure::Unlisted
                 }
-                _ => Departure::Absent(self.basis(case, has_namesake)),
+                _ => Departure::Absent(self.basis(finding, has_namesake)),
             };
-            self.draft.because(&reason, |draft| draft.free(case.id, departure))?;
-            self.report_holder(Verdict::Released, case, reason);
+            self.draft.because(&reason, |draft| draft.free(finding.id, departure))?;
+            self.report_holder(Verdict::Released, finding, reason);
         }
         Ok(())
     }

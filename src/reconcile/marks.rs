@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::sighting::Sighting;
-use super::{Case, Pass};
+use super::status::Status;
+use super::{Finding, Pass};
 use crate::error::Result;
 use crate::table::{Basis, Change, Duration, Gone, Strength};
 
@@ -11,59 +11,61 @@ impl Pass<'_> {
     /// An empty host under a voter's ID can discard writes. So a voter is marked as soon as it is
     /// terminated or has a namesake, even if it is pinned or nothing may be reclaimed. So is a
     /// terminated holder whose ID is never reused and cannot be freed yet.
-    pub(super) fn protect_id(&mut self, case: &Case) -> Result<()> {
-        if case.holder.is_newer_than(self.inventory.taken_at) {
+    pub(super) fn protect_id(&mut self, finding: &Finding) -> Result<()> {
+        if finding.holder.is_newer_than(self.inventory.taken_at) {
             return Ok(());
         }
         let group = self.draft.group();
-        let may_vote = group.may_vote(case.id);
-        let stays_held = may_vote || (group.is_tied_to_machine(case.id) && !self.may_reclaim(case));
-        match case.sighting {
-            Sighting::Terminated { .. } if stays_held => self.mark_gone(case),
-            Sighting::Absent { namesake: Some(_) } if may_vote => self.mark_missing(case, true),
+        let may_vote = group.may_vote(finding.id);
+        let stays_held =
+            may_vote || (group.is_tied_to_machine(finding.id) && !self.may_reclaim(finding));
+        match finding.status {
+            Status::Terminated { .. } if stays_held => self.mark_gone(finding),
+            Status::Absent { namesake: Some(_) } if may_vote => self.mark_missing(finding, true),
             _ => Ok(()),
         }
     }
 
-    pub(super) fn why_gone(&self, case: &Case) -> String {
-        match case.sighting {
-            Sighting::Terminated { .. } => "its machine is terminated".to_owned(),
-            _ => format!("absent since {}", self.absent_since(case)),
+    pub(super) fn why_gone(&self, finding: &Finding) -> String {
+        match finding.status {
+            Status::Terminated { .. } => "its machine is terminated".to_owned(),
+            _ => format!("absent since {}", self.absent_since(finding)),
         }
     }
 
     /// The start of the holder's grace.
-    fn absent_since(&self, case: &Case) -> Timestamp {
-        let holder = &case.holder;
+    fn absent_since(&self, finding: &Finding) -> Timestamp {
+        let holder = &finding.holder;
         let Some(since) = holder.missing_since else { return self.inventory.completed_at };
-        // While its name was still about, some machine may have been told the ID.
-        let name_has_left = matches!(case.sighting, Sighting::Absent { namesake: None })
+        // While its name was listed, some machine may have been told the ID. So the grace starts
+        // again when the name disappears.
+        let name_has_left = matches!(finding.status, Status::Absent { namesake: None })
             && holder.gone.is_none()
             && ((holder.still_named && self.inventory.lists_minions())
-                || (holder.basis.namesake && !self.draft.group().may_vote(case.id)));
+                || (holder.basis.namesake && !self.draft.group().may_vote(finding.id)));
         if name_has_left { since.max(self.inventory.completed_at) } else { since }
     }
 
     /// The end of the holder's grace, if this inventory is from before that.
-    pub(super) fn wait_until(&self, case: &Case) -> Option<Timestamp> {
+    pub(super) fn grace_ends_at(&self, finding: &Finding) -> Option<Timestamp> {
         let grace = self.options.grace.unwrap_or(self.draft.group().settings.grace());
-        let free_at = grace.after(self.absent_since(case));
-        let waits = matches!(case.sighting, Sighting::Absent { .. })
-            && case.holder.gone.is_none()
+        let free_at = grace.after(self.absent_since(finding));
+        let waits = matches!(finding.status, Status::Absent { .. })
+            && finding.holder.gone.is_none()
             && grace != Duration::ZERO
             && self.inventory.taken_at < free_at;
         waits.then_some(free_at)
     }
 
-    /// What the holder's mark rests on, with this inventory's part in it. It never gets weaker.
-    pub(super) fn basis(&self, case: &Case, has_namesake: bool) -> Basis {
-        let holder = &self.draft.group().holders[&case.id];
+    /// The evidence behind the holder's mark, with this inventory added. It never gets weaker.
+    pub(super) fn basis(&self, finding: &Finding, has_namesake: bool) -> Basis {
+        let holder = &self.draft.group().holders[&finding.id];
         let is_listing = holder.instance.is_some() && self.inventory.lists_instances();
         let strength = if is_listing { Strength::Machine } else { Strength::Name };
         // A voter's namesake may ask again at any time, even if a newer inventory lacks it.
         let is_newer = Some(self.inventory.taken_at) > holder.marked_at();
         let had_namesake =
-            holder.basis.namesake && (self.draft.group().may_vote(case.id) || !is_newer);
+            holder.basis.namesake && (self.draft.group().may_vote(finding.id) || !is_newer);
         let basis = Basis {
             strength: strength.max(holder.basis.strength),
             namesake: has_namesake || had_namesake,
@@ -72,33 +74,35 @@ impl Pass<'_> {
         if basis == holder.basis {
             return basis;
         }
-        let date = Some(self.inventory.completed_at).filter(|&date| date > self.absent_since(case));
+        let date =
+            Some(self.inventory.completed_at).filter(|&date| date > self.absent_since(finding));
         Basis { as_of: basis.as_of.max(date), ..basis }
     }
 
-    pub(super) fn mark_missing(&mut self, case: &Case, has_namesake: bool) -> Result<()> {
-        let (id, holder) = (case.id, &self.draft.group().holders[&case.id]);
+    pub(super) fn mark_missing(&mut self, finding: &Finding, has_namesake: bool) -> Result<()> {
+        let (id, holder) = (finding.id, &self.draft.group().holders[&finding.id]);
         let is_terminated =
-            holder.is_terminated() || matches!(case.sighting, Sighting::Terminated { .. });
+            holder.is_terminated() || matches!(finding.status, Status::Terminated { .. });
         // A termination is stronger than any basis.
-        let basis = if is_terminated { holder.basis } else { self.basis(case, has_namesake) };
-        let since = self.absent_since(case);
+        let basis = if is_terminated { holder.basis } else { self.basis(finding, has_namesake) };
+        let since = self.absent_since(finding);
         if (holder.missing_since, holder.basis) == (Some(since), basis) {
             return Ok(());
         }
         let mark = Change::Missing { minion: holder.minion.clone(), id, since, basis };
         if has_namesake {
-            return self.draft.because("another machine has its name", |draft| draft.record(mark));
+            self.draft.because("another machine has its name", |draft| draft.record(mark))
+        } else {
+            self.draft.record(mark)
         }
-        self.draft.record(mark)
     }
 
     /// A voter is marked as gone where another holder would be released.
-    pub(super) fn mark_gone(&mut self, case: &Case) -> Result<()> {
-        self.mark_missing(case, false)?;
-        let (id, holder) = (case.id, &self.draft.group().holders[&case.id]);
-        let how = match case.sighting {
-            Sighting::Terminated { .. } => Gone::Terminated,
+    pub(super) fn mark_gone(&mut self, finding: &Finding) -> Result<()> {
+        self.mark_missing(finding, false)?;
+        let (id, holder) = (finding.id, &self.draft.group().holders[&finding.id]);
+        let how = match finding.status {
+            Status::Terminated { .. } => Gone::Terminated,
             _ => Gone::Absent,
         };
         if holder.gone == Some(how) || holder.is_terminated() {
@@ -107,6 +111,6 @@ impl Pass<'_> {
         let date = self.inventory.completed_at;
         let as_of = (how == Gone::Absent && Some(date) > holder.missing_since).then_some(date);
         let gone = Change::Gone { minion: holder.minion.clone(), id, how, as_of };
-        self.draft.because(&self.why_gone(case), |draft| draft.record(gone))
+        self.draft.because(&self.why_gone(finding), |draft| draft.record(gone))
     }
 }

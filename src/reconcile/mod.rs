@@ -1,8 +1,8 @@
 //! Table, inventory and time give a plan. No I/O.
 //!
-//! A pass over one group first looks for every holder's machine, and judges from that how far the
-//! inventory is to be believed. Then come the holders whose names are listed, newcomers,
-//! retirements, and last the holders that are gone. So no ID is freed and handed out in one pass.
+//! A pass over one group first looks for every holder's machine, and decides from that whether to
+//! trust the inventory. Then it handles, in this order: holders whose names are listed, newcomers,
+//! retirements, and holders that are gone. So no ID is freed and handed out in one pass.
 
 mod absent;
 mod guard;
@@ -12,15 +12,15 @@ mod namesakes;
 mod newcomers;
 mod plan;
 mod present;
-mod sighting;
+mod status;
 
 use std::cell::{LazyCell, OnceCell};
 use std::collections::{HashMap, HashSet};
 
-use guard::Belief;
+use guard::Trust;
 pub use inventory::{Inventory, Machine, Origin, Presence, State};
 pub use plan::{Entry, Plan, Verdict};
-use sighting::{Sighting, sight};
+use status::{Status, find_machine};
 
 use crate::error::{Error, Result};
 use crate::table::{Draft, Duration, Holder, Id, Minion};
@@ -32,7 +32,7 @@ pub struct Options {
     pub grace: Option<Duration>,
     /// Overrides each group's own.
     pub target: Option<String>,
-    /// The operator named the groups, and so vouches that the inventory is about them.
+    /// The operator named the groups, and so confirms that the inventory is about them.
     pub named: bool,
     /// Lets a majority go missing at once.
     pub force: bool,
@@ -45,17 +45,17 @@ struct Pass<'a> {
     options: &'a Options,
     target: Option<Target>,
     plan: Plan,
-    belief: Belief,
+    trust: Trust,
     /// The holders' names, and the names that holders may have taken since.
     known: HashSet<Minion>,
     newcomers: newcomers::Newcomers,
 }
 
 /// A holder as it was at the start of the pass, and what the inventory says about it.
-struct Case<'a> {
+struct Finding<'a> {
     id: Id,
     holder: Holder,
-    sighting: Sighting<'a>,
+    status: Status<'a>,
     /// Why it is left alone if it is not present.
     spared: Option<String>,
 }
@@ -69,33 +69,35 @@ pub fn reconcile(
     options: &Options,
 ) -> Result<Plan> {
     let stems = Stems::new();
-    let (mut passes, mut cases) = (Vec::new(), Vec::new());
+    let (mut passes, mut findings) = (Vec::new(), Vec::new());
     for draft in drafts {
         let mut pass = Pass::new(draft, inventory, options)?;
-        cases.push(pass.look_for_holders(&stems));
+        findings.push(pass.look_for_holders(&stems));
         passes.push(pass);
     }
     let mut gone = Vec::new();
-    for (pass, cases) in passes.iter_mut().zip(&cases) {
-        pass.report_dates_ahead(cases);
-        pass.belief = pass.judge(cases);
-        gone.push(pass.review(cases)?);
+    for (pass, findings) in passes.iter_mut().zip(&findings) {
+        pass.report_dates_ahead(findings);
+        pass.trust = pass.assess_trust(findings);
+        gone.push(pass.handle_listed(findings)?);
     }
     // Machines are the outer loop so that each one's facts are parsed once, and then dropped.
     let mut enrolling: Vec<_> = passes.iter_mut().filter(|pass| pass.target.is_some()).collect();
     if !enrolling.is_empty() {
         for (minion, presence) in inventory.minions() {
             let facts = LazyCell::new(|| presence.facts());
-            enrolling.iter_mut().for_each(|pass| pass.consider(minion, &presence, &facts));
+            for pass in &mut enrolling {
+                pass.check_newcomer(minion, &presence, &facts);
+            }
         }
     }
     let mut plan = Plan::default();
-    for ((mut pass, cases), gone) in passes.into_iter().zip(&cases).zip(gone) {
-        pass.remember_belief(cases)?;
+    for ((mut pass, findings), gone) in passes.into_iter().zip(&findings).zip(gone) {
+        pass.record_trust(findings)?;
         pass.assign_newcomers()?;
         pass.end_retirements()?;
         pass.reclaim(&gone)?;
-        plan.absorb(pass.plan);
+        plan.merge(pass.plan);
     }
     Ok(plan)
 }
@@ -103,45 +105,46 @@ pub fn reconcile(
 impl<'a> Pass<'a> {
     fn new(draft: &'a mut Draft, inventory: &'a Inventory, options: &'a Options) -> Result<Self> {
         let settings = &draft.group().settings;
-        let own = options
-            .target
-            .as_ref()
-            .map(|text| Target::compound(text, &settings.nodegroups))
-            .transpose()?;
-        let target = if own.is_some() { None } else { settings.target()? };
-        for warning in own.iter().flat_map(Target::warnings) {
-            draft.warn(warning.clone());
-        }
+        let target = match &options.target {
+            Some(text) => {
+                let target = Target::compound(text, &settings.nodegroups)?;
+                for warning in target.warnings() {
+                    draft.warn(warning.clone());
+                }
+                Some(target)
+            }
+            None => settings.target()?,
+        };
         let holders = &draft.group().holders;
         Ok(Self {
-            belief: Belief::default(),
+            trust: Trust::default(),
             known: holders.values().map(|holder| holder.minion.clone()).collect(),
             draft,
             inventory,
             options,
-            target: own.or(target),
+            target,
             plan: Plan::default(),
             newcomers: newcomers::Newcomers::default(),
         })
     }
 
-    fn look_for_holders(&mut self, stems: &Stems<'a>) -> Vec<Case<'a>> {
+    fn look_for_holders(&mut self, stems: &Stems<'a>) -> Vec<Finding<'a>> {
         let holders = self.draft.group().holders.clone();
-        let case = |(id, holder)| {
-            let sighting = sight(id, self.draft.group(), self.inventory);
-            let spared = self.reason_to_spare(&holder, &sighting, stems);
-            Case { id, holder, sighting, spared }
+        let finding = |(id, holder)| {
+            let status = find_machine(id, self.draft.group(), self.inventory);
+            let spared = self.reason_to_spare(&holder, &status, stems);
+            Finding { id, holder, status, spared }
         };
-        holders.into_iter().map(case).collect()
+        holders.into_iter().map(finding).collect()
     }
 
-    fn report_dates_ahead(&mut self, cases: &[Case]) {
+    fn report_dates_ahead(&mut self, findings: &[Finding]) {
         let now = self.draft.now();
         let Some(latest) = self.draft.group().date_ahead(now) else { return };
         let mut is_reported = false;
-        for case in cases {
-            if let Some(date) = case.holder.date_ahead(now) {
-                self.report_holder(Verdict::Spared, case, self.draft.group().clock_advice(date));
+        for finding in findings {
+            if let Some(date) = finding.holder.date_ahead(now) {
+                self.report_holder(Verdict::Spared, finding, self.draft.group().clock_advice(date));
                 is_reported = true;
             }
         }
@@ -151,28 +154,29 @@ impl<'a> Pass<'a> {
     }
 
     /// Handles the holders whose names are listed, and returns those that are left to reclaim.
-    fn review<'c>(&mut self, cases: &'c [Case<'a>]) -> Result<Vec<&'c Case<'a>>> {
+    fn handle_listed<'c>(&mut self, findings: &'c [Finding<'a>]) -> Result<Vec<&'c Finding<'a>>> {
         let mut gone = Vec::new();
-        for case in cases {
-            match &case.sighting {
-                Sighting::Present { presence, twins } => self.keep(case, presence, twins)?,
-                Sighting::Ambiguous(presence) => self.keep_ambiguous(case, presence)?,
-                Sighting::Absent { namesake } | Sighting::Terminated { namesake, .. } => {
-                    let is_handled = match namesake {
-                        Some(namesake) => self.meet_namesake(case, namesake)?,
-                        None => false,
-                    };
-                    if !is_handled {
-                        gone.push(case);
+        for finding in findings {
+            match &finding.status {
+                Status::Present { presence, namesakes } => {
+                    self.handle_present(finding, presence, namesakes)?
+                }
+                Status::Ambiguous(presence) => self.handle_ambiguous(finding, presence)?,
+                Status::Absent { namesake } | Status::Terminated { namesake, .. } => {
+                    if let Some(namesake) = namesake
+                        && self.handle_namesake(finding, namesake)?
+                    {
+                        continue;
                     }
+                    gone.push(finding);
                 }
             }
         }
         Ok(gone)
     }
 
-    fn report_holder(&mut self, verdict: Verdict, case: &Case, reason: impl Into<String>) {
-        self.report(verdict, Some(&case.holder.minion), Some(case.id), reason);
+    fn report_holder(&mut self, verdict: Verdict, finding: &Finding, reason: impl Into<String>) {
+        self.report(verdict, Some(&finding.holder.minion), Some(finding.id), reason);
     }
 
     fn report(
@@ -183,16 +187,9 @@ impl<'a> Pass<'a> {
         reason: impl Into<String>,
     ) -> &mut Entry {
         let group = self.draft.group().name.clone();
-        let index = self.plan.entries.len();
-        self.plan.entries.push(Entry {
-            verdict,
-            group,
-            minion: minion.cloned(),
-            id,
-            reason: reason.into(),
-            free_at: None,
-        });
-        &mut self.plan.entries[index]
+        let (minion, reason) = (minion.cloned(), reason.into());
+        self.plan.entries.push(Entry { verdict, group, minion, id, reason, free_at: None });
+        self.plan.entries.last_mut().expect("an entry was just added")
     }
 
     fn refuse(&mut self, minion: &Minion, id: Option<Id>, error: &Error) {

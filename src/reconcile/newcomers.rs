@@ -3,8 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Origin, Presence};
-use super::{Pass, Verdict};
+use super::{Origin, Pass, Presence, Verdict};
 use crate::error::{Error, ErrorKind, Result, listed};
 use crate::table::{Claim, Enrolment, Instance, Minion, Retired};
 use crate::target::{Facts, Lack};
@@ -40,7 +39,7 @@ impl Newcomers {
 
 impl Pass<'_> {
     pub(super) fn end_retirements(&mut self) -> Result<()> {
-        if !self.belief.allows_reclaiming() || self.draft.group().settings.hold() {
+        if !self.trust.allows_reclaiming() || self.draft.group().settings.hold() {
             return Ok(());
         }
         for retired in self.draft.group().retired.clone() {
@@ -74,76 +73,68 @@ impl Pass<'_> {
         has_left.then_some("no inventory has the name any more")
     }
 
-    pub(super) fn consider(
+    pub(super) fn check_newcomer(
         &mut self,
         minion: &Minion,
         presence: &Presence,
         facts: &LazyCell<Facts, impl FnOnce() -> Facts>,
     ) {
-        let Some(target) = self.target.as_ref().filter(|_| !self.known.contains(minion)) else {
+        let Some(target) = &self.target else { return };
+        if self.known.contains(minion) {
             return;
-        };
+        }
         let (group, no_facts) = (self.draft.group(), Facts::default());
-        let spared = match group.enrolment(
-            target,
-            minion,
-            if target.needs_facts() { facts } else { &no_facts },
-            || presence.evidence(group),
-        ) {
+        let needed_facts = if target.needs_facts() { facts } else { &no_facts };
+        match group.enrolment(target, minion, needed_facts, || presence.evidence(group)) {
             Err(error) => {
-                return self.refuse(
-                    minion,
-                    None,
-                    &Error::new(ErrorKind::Refused, error.sentence()),
-                );
+                self.refuse(minion, None, &Error::new(ErrorKind::Refused, error.sentence()));
             }
-            Ok(Enrolment::NoMatch) => return,
-            Ok(Enrolment::Lacks(lack)) => {
-                return *self.newcomers.unmatched.entry(lack).or_default() += 1;
-            }
+            Ok(Enrolment::NoMatch) => {}
+            Ok(Enrolment::Lacks(lack)) => *self.newcomers.unmatched.entry(lack).or_default() += 1,
             Ok(Enrolment::Retired(at)) => {
-                format!("it was retired at {at}; `idalloc assign` takes it back")
+                let reason = format!("it was retired at {at}; `idalloc assign` takes it back");
+                self.report_not_assigned(minion, &reason);
             }
-            Ok(Enrolment::Due) => match self.obstacle(minion, presence) {
-                Some(obstacle) => obstacle,
-                None => {
-                    let claim = presence.claim(minion, group, facts);
-                    if has_only_cloud_name(presence) {
-                        return self.newcomers.due_by_cloud_name.push(claim);
-                    }
-                    return self.newcomers.due.push(claim);
+            Ok(Enrolment::Due) => {
+                if let Some(reason) = self.reason_not_to_assign(minion, presence) {
+                    self.report_not_assigned(minion, &reason);
+                } else if has_only_cloud_name(presence) {
+                    self.newcomers.due_by_cloud_name.push(presence.claim(minion, group, facts));
+                } else {
+                    self.newcomers.due.push(presence.claim(minion, group, facts));
                 }
-            },
-        };
-        self.report(Verdict::Spared, Some(minion), None, format!("not assigned: {spared}"));
+            }
+        }
+    }
+
+    fn report_not_assigned(&mut self, minion: &Minion, reason: &str) {
+        self.report(Verdict::Spared, Some(minion), None, format!("not assigned: {reason}"));
     }
 
     /// Why a minion that matches the target is not assigned, if it is not.
-    fn obstacle(&self, minion: &Minion, presence: &Presence) -> Option<String> {
+    fn reason_not_to_assign(&self, minion: &Minion, presence: &Presence) -> Option<String> {
         let group = self.draft.group();
-        if self.inventory.is_leftover(presence) {
+        if self.inventory.is_only_cached(presence) {
             return Some("Salt's cache or mine has the name, and its keys do not".to_owned());
         }
         let mut instances = presence.instances(group);
         if !instances.is_empty() {
-            instances.extend(self.inventory.once_named(minion));
+            instances.extend(self.inventory.instances_formerly_named(minion));
             instances.sort();
             instances.dedup();
         }
         if instances.len() > 1 {
-            return Some(format!(
-                "instances {} share its name; try --name-from",
-                listed(instances)
-            ));
+            let instances = listed(instances);
+            return Some(format!("instances {instances} share its name; try --name-from"));
         }
         let instance = instances.first()?;
         if self.inventory.is_terminated(instance) {
             return Some(format!("its instance, {instance}, is terminated"));
         }
         if has_only_cloud_name(presence)
-            && let Some(obstacle) = self.obstacle_to_cloud_name(instance)
+            && let Some(reason) = self.reason_against_cloud_name(instance)
         {
-            return Some(obstacle);
+            return Some(reason);
         }
         // A listing may have a machine under its short name, and Salt under its full one.
         let (_, near) = group.find(group.near_holder(minion)?)?;
@@ -160,14 +151,12 @@ impl Pass<'_> {
     }
 
     /// A machine must not be enrolled under the cloud's name if its minion has another.
-    fn obstacle_to_cloud_name(&self, instance: &Instance) -> Option<String> {
+    fn reason_against_cloud_name(&self, instance: &Instance) -> Option<String> {
         let is_this_machine = |old: &&Retired| old.instance.as_ref() == Some(instance);
         let retired = self.draft.group().retired.iter().find(is_this_machine);
         if let Some(old) = retired.filter(|old| !old.unlisted) {
-            return Some(format!(
-                "it was retired as {}; `idalloc assign` takes it back",
-                old.minion
-            ));
+            let name = &old.minion;
+            return Some(format!("it was retired as {name}; `idalloc assign` takes it back"));
         }
         if self.newcomers.cloud_has_other_names && self.inventory.has(Origin::Keys) {
             return Some("no key has that name, and the group's minions go by other names".into());
@@ -190,18 +179,13 @@ impl Pass<'_> {
         let mut full = None;
         for claim in self.newcomers.take_in_order() {
             let minion = &claim.minion;
-            let assigned = match (freed_at.get(minion), &full) {
-                (Some(&at), _) if at > self.inventory.taken_at => {
-                    self.report(
-                        Verdict::Spared,
-                        Some(minion),
-                        None,
-                        "not assigned: it was released after the inventory's date",
-                    );
-                    continue;
-                }
+            if freed_at.get(minion).is_some_and(|&at| at > self.inventory.taken_at) {
+                self.report_not_assigned(minion, "it was released after the inventory's date");
+                continue;
+            }
+            let assigned = match &full {
                 // Only a former holder can still have an ID kept for it.
-                (None, Some(full)) => Err(Error::clone(full)),
+                Some(full) if !freed_at.contains_key(minion) => Err(Error::clone(full)),
                 _ => self.draft.because("matches the target", |draft| draft.assign(&claim)),
             };
             match assigned {
@@ -216,8 +200,7 @@ impl Pass<'_> {
                 }
                 // Its machine holds an ID under another name.
                 Err(error) if error.kind() == ErrorKind::Conflict => {
-                    let reason = format!("not assigned: {}", error.sentence());
-                    self.report(Verdict::Spared, Some(minion), None, reason);
+                    self.report_not_assigned(minion, &error.sentence());
                 }
                 Err(error) => return Err(error),
             }

@@ -6,7 +6,8 @@ use serde::Serialize;
 use crate::error::{Error, ErrorKind};
 use crate::table::{GroupName, Id, Minion};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Assigned,
     Released,
@@ -29,15 +30,7 @@ impl Verdict {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Assigned => "assigned",
-            Self::Released => "released",
-            Self::Missing => "missing",
-            Self::Returned => "returned",
-            Self::Updated => "updated",
-            Self::Spared => "spared",
-            Self::Refused => "refused",
-        }
+        self.into()
     }
 }
 
@@ -58,23 +51,23 @@ pub struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub entries: Vec<Entry>,
-    /// The gravest refusal. It sets the exit status; the rest of the plan still commits.
+    /// The most serious refusal. It sets the exit status; the rest of the plan still commits.
     pub failure: Option<Error>,
 }
 
 impl Plan {
     pub(super) fn fail(&mut self, error: &Error) {
-        if self
-            .failure
-            .as_ref()
-            .is_none_or(|known| known.kind() == ErrorKind::Full && error.kind() != ErrorKind::Full)
-        {
+        let is_less_serious =
+            |known: &Error| known.kind() == ErrorKind::Full && error.kind() != ErrorKind::Full;
+        if self.failure.as_ref().is_none_or(is_less_serious) {
             self.failure = Some(error.clone());
         }
     }
 
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         self.entries.extend(other.entries);
-        other.failure.iter().for_each(|error| self.fail(error));
+        if let Some(error) = &other.failure {
+            self.fail(error);
+        }
     }
 }

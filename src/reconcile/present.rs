@@ -1,46 +1,54 @@
 //! Holders whose machines exist. They keep their IDs, whatever else has changed.
 
-use super::{Case, Pass, Verdict};
-use super::{Machine, Origin, Presence};
+use super::{Finding, Machine, Origin, Pass, Presence, Verdict};
 use crate::error::{Result, error, listed};
 use crate::table::{Attributes, Change, Group, Holder, Identity, Instance, rename_command};
 
 impl Pass<'_> {
-    /// `twins` are other machines that have the holder's name too.
-    pub(super) fn keep(
+    /// `namesakes` are other machines that have the holder's name too.
+    pub(super) fn handle_present(
         &mut self,
-        case: &Case,
+        finding: &Finding,
         presence: &Presence,
-        twins: &[Instance],
+        namesakes: &[Instance],
     ) -> Result<()> {
-        self.note_other_names(case, presence);
-        if !twins.is_empty() {
-            let reason = format!("{} has its name too, and must not be told its ID", listed(twins));
-            self.report_holder(Verdict::Spared, case, reason);
+        self.note_other_names(finding, presence);
+        if !namesakes.is_empty() {
+            let reason =
+                format!("{} has its name too, and must not be told its ID", listed(namesakes));
+            self.report_holder(Verdict::Spared, finding, reason);
         }
-        if case.holder.is_marked() && !self.welcome_back(case, presence)? {
+        if finding.holder.is_marked() && !self.try_clear_mark(finding, presence)? {
             return Ok(());
         }
-        if case.holder.is_newer_than(self.inventory.taken_at) {
+        if finding.holder.is_newer_than(self.inventory.taken_at) {
             return Ok(());
         }
-        self.follow(case, presence)
+        self.follow(finding, presence)
     }
 
     /// Nothing is learnt about a holder that may be any of several machines.
-    pub(super) fn keep_ambiguous(&mut self, case: &Case, presence: &Presence) -> Result<()> {
+    pub(super) fn handle_ambiguous(
+        &mut self,
+        finding: &Finding,
+        presence: &Presence,
+    ) -> Result<()> {
         self.known.extend(presence.0.iter().filter_map(|machine| machine.minion.clone()));
         let group = self.draft.group();
         let instances = presence.instances(group);
         let is_about_machines = presence.is_alive() || presence.machine_count() < 2;
-        if group.may_vote(case.id)
+        if group.may_vote(finding.id)
             && is_about_machines
-            && !case.holder.is_newer_than(self.inventory.taken_at)
+            && !finding.holder.is_newer_than(self.inventory.taken_at)
         {
-            let candidate = instances.first().filter(|_| instances.len() == 1);
-            let refusal = group.unproven(case.id, "several machines have had that name", candidate);
-            self.mark_missing(case, true)?;
-            self.refuse(&case.holder.minion, Some(case.id), &refusal);
+            let candidate = if instances.len() == 1 { instances.first() } else { None };
+            let refusal = group.name_not_enough_error(
+                finding.id,
+                "several machines have had that name",
+                candidate,
+            );
+            self.mark_missing(finding, true)?;
+            self.refuse(&finding.holder.minion, Some(finding.id), &refusal);
             return Ok(());
         }
         let reason = if instances.len() > 1 {
@@ -48,17 +56,17 @@ impl Pass<'_> {
         } else {
             "several machines go by its name; `idalloc rename` gives it the name of one".to_owned()
         };
-        self.report_holder(Verdict::Spared, case, reason);
-        // One of them may be the holder, so its grace starts anew.
-        if !self.draft.group().may_vote(case.id) && case.holder.is_marked() {
-            self.welcome_back(case, presence)?;
+        self.report_holder(Verdict::Spared, finding, reason);
+        // One of them may be the holder, so its grace starts again.
+        if !self.draft.group().may_vote(finding.id) && finding.holder.is_marked() {
+            self.try_clear_mark(finding, presence)?;
         }
         Ok(())
     }
 
-    /// The machine gets no second ID under another of its names.
-    fn note_other_names(&mut self, case: &Case, presence: &Presence) {
-        let own = &case.holder.minion;
+    /// Notes the machine's other names, so that it gets no second ID under one of them.
+    fn note_other_names(&mut self, finding: &Finding, presence: &Presence) {
+        let own = &finding.holder.minion;
         for machine in &presence.0 {
             let has_other_name = machine.minion.as_ref().is_some_and(|name| name != own);
             if machine.origin == Origin::Matched
@@ -75,30 +83,32 @@ impl Pass<'_> {
                 let reason = format!(
                     "its machine is listed as {name}; if that is its minion name, run `{command}`"
                 );
-                self.report_holder(Verdict::Spared, case, reason);
+                self.report_holder(Verdict::Spared, finding, reason);
             }
         }
     }
 
     /// Clears the holder's mark if the inventory may do that, and otherwise says why it stays.
-    fn welcome_back(&mut self, case: &Case, presence: &Presence) -> Result<bool> {
-        let (id, holder, group) = (case.id, &case.holder, self.draft.group());
+    fn try_clear_mark(&mut self, finding: &Finding, presence: &Presence) -> Result<bool> {
+        let (id, holder, group) = (finding.id, &finding.holder, self.draft.group());
         let evidence = presence.evidence(group);
         let clearing = evidence.iter().find(|evidence| evidence.clears_mark(holder));
-        if let Some(evidence) = clearing.filter(|_| !self.inventory.is_leftover(presence)) {
+        if let Some(evidence) = clearing
+            && !self.inventory.is_only_cached(presence)
+        {
             let reason = "it is in the inventory again";
-            self.draft.because(reason, |draft| draft.weigh(id, evidence))?;
-            self.report_holder(Verdict::Returned, case, reason);
+            self.draft.because(reason, |draft| draft.apply_evidence(id, evidence))?;
+            self.report_holder(Verdict::Returned, finding, reason);
             return Ok(true);
         }
 
         let is_newer = evidence.iter().any(|evidence| Some(evidence.date) > holder.marked_at());
         if holder.is_terminated() {
-            self.stay_terminated(case, presence, is_newer);
+            self.report_still_terminated(finding, presence, is_newer);
             return Ok(false);
         }
         let reason = if is_newer {
-            let command = group.vouching_command(id);
+            let command = group.clear_mark_command(id);
             format!("its name is listed, but not its machine; if that exists, run `{command}`")
         } else {
             "it is listed, but only in an inventory that is not newer than its mark".to_owned()
@@ -106,36 +116,33 @@ impl Pass<'_> {
         if is_newer && !holder.still_named && holder.gone.is_none() {
             self.draft.record(Change::StillNamed { minion: holder.minion.clone(), id })?;
         }
-        self.report_holder(Verdict::Missing, case, reason);
+        self.report_holder(Verdict::Missing, finding, reason);
         Ok(false)
     }
 
-    fn stay_terminated(&mut self, case: &Case, presence: &Presence, is_newer: bool) {
-        let (id, holder, group) = (case.id, &case.holder, self.draft.group());
+    fn report_still_terminated(&mut self, finding: &Finding, presence: &Presence, is_newer: bool) {
+        let (id, holder, group) = (finding.id, &finding.holder, self.draft.group());
         if !presence.is_alive() || !is_newer {
-            self.report_holder(
-                Verdict::Missing,
-                case,
-                "a terminated voter whose name is still listed",
-            );
+            let reason = "a terminated voter whose name is still listed";
+            self.report_holder(Verdict::Missing, finding, reason);
             return;
         }
         let instances = presence.instances(group);
         let refusal = if holder.identify(instances.first()) == Identity::Same {
-            let (minion, command) = (&holder.minion, group.vouching_command(id));
+            let (minion, command) = (&holder.minion, group.clear_mark_command(id));
             error!(
                 Refused,
                 "{minion} of group {} was terminated, and is listed as alive", group.name
             )
             .with_hint(format!("if it is alive, run `{command}`"))
         } else {
-            self.namesake_refusal(case)
+            self.namesake_refusal(finding)
         };
         self.refuse(&holder.minion, Some(id), &refusal);
     }
 
-    fn follow(&mut self, case: &Case, presence: &Presence) -> Result<()> {
-        let (id, holder, group) = (case.id, &case.holder, self.draft.group());
+    fn follow(&mut self, finding: &Finding, presence: &Presence) -> Result<()> {
+        let (id, holder, group) = (finding.id, &finding.holder, self.draft.group());
         // Salt's cache may still have the grains of a predecessor.
         let is_own = |instance: &Instance| {
             holder.identify(Some(instance)) != Identity::Other
@@ -151,10 +158,10 @@ impl Pass<'_> {
         if holder.reused_name && presence.is_alive() && attributes.instance.is_none() {
             attributes.reused_name = Some(false);
         }
-        if !self.belief.allows_reclaiming()
+        if !self.trust.allows_reclaiming()
             && holder.identify(attributes.instance.as_ref()) != Identity::Same
         {
-            // In an inventory that is not believed, a name may be a stranger's.
+            // In an inventory that is not trusted, the name may be another machine's.
             attributes = Attributes::default();
         }
         if let Some(other) = second_holder(holder, &presence, group) {
@@ -162,31 +169,32 @@ impl Pass<'_> {
                 "its machine also holds an ID as {}; `idalloc release` the one that it does not use",
                 other.minion
             );
-            self.report_holder(Verdict::Spared, case, reason);
+            self.report_holder(Verdict::Spared, finding, reason);
             return Ok(());
         }
         let has_own_name =
             presence.0.iter().any(|entry| entry.minion.as_ref() == Some(&holder.minion));
-        if let Some(target) = self.target.as_ref().filter(|_| has_own_name)
+        if has_own_name
+            && let Some(target) = &self.target
             && target.lack(&facts).is_none()
             && matches!(target.matches(holder.minion.as_str(), &facts), Ok(false))
         {
             let reason = "it exists, although it no longer matches the target";
-            self.report_holder(Verdict::Spared, case, reason);
+            self.report_holder(Verdict::Spared, finding, reason);
         }
         if self.draft.because("follows the inventory", |draft| draft.follow(id, attributes))? {
-            self.report_update(case);
+            self.report_update(finding);
         }
         Ok(())
     }
 
-    pub(super) fn report_update(&mut self, case: &Case) {
-        let now = &self.draft.group().holders[&case.id];
+    pub(super) fn report_update(&mut self, finding: &Finding) {
+        let now = &self.draft.group().holders[&finding.id];
         let address = now.address.iter().map(|address| format!("address {address}"));
         let instance = now.instance.iter().map(|instance| format!("instance {instance}"));
         let reason = listed(address.chain(instance));
         if !reason.is_empty() {
-            self.report_holder(Verdict::Updated, case, reason);
+            self.report_holder(Verdict::Updated, finding, reason);
         }
     }
 }

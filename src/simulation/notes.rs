@@ -38,9 +38,9 @@ impl Referee {
             self.notes.is_fooled |= own.len() < 2 || (mistaken && with_instance < 2);
         } else {
             // A key of our own vouches for a stranger that has its name.
-            let is_vouched_for =
+            let has_our_key =
                 |holder: &Holder| is_stranger(holder) && sources.has_key(&holder.minion);
-            self.notes.is_fooled |= group.holders.values().any(is_vouched_for);
+            self.notes.is_fooled |= group.holders.values().any(has_our_key);
         }
         self.notes.is_fooled
     }
@@ -83,7 +83,7 @@ impl Referee {
             let Some((id, holder)) = before.find(&host.name) else { continue };
             let last_missed = self.notes.missed.get(&host.serial).and_then(BTreeSet::last).copied();
             let is_record_right = holder.instance.as_ref().is_none_or(|own| *own == host.instance);
-            match self.sight(host, sources) {
+            match self.inventory_has(host, sources) {
                 Some(true) if last_missed < Some(sources.date) && is_record_right => {
                     self.notes.missed.remove(&host.serial);
                 }
@@ -101,7 +101,7 @@ impl Referee {
     }
 
     /// Whether the inventory has the host. `None` if it has only a name, which changes nothing.
-    fn sight(&mut self, host: &Host, sources: &Sources) -> Option<bool> {
+    fn inventory_has(&mut self, host: &Host, sources: &Sources) -> Option<bool> {
         if sources.state_of(&host.instance).is_some() {
             return Some(true);
         }

@@ -9,8 +9,8 @@ impl Group {
         format!("idalloc roster step --group {} --remove{separator}{quoted}", self.name)
     }
 
-    /// What an operator does so that a new machine under the holder's name gets an ID.
-    pub fn way_to_succeed(&self, id: Id, successor: Option<&Instance>) -> String {
+    /// Tells an operator how to get an ID for a new machine that has the holder's name.
+    pub fn replacement_advice(&self, id: Id, successor: Option<&Instance>) -> String {
         let (minion, name) = (&self.holders[&id].minion, &self.name);
         let first = if self.settings.hold() { "lift the hold and " } else { "" };
         if self.is_voter(id) {
@@ -32,8 +32,8 @@ impl Group {
         format!("{first}run `{command}`")
     }
 
-    /// The command by which an operator vouches that the holder's machine still exists.
-    pub fn vouching_command(&self, id: Id) -> String {
+    /// The command that clears a mark, for an operator who knows that the machine still exists.
+    pub fn clear_mark_command(&self, id: Id) -> String {
         self.command("assign", &["--id", &id.to_string(), "--force"], &[&self.holders[&id].minion])
     }
 

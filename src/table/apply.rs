@@ -4,8 +4,8 @@
 
 use super::group::{Freed, Retired, Successor};
 use super::{
-    Attributes, Basis, Change, Group, Holder, Id, LastMachine, MAX_RETIRED, Minion, Reserved,
-    Roster, Settings, Stamp, Step, StepAction,
+    Attributes, Basis, Change, Group, Holder, Id, Instance, MAX_RETIRED, Minion, Reserved, Roster,
+    Settings, Stamp, Step, StepAction,
 };
 use crate::error::{Error, Result};
 
@@ -20,16 +20,20 @@ impl Group {
     }
 
     fn try_apply(&mut self, change: &Change, stamp: Stamp) -> Option<()> {
+        if !self.exists && !matches!(change, Change::GroupSet { .. }) {
+            return None;
+        }
         match change {
             Change::GroupSet { settings, .. } => {
                 self.exists = true;
                 self.settings = (**settings).clone();
-                self.roster.take_if(|_| settings.voters.is_none());
+                if settings.voters.is_none() {
+                    self.roster = None;
+                }
             }
-            _ if !self.exists => return None,
             Change::GroupDelete => self.delete(stamp),
             Change::Assign { minion, id, attributes } => {
-                if self.seat(*id, minion, attributes, stamp).is_some() {
+                if self.insert_holder(*id, minion, attributes, stamp).is_some() {
                     return None;
                 }
             }
@@ -37,21 +41,17 @@ impl Group {
                 self.holder_mut(*id, minion)?.update(attributes, stamp);
             }
             Change::Replace { minion, id, previous, attributes } => {
-                let old = self.seat(*id, minion, attributes, stamp)?;
-                (old.minion == *previous).then_some(())?;
+                let old = self.insert_holder(*id, minion, attributes, stamp)?;
+                if old.minion != *previous {
+                    return None;
+                }
                 let new = self.holder_mut(*id, minion)?;
                 (new.pinned, new.unconfirmed) = (old.pinned, old.unconfirmed);
                 if previous == minion {
                     new.replaced_instance = old.instance.or(old.replaced_instance);
                 } else {
-                    self.retire(Retired {
-                        minion: old.minion,
-                        instance: old.instance,
-                        successor: Some(Successor::ReplacedBy(minion.clone())),
-                        lost: false,
-                        unlisted: false,
-                        at: stamp.time,
-                    });
+                    let successor = Some(Successor::ReplacedBy(minion.clone()));
+                    self.retire(previous, old.instance, stamp).successor = successor;
                 }
                 if self.is_voter(*id) {
                     self.take_step(StepAction::Replace, *id, minion)?;
@@ -65,14 +65,7 @@ impl Group {
                 self.unretire(minion);
                 // The old name's Salt key may linger, and must not earn the machine a second ID.
                 let successor = Some(Successor::RenamedTo(minion.clone()));
-                self.retire(Retired {
-                    minion: previous.clone(),
-                    instance,
-                    successor,
-                    lost: false,
-                    unlisted: false,
-                    at: stamp.time,
-                });
+                self.retire(previous, instance, stamp).successor = successor;
             }
             Change::Release { minion, id, retired, instance, cooldown, last_machine } => {
                 self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
@@ -86,17 +79,9 @@ impl Group {
                 };
                 self.freed.insert(*id, freed);
                 if *retired {
-                    let (minion, instance) = (minion.clone(), instance.clone());
-                    let LastMachine { lost, unlisted, .. } =
-                        last_machine.clone().unwrap_or_default();
-                    self.retire(Retired {
-                        minion,
-                        instance,
-                        successor: None,
-                        lost,
-                        unlisted,
-                        at: stamp.time,
-                    });
+                    let last = last_machine.clone().unwrap_or_default();
+                    let retired = self.retire(minion, instance.clone(), stamp);
+                    (retired.lost, retired.unlisted) = (last.lost, last.unlisted);
                 }
                 if self.is_voter(*id) {
                     self.take_step(StepAction::Remove, *id, minion)?;
@@ -147,7 +132,7 @@ impl Group {
     }
 
     /// Makes `minion` the holder of `id`, and returns whoever held it.
-    fn seat(
+    fn insert_holder(
         &mut self,
         id: Id,
         minion: &Minion,
@@ -179,18 +164,28 @@ impl Group {
         self.holders.insert(id, holder)
     }
 
-    fn retire(&mut self, retired: Retired) {
+    /// Returns the new record, so that the caller can add what else it knows.
+    fn retire(
+        &mut self,
+        minion: &Minion,
+        instance: Option<Instance>,
+        stamp: Stamp,
+    ) -> &mut Retired {
         if self.retired.len() == MAX_RETIRED {
             self.retired.pop_front();
         }
+        let (minion, at) = (minion.clone(), stamp.time);
+        let retired =
+            Retired { minion, instance, successor: None, lost: false, unlisted: false, at };
         self.retired.push_back(retired);
+        self.retired.back_mut().expect("a record was just added")
     }
 
     fn unretire(&mut self, minion: &Minion) {
         self.retired.retain(|retired| retired.minion != *minion);
     }
 
-    /// Reservations outlive the settings that made them: deleting is no way around `reuse: never`.
+    /// Reserved IDs stay reserved, so that deleting a group is no way around `reuse: never`.
     fn delete(&mut self, stamp: Stamp) {
         let reserved: Vec<_> = self.freed.keys().map(|&id| self.reserved(id, stamp.time)).collect();
         for (freed, reserved) in self.freed.values_mut().zip(reserved) {
@@ -206,7 +201,9 @@ impl Group {
     }
 
     fn publish(&mut self, roster: Roster) {
-        self.holders.values_mut().for_each(|holder| holder.imported = None);
+        for holder in self.holders.values_mut() {
+            holder.imported = None;
+        }
         self.roster = Some(roster);
     }
 

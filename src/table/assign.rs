@@ -81,13 +81,16 @@ impl Draft {
             return Ok(id);
         }
         if !claim.force {
-            self.ensure_first_id(claim)?;
+            self.ensure_no_other_id(claim)?;
         }
         let id = match claim.id {
-            Some(id) => self.ensure_available(id, claim).map(|()| id)?,
+            Some(id) => {
+                self.ensure_available(id, claim)?;
+                id
+            }
             None => self.choose_id(claim)?,
         };
-        // Servers that still run the old list would count a returning voter, data or no data.
+        // Servers that still run the old list would count this vote, even if its data is lost.
         if !claim.force && (self.group().may_vote(id) || self.is_being_removed(minion)) {
             self.group().settled_roster()?;
         }
@@ -103,7 +106,7 @@ impl Draft {
             ));
         }
         let mut attributes = claim.attributes.clone();
-        // A name in a list may be a namesake's, so an ID that returns to it stays the old machine's.
+        // The name in a file may be a namesake's. So the ID keeps the old machine's instance.
         if claim.asker == Asker::File && attributes.instance.is_none() {
             attributes.instance = self.group().instance_kept_with(id, minion, self.now());
         }
@@ -119,7 +122,7 @@ impl Draft {
     }
 
     /// Refuses a machine that holds an ID under another of its names.
-    pub(super) fn ensure_first_id(&self, claim: &Claim) -> Result<()> {
+    pub(super) fn ensure_no_other_id(&self, claim: &Claim) -> Result<()> {
         let (group, Claim { minion, attributes, .. }) = (self.group(), claim);
         let names = claim.names.clone().with_address(attributes.address.as_ref());
         let instance = attributes.instance.as_ref();
@@ -140,13 +143,13 @@ impl Draft {
         )))
     }
 
-    /// Like [`Self::update`], for what facts and inventories say. A hold freezes that.
+    /// Like [`Self::update`], for values from facts or inventories. A hold or a mark stops it.
     pub fn follow(&mut self, id: Id, mut new: Attributes) -> Result<bool> {
         let (group, holder) = (self.group(), &self.group().holders[&id]);
         if group.settings.hold() || holder.is_marked() {
             return Ok(false);
         }
-        // One instance under two holders would make each of them stand for the other.
+        // If two holders had one instance, each would be mistaken for the other.
         if holder.instance.is_none() {
             new.instance.take_if(|new| group.holder_of_instance(new).is_some());
         }
@@ -167,10 +170,10 @@ impl Draft {
         }
         let previous_address = new.address.as_ref().and(holder.address.clone());
         let minion = holder.minion.clone();
-        let twin =
+        let other_voter =
             new.address.as_ref().and_then(|new| self.group().other_voter_at(id, new)).cloned();
         self.record(Change::Update { minion, id, attributes: new, previous_address })?;
-        if let Some(other) = twin {
+        if let Some(other) = other_voter {
             let (name, minion) = (&self.group().name, &self.group().holders[&id].minion);
             self.warn(format!(
                 "{minion} now has the address of voter {other} in group {name}; \
@@ -195,7 +198,7 @@ impl Draft {
         } else {
             group.ensure_holders_machine(id, instance.as_ref())?;
             if let Some(strength) = self.strength_of_claim(id, claim.asker, identity) {
-                self.weigh(id, &Evidence::of_request(instance, strength))?;
+                self.apply_evidence(id, &Evidence::of_request(instance, strength))?;
             }
         }
         let attributes = claim.attributes.clone();
@@ -209,11 +212,11 @@ impl Draft {
     fn strength_of_claim(&self, id: Id, asker: Asker, identity: Identity) -> Option<Strength> {
         let is_same = identity == Identity::Same;
         if !self.group().may_vote(id) {
-            // A machine that asks has the ID now, so that must not be freed as if nobody had.
+            // A machine that asks is told the ID, so the ID must not be freed as unused.
             let is_machine = is_same || asker != Asker::File;
             return Some(if is_machine { Strength::Machine } else { Strength::Name });
         }
-        // A voter that counts as present again counts towards majorities.
+        // A voter without a mark counts towards majorities, so it needs better evidence.
         match asker {
             Asker::Operator | Asker::Minion if is_same => Some(Strength::Machine),
             Asker::Operator => Some(Strength::Name),
@@ -222,10 +225,10 @@ impl Draft {
     }
 
     fn choose_id(&self, claim: &Claim) -> Result<Id> {
-        self.respect_hold("it gives out no new IDs")?;
+        self.ensure_not_on_hold("it gives out no new IDs")?;
         let (group, now) = (self.group(), self.now());
         let own = group.kept_for(&claim.minion, claim.attributes.instance.as_ref(), now);
-        own.or_else(|| group.lowest_free(now)).ok_or_else(|| self.full())
+        own.or_else(|| group.lowest_free(now)).ok_or_else(|| self.full_error())
     }
 
     /// Checks that the claimant, which holds nothing, may have `id`.
@@ -235,10 +238,13 @@ impl Draft {
             return Err(error!(Conflict, "ID {id} in group {name} is held by {}", holder.minion)
                 .with_hint("if that machine is gone, use `idalloc replace`"));
         }
+        if claim.force {
+            return Ok(());
+        }
         let range = group.settings.range();
         let is_own = group.is_last_holder(id, &claim.minion, claim.attributes.instance.as_ref());
-        let fault = match group.reserved(id, self.now()).filter(|_| !is_own) {
-            _ if claim.force => return Ok(()),
+        let reserved = if is_own { None } else { group.reserved(id, self.now()) };
+        let fault = match reserved {
             Some(Reserved::Barred) => "was held before and is never reused".to_owned(),
             Some(Reserved::CoolingUntil(until)) => format!("is cooling until {until}"),
             None if range.contains(id) => return Ok(()),
@@ -247,7 +253,7 @@ impl Draft {
         Err(error!(Refused, "ID {id} in group {name} {fault}").with_hint("--force takes it anyway"))
     }
 
-    fn full(&self) -> Error {
+    fn full_error(&self) -> Error {
         let (group, name) = (self.group(), &self.group().name);
         let missing = group.holders.iter().filter(|(_, holder)| holder.is_marked());
         let (barred, cooling) = (group.freed.keys())

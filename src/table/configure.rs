@@ -14,7 +14,9 @@ impl Draft {
         let target = settings.target().map_err(in_group)?;
         settings.nodegroups =
             target.as_ref().map(|target| target.nodegroups().clone()).unwrap_or_default();
-        settings.hold.take_if(|hold| !*hold);
+        if settings.hold == Some(false) {
+            settings.hold = None;
+        }
 
         let group = self.group();
         if group.exists && group.settings == settings {
@@ -27,15 +29,15 @@ impl Draft {
                      `idalloc group set {name} --unset voters --force` drops its roster"
                 )));
         }
-        // Every minion's pillar would fail on such a target. One that the group already has
-        // must not stand in the way of other settings.
-        let is_new = |of: &Settings| {
-            (&of.target, &of.nodegroups, of.enroll())
-                != (&settings.target, &settings.nodegroups, settings.enroll())
+        // A target that fails on some facts would break every minion's pillar. Only a new target
+        // is checked, so that an old one does not block changes to other settings.
+        let old = &group.settings;
+        let is_new = (&old.target, &old.nodegroups, old.enroll())
+            != (&settings.target, &settings.nodegroups, settings.enroll());
+        let fault = match &target {
+            Some(target) if is_new => target.ensure_valid_for_any_facts().map_err(in_group).err(),
+            _ => None,
         };
-        let checked = target.as_ref().filter(|_| is_new(&group.settings));
-        let fault = checked.and_then(|target| target.ensure_valid_for_any_facts().err());
-        let fault = fault.map(in_group);
         if let Some(fault) = &fault
             && settings.enroll() == Enroll::Pillar
         {
@@ -46,12 +48,14 @@ impl Draft {
         for warning in target.iter().flat_map(|target| target.warnings()) {
             self.warn(format!("group {name}: {warning}"));
         }
-        fault.into_iter().for_each(|fault| self.warn(fault.sentence()));
-        self.warn_of_surprises();
+        if let Some(fault) = fault {
+            self.warn(fault.sentence());
+        }
+        self.warn_about_settings();
         Ok(())
     }
 
-    fn warn_of_surprises(&mut self) {
+    fn warn_about_settings(&mut self) {
         let (group, name) = (self.group(), self.group().name.clone());
         let outside = group.outside_range();
         let unpublished =
@@ -69,12 +73,12 @@ impl Draft {
 
     /// Deletes a group without holders. Its cooling and barred IDs stay so.
     pub fn delete(&mut self) -> Result<()> {
-        let name = &self.group().name;
-        match self.group().holders.len() {
-            0 if !self.group().exists => Ok(()),
-            0 => self.record(Change::GroupDelete),
-            count => Err(error!(Refused, "group {name} still has holders ({count})")
-                .with_hint(format!("release them first; see `idalloc list --group {name}`"))),
+        let (group, name) = (self.group(), &self.group().name);
+        let count = group.holders.len();
+        if count > 0 {
+            return Err(error!(Refused, "group {name} still has holders ({count})")
+                .with_hint(format!("release them first; see `idalloc list --group {name}`")));
         }
+        if group.exists { self.record(Change::GroupDelete) } else { Ok(()) }
     }
 }

@@ -18,7 +18,7 @@ pub enum Departure {
     Released,
     /// It was absent for the grace.
     Absent(Basis),
-    /// The same, by a listing of machines alone, so that its Salt key may still be there.
+    /// It was absent for the grace, but only from a listing of machines. Its Salt key may remain.
     Unlisted,
     /// A listing shows it as terminated, perhaps with an instance that was never recorded.
     Terminated(Option<Instance>),
@@ -48,7 +48,7 @@ impl Draft {
         let retired = !matches!(departure, Departure::Absent(_) | Departure::Moved);
         let unlisted = departure == Departure::Unlisted;
         let last = LastMachine { instance: instance.clone(), lost, unlisted };
-        // Elsewhere a retirement knows enough, and format 1 can store that.
+        // `last_machine` needs format 2, so it is stored only where a retirement says too little.
         let cools = !is_default(&group.settings.cooldown());
         let is_needed = departure == Departure::Removed
             || unlisted
@@ -58,18 +58,18 @@ impl Draft {
             minion: holder.minion.clone(),
             id,
             retired,
-            instance: instance.filter(|_| retired),
+            instance: if retired { instance } else { None },
             cooldown: (departure == Departure::Removed).then_some(REMOVED_VOTER_COOLDOWN),
             last_machine: (is_needed && !is_default(&last)).then_some(last),
         })
     }
 
-    /// Lets a retired name be enrolled again. An ID that is kept for it stays its machine's.
+    /// Lets a retired name be enrolled again. A kept ID still goes only to the same machine.
     pub fn unretire(&mut self, retired: &Retired) -> Result<()> {
         let (group, minion) = (self.group(), retired.minion.clone());
         let kept = group.kept_for(&minion, retired.instance.as_ref(), self.now());
         let would_be_forgotten = kept.is_some_and(|id| group.freed[&id].last_machine.is_none());
-        let instance = retired.instance.clone().filter(|_| would_be_forgotten);
+        let instance = if would_be_forgotten { retired.instance.clone() } else { None };
         self.record(Change::Unretire { minion, instance })
     }
 }

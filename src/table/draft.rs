@@ -61,7 +61,7 @@ impl Draft {
     }
 
     /// Refuses `what` while the group is on hold.
-    pub fn respect_hold(&self, what: &str) -> Result<()> {
+    pub fn ensure_not_on_hold(&self, what: &str) -> Result<()> {
         if !self.group.settings.hold() {
             return Ok(());
         }

@@ -77,13 +77,13 @@ impl Group {
     }
 
     /// What a minion's own pillar request says about it.
-    fn own_claim(&self, minion: &Minion, facts: &Facts) -> Claim {
+    fn claim_from_facts(&self, minion: &Minion, facts: &Facts) -> Claim {
         let mut names = MachineNames::default();
-        NAME_GRAINS
-            .iter()
-            .filter_map(|grain| facts.at(grain))
-            .for_each(|name| names.add_grain(name));
-        let address = self.address_in(facts).filter(|_| self.settings.enroll() == Enroll::Pillar);
+        for value in NAME_GRAINS.iter().filter_map(|grain| facts.at(grain)) {
+            names.add_grain(value);
+        }
+        let address =
+            if self.settings.enroll() == Enroll::Pillar { self.address_in(facts) } else { None };
         let attributes = Attributes::new(address, self.instance_in(minion, facts));
         Claim { attributes, names, asker: Asker::Minion, ..Claim::new(minion.clone()) }
     }
@@ -117,14 +117,14 @@ impl Group {
 }
 
 impl Draft {
-    /// What a holder's own pillar request may change: its address, its instance and its mark.
+    /// Updates a holder's address, instance and mark from its own pillar request.
     pub fn hear_from_holder(&mut self, id: Id, facts: &Facts) -> Result<()> {
         let (group, settings) = (self.group(), &self.group().settings);
         group.ensure_may_tell(id, Some(facts))?;
         if settings.enroll() != Enroll::Pillar && settings.instance_from.is_none() {
             return Ok(());
         }
-        let claim = group.own_claim(&group.holders[&id].minion, facts);
+        let claim = group.claim_from_facts(&group.holders[&id].minion, facts);
         self.because("its own facts", |draft| draft.confirm(id, &claim))
     }
 
@@ -132,7 +132,7 @@ impl Draft {
     pub fn enroll(&mut self, minion: &Minion, facts: &Facts) -> Result<()> {
         let group = self.group();
         let Some(target) = group.settings.target()? else { return Ok(()) };
-        let claim = group.own_claim(minion, facts);
+        let claim = group.claim_from_facts(minion, facts);
         let instance = claim.attributes.instance.clone();
         let evidence = || vec![Evidence::of_request(instance, Strength::Machine)];
         if group.enrolment(&target, minion, facts, evidence)? == Enrolment::Due {

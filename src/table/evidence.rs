@@ -1,4 +1,4 @@
-//! May this evidence change that mark? Every path that clears a mark or ends a retirement asks here.
+//! Decides whether evidence is good enough to clear a mark or to end a retirement.
 //!
 //! Older or weaker evidence never undoes what newer or stronger evidence established.
 
@@ -55,7 +55,7 @@ impl Evidence {
 
 impl Draft {
     /// Clears the mark of the holder of `id` if the evidence may. Returns whether it did.
-    pub fn weigh(&mut self, id: Id, evidence: &Evidence) -> Result<bool> {
+    pub fn apply_evidence(&mut self, id: Id, evidence: &Evidence) -> Result<bool> {
         let clears = evidence.clears_mark(&self.group().holders[&id]);
         if clears {
             self.clear_mark(id)?;
@@ -64,7 +64,7 @@ impl Draft {
     }
 
     /// Gives the holder of `id` the marks that its machine had as `before`.
-    pub(super) fn mark_as_before(&mut self, id: Id, before: &Holder) -> Result<()> {
+    pub(super) fn copy_marks(&mut self, id: Id, before: &Holder) -> Result<()> {
         let minion = self.group().holders[&id].minion.clone();
         self.because("as before", |draft| {
             if let Some(since) = before.missing_since {
@@ -81,7 +81,7 @@ impl Draft {
         })
     }
 
-    /// Clears any mark, on an operator's word.
+    /// Clears any mark, without asking for evidence.
     pub(super) fn clear_mark(&mut self, id: Id) -> Result<()> {
         let holder = &self.group().holders[&id];
         if !holder.is_marked() {

@@ -72,7 +72,7 @@ pub struct Retired {
     /// Its machine no longer exists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost: bool,
-    /// Its machine only left a listing, and is welcome back.
+    /// Its machine only left a listing, and may be enrolled again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unlisted: bool,
     pub at: Timestamp,
@@ -220,8 +220,8 @@ impl Group {
         let others = self.voters()?.iter().filter(|&&other| other != id);
         let mut others = others.filter_map(|other| self.holders.get(other));
         let is_there = |own: &Address| own.canonical() == address.canonical();
-        let twin = others.find(|other| other.address.as_ref().is_some_and(is_there));
-        twin.map(|twin| &twin.minion)
+        let other = others.find(|other| other.address.as_ref().is_some_and(is_there))?;
+        Some(&other.minion)
     }
 
     pub fn wanted_voters(&self) -> Result<usize> {

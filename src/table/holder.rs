@@ -15,7 +15,7 @@ pub struct Holder {
     pub address_source: Option<AddressSource>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
-    /// The machine that had this name before `replace`. Its fate is no longer the holder's.
+    /// The machine that had this name before `replace`. Its termination is not the holder's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replaced_instance: Option<Instance>,
     /// An earlier machine had this name, and the holder came without an instance.
@@ -77,11 +77,11 @@ pub enum Strength {
     Name,
     /// A listing of machines, or a request from the machine itself.
     Machine,
-    /// Word that a machine is terminated. Nothing but an operator undoes it.
+    /// A report that a machine is terminated. Only an operator can undo it.
     Termination,
 }
 
-/// What a holder's mark rests on.
+/// The evidence behind a holder's mark.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Basis {

@@ -42,7 +42,7 @@ impl Draft {
             return Err(error!(Conflict, "{minion} keeps ID {id} in group {name}: {mismatch}")
                 .with_hint("another machine may have that name now; see `idalloc list`"));
         }
-        self.respect_vote(id)?;
+        self.ensure_releasable(id)?;
         self.free(id, Departure::Released)?;
         Ok(Some(id))
     }
@@ -60,13 +60,15 @@ impl Draft {
             return self.update(id, attributes).map(|_| id);
         }
         let (id, holder) = group.must_find(old)?;
-        if let Some((other, _)) = group.find(new).filter(|_| new != old) {
+        if new != old
+            && let Some((other, _)) = group.find(new)
+        {
             return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
                 .with_hint("release that first: a minion has one ID in a group"));
         }
         let names = MachineNames::default().with_address(attributes.address.as_ref());
-        let twin = group.holder_on_machine(new, attributes.instance.as_ref(), &names);
-        if let Some((other_id, other)) = twin.filter(|(other, _)| *other != id) {
+        let same_machine = group.holder_on_machine(new, attributes.instance.as_ref(), &names);
+        if let Some((other_id, other)) = same_machine.filter(|(other, _)| *other != id) {
             let other = &other.minion;
             return Err(error!(
                 Conflict,
@@ -74,7 +76,7 @@ impl Draft {
             )
             .with_hint("release that first: a machine has one ID in a group"));
         }
-        self.respect_hold("no ID changes hands")?;
+        self.ensure_not_on_hold("no ID changes hands")?;
         if group.settings.reuse() == Reuse::Never {
             return Err(error!(Refused, "group {name} never gives an ID to a second machine")
                 .with_hint("release the old minion and assign the new one"));
@@ -126,11 +128,12 @@ impl Draft {
                 .with_hint("if both names are one machine, release the ID that it does not use"));
         }
         let before = holder.clone();
-        let predecessor = group.earlier_machine_named(new).filter(|_| holder.instance.is_none());
+        let predecessor =
+            if holder.instance.is_none() { group.earlier_machine_named(new) } else { None };
         self.record(Change::Rename { minion: new.clone(), id, previous: old.clone() })?;
         self.update(id, Attributes::default().with_predecessor(predecessor))?;
-        // The stored `rename` clears marks.
-        self.mark_as_before(id, &before)
+        // A stored `rename` has always cleared the marks, so they must be recorded again.
+        self.copy_marks(id, &before)
     }
 
     pub fn set_pinned(&mut self, minion: &Minion, pinned: bool) -> Result<()> {

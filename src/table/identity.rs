@@ -1,4 +1,4 @@
-//! Is this the holder's machine? Every path that tells or moves an ID asks here.
+//! Decides whether a machine is the holder's. Every path that tells or moves an ID asks here.
 //!
 //! An ID belongs to a machine, not to a name. A rebuilt host has its predecessor's name, and one
 //! machine has many names.
@@ -87,7 +87,7 @@ impl Holder {
     }
 
     /// Whether the holder's name is one of these names of a machine.
-    pub fn goes_by(&self, names: &MachineNames) -> bool {
+    pub fn is_named_in(&self, names: &MachineNames) -> bool {
         if !names.has(self.minion.as_str()) {
             return false;
         }
@@ -120,7 +120,7 @@ impl Group {
             Identity::Same => true,
             Identity::Other => false,
             Identity::Unknown => {
-                !holder.is_terminated() && (holder.goes_by(names) || is_named_after(holder))
+                !holder.is_terminated() && (holder.is_named_in(names) || is_named_after(holder))
             }
         };
         let mut others = self.holders.iter().filter(|(_, holder)| holder.minion != *minion);
@@ -138,7 +138,7 @@ impl Group {
         let (holder, name) = (&self.holders[&id], &self.name);
         let (minion, identity) = (&holder.minion, holder.identify(shown));
         if identity == Identity::Other {
-            return Err(self.other_machine(id, shown));
+            return Err(self.other_machine_error(id, shown));
         }
         let noun = if self.may_vote(id) { "voter" } else { "holder" };
         if holder.is_terminated() {
@@ -148,38 +148,38 @@ impl Group {
             )
             .with_hint(format!(
                 "{}; if it was not terminated, run `{}`",
-                self.way_to_succeed(id, shown),
-                self.vouching_command(id)
+                self.replacement_advice(id, shown),
+                self.clear_mark_command(id)
             )));
         }
         if identity == Identity::Unknown
             && holder.basis.is_about_machine()
             && self.is_tied_to_machine(id)
         {
-            return Err(self.unproven(id, "its machine is missing", None));
+            return Err(self.name_not_enough_error(id, "its machine is missing", None));
         }
         Ok(())
     }
 
-    /// The refusal of a machine that has only the holder's name to show.
-    pub fn unproven(&self, id: Id, why: &str, candidate: Option<&Instance>) -> Error {
+    /// The error for a machine that has the holder's name, and no instance to prove more.
+    pub fn name_not_enough_error(&self, id: Id, why: &str, candidate: Option<&Instance>) -> Error {
         let (holder, name) = (&self.holders[&id], &self.name);
-        let (minion, mut vouch) = (&holder.minion, format!("`{}`", self.vouching_command(id)));
+        let (minion, mut command) = (&holder.minion, format!("`{}`", self.clear_mark_command(id)));
         // Without an instance on record, the next pass would have the same doubt.
         if let Some(instance) = candidate {
             let options = ["--id", &id.to_string(), "--force", "--instance", instance.as_str()];
-            vouch = format!("`{}`", self.command("assign", &options, &[minion]));
+            command = format!("`{}`", self.command("assign", &options, &[minion]));
         } else if holder.instance.is_none() {
-            vouch += " with its --instance";
+            command += " with its --instance";
         }
         error!(Refused, "the name {minion} is not enough for ID {id} in group {name}: {why}")
             .with_hint(format!(
-                "if the machine was rebuilt, {}; if not, run {vouch}",
-                self.way_to_succeed(id, None)
+                "if the machine was rebuilt, {}; if not, run {command}",
+                self.replacement_advice(id, None)
             ))
     }
 
-    fn other_machine(&self, id: Id, shown: Option<&Instance>) -> Error {
+    fn other_machine_error(&self, id: Id, shown: Option<&Instance>) -> Error {
         let (holder, name) = (&self.holders[&id], &self.name);
         let (minion, other) = (&holder.minion, shown.map_or("", Instance::as_str));
         let error = match &holder.instance {
@@ -192,7 +192,7 @@ impl Group {
         error.with_hint(format!(
             "two machines may share this name; if the old one is gone, {}; \
              if the recorded instance is wrong, `idalloc import --overwrite` corrects it",
-            self.way_to_succeed(id, shown)
+            self.replacement_advice(id, shown)
         ))
     }
 }

@@ -61,13 +61,13 @@ impl Draft {
         let roster_before = self.group().roster.clone();
         let voters = self.voters_after(rows);
         let held_before: BTreeSet<Id> = self.group().holders.keys().copied().collect();
-        let mut moved = self.unseat_moved(rows)?;
+        let mut moved = self.free_moved(rows)?;
         for row in rows {
             let Some(mut old) = moved.remove(&row.minion) else {
-                self.take_row(row, options)?;
+                self.import_row(row, options)?;
                 continue;
             };
-            // An old name with a fresh ID is what a host looks like that was rebuilt since a backup.
+            // A known name with an unused ID may be a host that was rebuilt since the backup.
             if row.instance.is_none()
                 && !held_before.contains(&row.id)
                 && let Some(instance) = old.instance.take()
@@ -78,7 +78,7 @@ impl Draft {
                     row.minion
                 ));
             }
-            self.seat_moved(row, &old, options)?;
+            self.assign_moved(row, &old, options)?;
         }
         let (Some(voters), Some(before)) = (voters, roster_before) else { return Ok(()) };
         // A founder that runs has data, and must never again start without.
@@ -92,10 +92,10 @@ impl Draft {
     }
 
     /// Assigns a row's ID, or brings its holder in line with the row.
-    fn take_row(&mut self, row: &Running, options: ImportOptions) -> Result<()> {
+    fn import_row(&mut self, row: &Running, options: ImportOptions) -> Result<()> {
         let (id, holder) = (row.id, self.group().holders.get(&row.id));
         let mut attributes = self.imported_attributes(row, holder, options);
-        let Some(holder) = holder else { return self.seat_row(row, attributes) };
+        let Some(holder) = holder else { return self.assign_row(row, attributes) };
 
         let identity = holder.identify(row.instance.as_ref());
         // A mark was about the recorded instance, so it goes when that is corrected.
@@ -105,22 +105,22 @@ impl Draft {
         } else if !self.group().may_vote(id) || (options.overwrite && identity == Identity::Same) {
             let strength =
                 if identity == Identity::Same { Strength::Machine } else { Strength::Name };
-            self.weigh(id, &Evidence::of_request(row.instance.clone(), strength))?;
+            self.apply_evidence(id, &Evidence::of_request(row.instance.clone(), strength))?;
         }
         if self.group().holders[&id].is_marked() {
-            self.warn_of_mark(row);
+            self.warn_still_marked(row);
             attributes.instance = None;
         }
         self.update(id, attributes).map(drop)
     }
 
-    fn warn_of_mark(&mut self, row: &Running) {
-        let (minion, command) = (&row.minion, self.group().vouching_command(row.id));
+    fn warn_still_marked(&mut self, row: &Running) {
+        let (minion, command) = (&row.minion, self.group().clear_mark_command(row.id));
         self.warn(format!("{minion} stays marked; if its machine exists, run `{command}`"));
     }
 
     /// Gives a minion its new ID, and keeps all else that `old` says about it.
-    fn seat_moved(&mut self, row: &Running, old: &Holder, options: ImportOptions) -> Result<()> {
+    fn assign_moved(&mut self, row: &Running, old: &Holder, options: ImportOptions) -> Result<()> {
         let mut attributes = self.imported_attributes(row, Some(old), options);
         if attributes.address.is_none() {
             (attributes.address, attributes.address_source) =
@@ -129,16 +129,16 @@ impl Draft {
         attributes.instance = attributes.instance.or(old.instance.clone());
         attributes.imported = self.group().roster.is_none().then_some(row.role);
         let is_corrected = attributes.instance != old.instance;
-        self.seat_row(row, attributes)?;
+        self.assign_row(row, attributes)?;
         self.set_pinned(&row.minion, old.pinned)?;
         if is_corrected || options.force || !old.is_terminated() {
             return Ok(());
         }
-        self.warn_of_mark(row);
-        self.mark_as_before(row.id, old)
+        self.warn_still_marked(row);
+        self.copy_marks(row.id, old)
     }
 
-    fn seat_row(&mut self, row: &Running, attributes: Attributes) -> Result<()> {
+    fn assign_row(&mut self, row: &Running, attributes: Attributes) -> Result<()> {
         let claim = Claim { attributes, force: true, ..row.claim() };
         self.assign(&claim).map(drop)
     }
@@ -174,7 +174,7 @@ impl Draft {
     }
 
     /// Frees the IDs of listed minions that run with other ones, and returns their records.
-    fn unseat_moved(&mut self, rows: &[Running]) -> Result<BTreeMap<Minion, Holder>> {
+    fn free_moved(&mut self, rows: &[Running]) -> Result<BTreeMap<Minion, Holder>> {
         let mut moved = BTreeMap::new();
         for row in rows {
             let held = self.group().find(&row.minion).filter(|(id, _)| *id != row.id);
@@ -250,18 +250,18 @@ impl Draft {
         let mut by_instance = BTreeMap::new();
         for Running { minion, instance, address, .. } in rows {
             let names = MachineNames::default().with_address(address.as_ref());
-            let twin = instance.as_ref().and_then(|instance| by_instance.insert(instance, minion));
-            let (other, advice) =
-                match unlisted.holder_on_machine(minion, instance.as_ref(), &names) {
-                    Some((_, holder)) if group.find(minion).is_none() || instance.is_some() => (
-                        &holder.minion,
-                        format!("run `{}`", rename_command(&holder.minion, minion)),
-                    ),
-                    _ => match twin.filter(|twin| *twin != minion) {
-                        Some(twin) => (twin, "correct the file".to_owned()),
-                        None => continue,
-                    },
-                };
+            let earlier_row =
+                instance.as_ref().and_then(|instance| by_instance.insert(instance, minion));
+            let (other, advice) = if let Some((_, holder)) =
+                unlisted.holder_on_machine(minion, instance.as_ref(), &names)
+                && (group.find(minion).is_none() || instance.is_some())
+            {
+                (&holder.minion, format!("run `{}`", rename_command(&holder.minion, minion)))
+            } else if let Some(other) = earlier_row.filter(|other| *other != minion) {
+                (other, "correct the file".to_owned())
+            } else {
+                continue;
+            };
             return Err(error!(
                 Conflict,
                 "nothing was imported: {minion} and {other} are one machine"
@@ -304,9 +304,8 @@ impl Draft {
         let refusal = |row: &Running| {
             let Running { minion, id, .. } = row;
             let Some(holder) = group.holders.get(id) else {
-                return Some(
-                    self.ensure_available(*id, &row.claim()).err()?.at(minion).to_string(),
-                );
+                let error = self.ensure_available(*id, &row.claim()).err()?;
+                return Some(error.at(minion).to_string());
             };
             let changes_hands = holder.minion != *minion || row.contrary_instance(group).is_some();
             (changes_hands && group.settings.reuse() == Reuse::Never).then(|| {

@@ -10,8 +10,8 @@ impl Group {
     ///
     /// That an ID has one holder needs no check: holders are a map from ID.
     pub fn check_invariants(&self, revision: Revision) -> Result<()> {
-        self.broken_invariant(revision)
-            .map_or(Ok(()), |fault| Err(Error::damaged(format!("in group {}, {fault}", self.name))))
+        let Some(fault) = self.broken_invariant(revision) else { return Ok(()) };
+        Err(Error::damaged(format!("in group {}, {fault}", self.name)))
     }
 
     fn broken_invariant(&self, revision: Revision) -> Option<String> {

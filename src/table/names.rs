@@ -60,7 +60,7 @@ impl Minion {
     }
 }
 
-/// With the spaces of no width, which pasting brings along.
+/// Also counts spaces of no width, because pasted text often has them.
 fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
 }
@@ -81,17 +81,15 @@ fn line_fault(text: &str) -> Option<&'static str> {
 
 fn check_minion(text: &str) -> Result<()> {
     let slash = text.contains(['/', '\\']).then_some("it holds a slash or a backslash");
-    line_fault(text).or(slash).map_or(Ok(()), |fault| {
-        Err(error!(Invalid, "{} is not a minion name: {fault}", excerpt(text))
-            .with_hint("use the exact minion ID, as `salt-key -L` prints it"))
-    })
+    let Some(fault) = line_fault(text).or(slash) else { return Ok(()) };
+    Err(error!(Invalid, "{} is not a minion name: {fault}", excerpt(text))
+        .with_hint("use the exact minion ID, as `salt-key -L` prints it"))
 }
 
 fn check_instance(text: &str) -> Result<()> {
-    line_fault(text).map_or(Ok(()), |fault| {
-        Err(error!(Invalid, "{} is not an instance: {fault}", excerpt(text))
-            .with_hint("use the ID that the machine's provider gave it"))
-    })
+    let Some(fault) = line_fault(text) else { return Ok(()) };
+    Err(error!(Invalid, "{} is not an instance: {fault}", excerpt(text))
+        .with_hint("use the ID that the machine's provider gave it"))
 }
 
 fn check_group(text: &str) -> Result<()> {

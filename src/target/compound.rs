@@ -49,8 +49,9 @@ pub fn parse(text: &str, expansion: &mut Expansion) -> Result<Expression> {
         end = start + word.len();
         let place = start..end;
         if let Some(name) = word.strip_prefix("N@").filter(|name| !name.is_empty()) {
-            let pasted = expansion.expand(name).map_err(|error| marked(error, text, &place))?;
-            if leaks(&pasted, &text[..start], &text[end..]) {
+            let pasted =
+                expansion.expand(name).map_err(|error| with_carets(error, text, &place))?;
+            if needs_parentheses(&pasted, &text[..start], &text[end..]) {
                 expansion.warnings.push(format!(
                     "Salt pastes nodegroup {name} in without parentheses, so the operator \
                      beside it takes only a part of it; write `( {word} )`"
@@ -61,17 +62,17 @@ pub fn parse(text: &str, expansion: &mut Expansion) -> Result<Expression> {
             words.push(Word { text: word.to_owned(), place });
         }
     }
-    Parser { text, words: &words, depth: 0, warnings: &mut expansion.warnings }.whole()
+    Parser { text, words: &words, depth: 0, warnings: &mut expansion.warnings }.parse_all()
 }
 
 pub fn parse_nodegroup(name: &str, expansion: &mut Expansion) -> Result<Expression> {
     let words = expansion.expand(name)?.into_iter().map(|text| Word { text, place: 0..name.len() });
     let words: Vec<_> = words.collect();
-    Parser { text: name, words: &words, depth: 0, warnings: &mut expansion.warnings }.whole()
+    Parser { text: name, words: &words, depth: 0, warnings: &mut expansion.warnings }.parse_all()
 }
 
 /// Whether the words around a pasted nodegroup bind tighter than an operator inside it.
-fn leaks(pasted: &[String], before: &str, after: &str) -> bool {
+fn needs_parentheses(pasted: &[String], before: &str, after: &str) -> bool {
     let (before, after) = (before.split_whitespace().next_back(), after.split_whitespace().next());
     let mut depth = 0;
     pasted.iter().enumerate().any(|(index, word)| {
@@ -84,7 +85,7 @@ fn leaks(pasted: &[String], before: &str, after: &str) -> bool {
 }
 
 /// Adds the target to an error, with carets under the place.
-fn marked(error: Error, text: &str, place: &Range<usize>) -> Error {
+fn with_carets(error: Error, text: &str, place: &Range<usize>) -> Error {
     let flat = |part: &str| part.replace(char::is_whitespace, " ");
     let start = text[..place.start].char_indices().rev().nth(50).map_or(0, |(at, _)| at);
     let before = flat(&text[start..place.start]);
@@ -104,42 +105,42 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn whole(mut self) -> Result<Expression> {
-        let expression = self.either()?;
+    fn parse_all(mut self) -> Result<Expression> {
+        let expression = self.parse_or()?;
         match self.words {
             [] => Ok(expression),
             _ => Err(self.expected("`and`, `or` or the end")),
         }
     }
 
-    fn either(&mut self) -> Result<Expression> {
-        let mut parts = vec![self.both()?];
+    fn parse_or(&mut self) -> Result<Expression> {
+        let mut parts = vec![self.parse_and()?];
         while self.eat("or") {
-            parts.push(self.both()?);
+            parts.push(self.parse_and()?);
         }
         Ok(Expression::Any(parts))
     }
 
-    fn both(&mut self) -> Result<Expression> {
-        let mut parts = vec![self.negation()?];
+    fn parse_and(&mut self) -> Result<Expression> {
+        let mut parts = vec![self.parse_not()?];
         // `a not b` means `a and not b`.
         while self.eat("and") || self.next_is("not") {
-            parts.push(self.negation()?);
+            parts.push(self.parse_not()?);
         }
         Ok(Expression::All(parts))
     }
 
-    fn negation(&mut self) -> Result<Expression> {
+    fn parse_not(&mut self) -> Result<Expression> {
         if self.eat("not") {
-            Ok(Expression::Not(Box::new(self.operand()?)))
+            Ok(Expression::Not(Box::new(self.parse_operand()?)))
         } else {
-            self.operand()
+            self.parse_operand()
         }
     }
 
-    fn operand(&mut self) -> Result<Expression> {
+    fn parse_operand(&mut self) -> Result<Expression> {
         if self.depth == MAX_DEPTH && self.next_is("(") {
-            return Err(self.here(
+            return Err(self.at_next_word(
                 error!(Invalid, "it is nested more than {MAX_DEPTH} deep").with_hint("simplify it"),
             ));
         }
@@ -147,7 +148,7 @@ impl Parser<'_> {
             self.depth += 1;
             // Python reads `( )` as an empty tuple, which is false.
             let inner =
-                if self.next_is(")") { Expression::Any(Vec::new()) } else { self.either()? };
+                if self.next_is(")") { Expression::Any(Vec::new()) } else { self.parse_or()? };
             self.depth -= 1;
             return if self.eat(")") {
                 Ok(inner)
@@ -157,7 +158,7 @@ impl Parser<'_> {
         }
         match self.words {
             [word, rest @ ..] if !is_operator(&word.text) => {
-                let term = self.term(&word.text).map_err(|error| self.here(error))?;
+                let term = self.term(&word.text).map_err(|error| self.at_next_word(error))?;
                 self.words = rest;
                 Ok(Expression::Term(term))
             }
@@ -192,18 +193,18 @@ impl Parser<'_> {
                 .with_hint("use G@, P@, I@, J@, L@, S@, E@, N@ or a glob"));
             }
             _ => {
-                self.warn_of_glob(word);
+                self.warn_about_pattern(word);
                 return Term::parse(TargetType::Glob, word, delimiter);
             }
         };
         if word.ends_with(')') && !word.contains('(') {
-            self.warn_of_glob(word);
+            self.warn_about_pattern(word);
         }
         Term::parse(kind, pattern, delimiter)
     }
 
-    fn warn_of_glob(&mut self, word: &str) {
-        let trap = if word.starts_with('(') || word.ends_with(')') {
+    fn warn_about_pattern(&mut self, word: &str) {
+        let mistake = if word.starts_with('(') || word.ends_with(')') {
             "its parenthesis is part of the pattern; put spaces around parentheses"
         } else if word.chars().nth(1) == Some('@') {
             "it is a glob, since Salt knows no such prefix"
@@ -214,7 +215,7 @@ impl Parser<'_> {
         } else {
             return;
         };
-        self.warnings.push(format!("{} probably matches nothing: {trap}", excerpt(word)));
+        self.warnings.push(format!("{} probably matches nothing: {mistake}", excerpt(word)));
     }
 
     fn next_is(&self, operator: &str) -> bool {
@@ -229,11 +230,11 @@ impl Parser<'_> {
 
     fn expected(&self, what: &str) -> Error {
         let found = self.words.first().map_or("the end".to_owned(), |word| excerpt(&word.text));
-        self.here(error!(Invalid, "expected {what}, found {found}"))
+        self.at_next_word(error!(Invalid, "expected {what}, found {found}"))
     }
 
-    fn here(&self, error: Error) -> Error {
+    fn at_next_word(&self, error: Error) -> Error {
         let end = self.text.len()..self.text.len();
-        marked(error, self.text, self.words.first().map_or(&end, |word| &word.place))
+        with_carets(error, self.text, self.words.first().map_or(&end, |word| &word.place))
     }
 }

@@ -54,7 +54,7 @@ impl Target {
         Self::parse(text, TargetType::Compound, ':', nodegroups)
     }
 
-    /// `delimiter` parts the keys for the grain and pillar types.
+    /// `delimiter` separates the keys for the grain and pillar types.
     pub fn parse(
         text: &str,
         kind: TargetType,
@@ -83,8 +83,13 @@ impl Target {
 
     /// Which facts this target needs and does not find. Without them, `not G@...` would match.
     pub fn lack(&self, facts: &Facts) -> Option<Lack> {
-        let grains = (self.needs_grains && facts.grains.is_none()).then_some(Lack::Grains);
-        grains.or((self.needs_pillar && facts.whole_pillar().is_none()).then_some(Lack::Pillar))
+        if self.needs_grains && facts.grains.is_none() {
+            Some(Lack::Grains)
+        } else if self.needs_pillar && facts.whole_pillar().is_none() {
+            Some(Lack::Pillar)
+        } else {
+            None
+        }
     }
 
     pub fn needs_facts(&self) -> bool {

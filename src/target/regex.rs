@@ -107,7 +107,9 @@ fn quantifier(c: char, rest: &mut &str) -> Option<String> {
         '{' => {
             let (bounds, after) = rest.split_once('}').filter(|(bounds, _)| !bounds.is_empty())?;
             let (least, most) = bounds.split_once(',').unwrap_or((bounds, bounds));
-            least.chars().chain(most.chars()).all(|c| c.is_ascii_digit()).then_some(())?;
+            if !least.chars().chain(most.chars()).all(|c| c.is_ascii_digit()) {
+                return None;
+            }
             *rest = after;
             format!("{{{},{most}}}", if least.is_empty() { "0" } else { least })
         }

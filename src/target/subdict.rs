@@ -58,8 +58,8 @@ impl Subdict {
             let compiled =
                 splits(expression, delimiter).map(|(_, tail)| Regex::new(&tail.to_lowercase()));
             let best = compiled.reduce(|best, next| best.or(next));
-            if let Some(Err(error)) =
-                best.filter(|_| !expression.ends_with(&format!("{delimiter}*")))
+            if let Some(Err(error)) = best
+                && !expression.ends_with(&format!("{delimiter}*"))
             {
                 return Err(error);
             }
@@ -101,7 +101,7 @@ impl Subdict {
         })
     }
 
-    /// A pattern meets a dict. From here on Salt forgets a custom delimiter.
+    /// Matches a pattern against a dict. From here on, Salt ignores a custom delimiter.
     fn in_dict(&self, dict: &Dict, pattern: &str) -> Result<bool> {
         let after_wildcard = pattern.strip_prefix("*:");
         let pattern = after_wildcard.unwrap_or(pattern);

@@ -85,13 +85,15 @@ fn parse_network(text: &str) -> Option<IpNet> {
     let Some((address, mask)) = text.split_once('/') else {
         return text.parse::<IpAddr>().ok().map(IpNet::from);
     };
+    if mask.starts_with('+') {
+        return None;
+    }
     let address: IpAddr = address.parse().ok()?;
     let network = match mask.parse::<Ipv4Addr>() {
         Ok(mask) if address.is_ipv4() => {
             let with = |mask: Ipv4Addr| IpNet::with_netmask(address, mask.into()).ok();
             with(mask).or_else(|| with(!mask))?
         }
-        _ if mask.starts_with('+') => return None,
         _ => IpNet::new(address, mask.parse().ok()?).ok()?,
     };
     (network.network() == address).then_some(network)

@@ -78,7 +78,7 @@ impl<'a> Record<'a> {
         record["description"] = self.description().into();
         CSV_HEADER.map(|column| match &record[column] {
             Value::Null => String::new(),
-            Value::String(text) => defuse(&text.replace(char::is_control, " ")),
+            Value::String(text) => escape_formulas(&text.replace(char::is_control, " ")),
             other => other.to_string(),
         })
     }
@@ -94,11 +94,12 @@ impl<'a> Record<'a> {
                 format!("assign {id} to {minion}{}", describe(attributes))
             }
             Change::Update { minion, id, attributes, previous_address } => {
-                let was = previous_address
-                    .as_ref()
-                    .map(|old| format!(", was at {old}"))
-                    .unwrap_or_default();
-                format!("update {id} of {minion}{}{was}", describe(attributes))
+                let was = previous_address.as_ref().map(|old| format!(", was at {old}"));
+                format!(
+                    "update {id} of {minion}{}{}",
+                    describe(attributes),
+                    was.unwrap_or_default()
+                )
             }
             Change::Replace { minion, id, previous, attributes } => {
                 format!("replace {previous} as {id} by {minion}{}", describe(attributes))
@@ -139,7 +140,7 @@ impl<'a> Record<'a> {
 }
 
 /// A spreadsheet that is set to semicolons starts a new cell after each.
-fn defuse(cell: &str) -> String {
+fn escape_formulas(cell: &str) -> String {
     let quoted = |part: &str| {
         let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
         if is_formula { format!("'{part}") } else { part.to_owned() }
@@ -148,13 +149,20 @@ fn defuse(cell: &str) -> String {
 }
 
 fn describe(attributes: &Attributes) -> String {
-    let address = attributes.address.iter().map(|address| format!(", at {address}"));
-    let instance = attributes.instance.iter().map(|instance| format!(", instance {instance}"));
-    let imported = attributes.imported.iter().map(|_| ", imported".to_owned());
-    let reused = attributes.reused_name.map(|is_reused| {
-        if is_reused { ", under a reused name" } else { ", listed as alive" }.to_owned()
-    });
-    address.chain(instance).chain(imported).chain(reused).collect()
+    let mut text = String::new();
+    if let Some(address) = &attributes.address {
+        text += &format!(", at {address}");
+    }
+    if let Some(instance) = &attributes.instance {
+        text += &format!(", instance {instance}");
+    }
+    if attributes.imported.is_some() {
+        text += ", imported";
+    }
+    if let Some(is_reused) = attributes.reused_name {
+        text += if is_reused { ", under a reused name" } else { ", listed as alive" };
+    }
+    text
 }
 
 /// Names the values in force that differ, which includes the defaults that a kind brings.
@@ -172,16 +180,15 @@ fn describe_settings(new: &Settings, old: Option<&Settings>) -> String {
 
 /// A setting's value as one would type it.
 pub fn setting_text(value: &Value) -> String {
-    let joined = |parts: Vec<String>, separator| parts.join(separator);
     match value {
         Value::Null => "none".to_owned(),
         Value::String(text) => text.clone(),
-        Value::Array(words) => joined(words.iter().map(setting_text).collect(), " "),
+        Value::Array(words) => Vec::from_iter(words.iter().map(setting_text)).join(" "),
         Value::Object(map) if map.is_empty() => "none".to_owned(),
-        Value::Object(map) => joined(
-            map.iter().map(|(key, value)| format!("{key}={}", setting_text(value))).collect(),
-            ",",
-        ),
+        Value::Object(map) => {
+            let pairs = map.iter().map(|(key, value)| format!("{key}={}", setting_text(value)));
+            Vec::from_iter(pairs).join(",")
+        }
         other => other.to_string(),
     }
 }

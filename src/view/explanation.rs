@@ -20,16 +20,14 @@ pub fn explain(
     let claim = presence.claim(minion, group, &facts);
     let instance = claim.attributes.instance.as_ref();
     if let Some((id, holder)) = group.find(minion) {
-        let mut reasons = standing(group, id, holder);
-        let refusal = group.ensure_holders_machine(id, instance).err();
-        reasons.extend(
-            refusal.map(|refusal| format!("it is not told the ID, since {}", refusal.sentence())),
-        );
+        let mut reasons = holder_reasons(group, id, holder);
+        if let Err(refusal) = group.ensure_holders_machine(id, instance) {
+            reasons.push(format!("it is not told the ID, since {}", refusal.sentence()));
+        }
         reasons.extend(holder.date_ahead(now).map(|date| group.clock_advice(date)));
-        let strays = enrolment == Some(Enrolment::NoMatch);
-        reasons.extend(
-            strays.then(|| "it keeps the ID although it does not match the target".to_owned()),
-        );
+        if enrolment == Some(Enrolment::NoMatch) {
+            reasons.push("it keeps the ID although it does not match the target".to_owned());
+        }
         return Ok(reasons);
     }
     let target = group.settings.target.as_deref().unwrap_or_default();
@@ -44,44 +42,40 @@ pub fn explain(
             }
         },
         Some(Enrolment::Retired(at)) => format!("it matches the target, but {}", retired(at)),
-        Some(Enrolment::Due) => prospect(group, &claim, now),
+        Some(Enrolment::Due) => preview_assignment(group, &claim, now),
     }];
-    reasons.extend(
-        group
-            .kept_for(minion, instance, now)
-            .map(|id| format!("its former ID {id} is kept for it")),
-    );
-    reasons.extend(
-        group
-            .near_holder(minion)
-            .map(|near| format!("holder {near} has a near name; see `idalloc rename`")),
-    );
+    if let Some(id) = group.kept_for(minion, instance, now) {
+        reasons.push(format!("its former ID {id} is kept for it"));
+    }
+    if let Some(near) = group.near_holder(minion) {
+        reasons.push(format!("holder {near} has a near name; see `idalloc rename`"));
+    }
     Ok(reasons)
 }
 
-fn standing(group: &Group, id: Id, holder: &Holder) -> Vec<String> {
-    let missing = |since| {
-        format!(
-            "missing since {since}, and reclaimable from {}",
-            group.settings.grace().after(since)
-        )
-    };
-    let unready = group.settings.voters.and_then(|_| Members::of(group, Scope::SeenBy(id)).err());
-    let reasons = [
-        Some(format!("assigned at {}, in revision {}", holder.assigned_at, holder.generation)),
-        group
-            .roster
-            .as_ref()
-            .map(|_| if group.is_voter(id) { "a voter" } else { "an observer" }.to_owned()),
-        holder.pinned.then(|| "pinned".to_owned()),
-        holder.missing_since.map(missing),
-        unready.map(|refusal| format!("it gets no server list, since {refusal}")),
-    ];
-    reasons.into_iter().flatten().collect()
+fn holder_reasons(group: &Group, id: Id, holder: &Holder) -> Vec<String> {
+    let mut reasons =
+        vec![format!("assigned at {}, in revision {}", holder.assigned_at, holder.generation)];
+    if group.roster.is_some() {
+        reasons.push(if group.is_voter(id) { "a voter" } else { "an observer" }.to_owned());
+    }
+    if holder.pinned {
+        reasons.push("pinned".to_owned());
+    }
+    if let Some(since) = holder.missing_since {
+        let free_at = group.settings.grace().after(since);
+        reasons.push(format!("missing since {since}, and reclaimable from {free_at}"));
+    }
+    if group.settings.voters.is_some()
+        && let Err(refusal) = Members::of(group, Scope::SeenBy(id))
+    {
+        reasons.push(format!("it gets no server list, since {refusal}"));
+    }
+    reasons
 }
 
 /// Tries the real rule on a draft that is thrown away.
-fn prospect(group: &Group, claim: &Claim, now: Timestamp) -> String {
+fn preview_assignment(group: &Group, claim: &Claim, now: Timestamp) -> String {
     let when = match group.settings.enroll() {
         Enroll::Reconcile => "the next reconcile",
         Enroll::Pillar => "its next pillar request",

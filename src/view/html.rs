@@ -139,7 +139,7 @@ impl Axis {
                 "<button class=\"{class}\" style=\"left:min({left:.3}%,100% - 4px);width:{:.3}%\" data-revision=\"{}\" title=\"{}\"><span>{}</span></button>",
                 (right - left).max(0.0),
                 bar.revision,
-                escape(&bar.story),
+                escape(&bar.tooltip),
                 escape(label),
             )
         };

@@ -20,16 +20,14 @@ const GAUGES: [Gauge; 9] = [
         "roster_unsettled",
         "Whether the roster is unpublished, or a change has yet to settle.",
         |group, _| {
-            group
-                .settings
-                .voters
-                .map(|_| group.roster.as_ref().is_none_or(|roster| !roster.is_settled()).into())
+            let is_settled = group.roster.as_ref().is_some_and(|roster| roster.is_settled());
+            group.settings.voters.is_some().then_some(u64::from(!is_settled))
         },
     ),
     ("roster_voters", "Published voters that are not missing or gone.", |group, _| {
         let present =
             group.holders.iter().filter(|(id, holder)| group.is_voter(**id) && !holder.is_marked());
-        group.settings.voters.map(|_| present.count() as u64)
+        group.settings.voters.is_some().then(|| present.count() as u64)
     }),
     ("roster_voters_wanted", "The group's voters setting.", |group, _| {
         group.settings.voters.map(|count| count.get().into())
@@ -48,10 +46,9 @@ pub fn metrics(groups: &[Group], revision: Revision, now: Timestamp) -> Vec<Stri
     for (name, help, value) in GAUGES {
         lines.push(heading(name, help));
         for (group, usage) in groups.iter().zip(&usages) {
-            lines.extend(
-                value(group, usage)
-                    .map(|value| format!("idalloc_{name}{{group=\"{}\"}} {value}", group.name)),
-            );
+            if let Some(value) = value(group, usage) {
+                lines.push(format!("idalloc_{name}{{group=\"{}\"}} {value}", group.name));
+            }
         }
     }
     lines

@@ -27,7 +27,7 @@ pub struct Bar {
     /// The commit that began it.
     pub revision: Revision,
     /// The change that began it and the one that ended it, with actor and reason.
-    pub story: String,
+    pub tooltip: String,
 }
 
 pub struct Timeline {
@@ -53,51 +53,44 @@ impl Timeline {
             if filter.id.is_some_and(|wanted| wanted != id) {
                 continue;
             }
-            let (ends, begins): (fn(Period) -> bool, _) = match change {
+            let begins = match change {
                 Change::Assign { .. } | Change::Replace { .. } | Change::Rename { .. } => {
-                    (|_| true, Some((Period::Held, time, None)))
+                    Some((Period::Held, time, None))
                 }
-                Change::Missing { since, .. } => {
-                    (|period| period == Period::Missing, Some((Period::Missing, *since, None)))
-                }
-                Change::Return { .. } => (|period| period == Period::Missing, None),
-                Change::Release { .. } => (
-                    |_| true,
-                    match group.reserved(id, time) {
-                        Some(Reserved::Barred) => Some((Period::Barred, time, None)),
-                        Some(Reserved::CoolingUntil(until)) => {
-                            Some((Period::Cooling, time, Some(until)))
-                        }
-                        None => None,
-                    },
-                ),
+                Change::Missing { since, .. } => Some((Period::Missing, *since, None)),
+                Change::Return { .. } => None,
+                Change::Release { .. } => match group.reserved(id, time) {
+                    Some(Reserved::Barred) => Some((Period::Barred, time, None)),
+                    Some(Reserved::CoolingUntil(until)) => {
+                        Some((Period::Cooling, time, Some(until)))
+                    }
+                    None => None,
+                },
                 _ => continue,
             };
-            let story = story(record);
+            // A mark is drawn on top of the holder's bar, so changing it ends only an earlier mark.
+            let changes_mark = matches!(change, Change::Missing { .. } | Change::Return { .. });
+            let ends = |bar: &Bar| !changes_mark || bar.period == Period::Missing;
+            let tooltip = tooltip(record);
             let row = self.groups.entry(name.clone()).or_default().entry(id).or_default();
             let lasts = |bar: &Bar| bar.end.is_none_or(|end| end > time);
-            for bar in row.iter_mut().filter(|bar| lasts(bar) && ends(bar.period)) {
+            for bar in row.iter_mut().filter(|bar| lasts(bar) && ends(bar)) {
                 bar.end = Some(time);
-                bar.story = format!("{}\n{story}", bar.story);
+                bar.tooltip = format!("{}\n{tooltip}", bar.tooltip);
             }
             if before_page {
                 row.retain(lasts);
             }
-            let revision = sealed.commit.revision;
-            row.extend(begins.map(|(period, start, end)| Bar {
-                period,
-                minion: minion.clone(),
-                start,
-                end,
-                revision,
-                story,
-            }));
+            if let Some((period, start, end)) = begins {
+                let (minion, revision) = (minion.clone(), sealed.commit.revision);
+                row.push(Bar { period, minion, start, end, revision, tooltip });
+            }
         }
         Ok(())
     }
 }
 
-fn story(record: Record) -> String {
+fn tooltip(record: Record) -> String {
     let commit = &record.sealed.commit;
     let reason = commit.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     format!("{} {}, by {}{reason}", commit.time, record.description(), commit.actor)

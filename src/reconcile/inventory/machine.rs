@@ -18,7 +18,7 @@ pub enum State {
     /// Known to a source, such as Salt's key list, that cannot tell whether it still runs.
     #[default]
     Listed,
-    /// Not terminated, says a source that would know. It may well be stopped.
+    /// A source that knows about machines says that it is not terminated. It may be stopped.
     Alive,
     Terminated,
 }
@@ -85,8 +85,12 @@ impl Machine {
     /// Adds all that the machine is called to `names`.
     pub fn add_names(&self, names: &mut MachineNames) {
         let routed = self.ips.iter().filter(|address| is_routed(address));
-        routed.chain(&self.address).for_each(|address| names.add(address.as_str()));
-        self.instance.iter().for_each(|instance| names.add(instance.as_str()));
+        for address in routed.chain(&self.address) {
+            names.add(address.as_str());
+        }
+        if let Some(instance) = &self.instance {
+            names.add(instance.as_str());
+        }
         self.aliases.iter().for_each(|alias| names.add(alias));
         self.tags.iter().for_each(|tag| names.add_tag(tag));
         match (self.origin, &self.minion) {
@@ -101,12 +105,9 @@ impl Machine {
             host: Option<Value>,
             ipv4: Option<Value>,
         }
-        let grains = self
-            .grains
-            .as_ref()
-            .filter(|_| !matches!(self.origin, Origin::Cloud | Origin::Matched));
-        if let Some(Ok(NameGrains { fqdn, host, ipv4 })) =
-            grains.map(|grains| serde_json::from_str(grains.get()))
+        if !matches!(self.origin, Origin::Cloud | Origin::Matched)
+            && let Some(grains) = &self.grains
+            && let Ok(NameGrains { fqdn, host, ipv4 }) = serde_json::from_str(grains.get())
         {
             [fqdn, host, ipv4].iter().flatten().for_each(|grain| names.add_grain(grain));
         }
@@ -139,12 +140,12 @@ fn is_routed(address: &Address) -> bool {
 
 impl<'a> Presence<'a> {
     /// `None` if the entries of one name show no machine that exists. A Salt key outlives its
-    /// machine, so it does not count against word of termination.
+    /// machine, so it does not count against a termination.
     pub fn among(entries: impl IntoIterator<Item = &'a Machine> + Clone) -> Option<Self> {
         let has = |state| entries.clone().into_iter().any(|machine| machine.state == state);
         let exists = has(State::Alive) || (has(State::Listed) && !has(State::Terminated));
-        exists
-            .then(|| Self(entries.into_iter().filter(|machine| !machine.is_terminated()).collect()))
+        let living = entries.into_iter().filter(|machine| !machine.is_terminated());
+        if exists { Some(Self(living.collect())) } else { None }
     }
 
     /// More than one means that several machines go by this name. A listing outranks facts.

@@ -39,7 +39,7 @@ impl Inventory {
         origins.dedup();
 
         spread_terminations(&mut machines);
-        name_after_minions(&mut machines);
+        use_minion_names(&mut machines);
         if machines.iter().any(|machine| machine.origin == Origin::Matched) {
             origins.push(Origin::Matched);
         }
@@ -90,7 +90,7 @@ impl Inventory {
     }
 
     /// The live instances that had this name before they were matched to minions.
-    pub fn once_named(&self, minion: &Minion) -> Vec<Instance> {
+    pub fn instances_formerly_named(&self, minion: &Minion) -> Vec<Instance> {
         if !self.has(Origin::Matched) {
             return Vec::new();
         }
@@ -107,7 +107,7 @@ impl Inventory {
     }
 
     /// Whether only Salt's cache or mine knows the name, and Salt's keys do not.
-    pub fn is_leftover(&self, presence: &Presence) -> bool {
+    pub fn is_only_cached(&self, presence: &Presence) -> bool {
         self.has(Origin::Keys) && presence.0.iter().all(|entry| entry.origin == Origin::Returns)
     }
 
@@ -152,7 +152,7 @@ fn alias_index(machines: &[Machine], wanted: impl Fn(&Machine) -> bool) -> Alias
 }
 
 /// Where Salt calls a listed machine by another of its names, Salt's name is the minion's.
-fn name_after_minions(machines: &mut Vec<Machine>) {
+fn use_minion_names(machines: &mut Vec<Machine>) {
     let is_listed = |machine: &Machine| !machine.is_bare_name();
     if !machines.iter().any(is_listed) {
         return;

@@ -16,7 +16,7 @@ use crate::error::{Error, Result, error, listed};
 use crate::runtime::{Runtime, outside_async};
 
 /// How long one member gets before the next is tried. It doubles with every round.
-pub const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+pub const FIRST_TIMEOUT: Duration = Duration::from_secs(1);
 /// A channel reconnects by itself, perhaps to a restored cluster, so its identity is asked again.
 const IDENTITY_LIFETIME: Duration = Duration::from_secs(1);
 /// For this long, an identity must agree with the one before. That covers a failover within a
@@ -109,12 +109,12 @@ impl Client {
     pub fn ask_member<T: Send>(
         &self,
         index: usize,
-        patience: Duration,
+        timeout: Duration,
         ask: impl AsyncFn(&mut Connection) -> Result<T, Status> + Sync,
     ) -> Result<Option<T>> {
         outside_async(|| {
             let attempt = async { ask(&mut self.connect(index).await?).await };
-            self.runtime.within(patience, attempt)?.ok()
+            self.runtime.within(timeout, attempt)?.ok()
         })
     }
 
@@ -138,7 +138,7 @@ impl Client {
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
         let left = || deadline.saturating_duration_since(Instant::now());
         let count = u32::try_from(self.endpoints.len()).unwrap_or(u32::MAX);
-        let mut patience = if count == 1 { left() } else { FIRST_PATIENCE.min(left() / count) };
+        let mut timeout = if count == 1 { left() } else { FIRST_TIMEOUT.min(left() / count) };
         let mut faults = vec![None; self.endpoints.len()];
         let mut unanswered = false;
         loop {
@@ -150,12 +150,12 @@ impl Client {
                     sent = true;
                     Ok(ask(connection, identity).await?)
                 };
-                let status = match self.runtime.within(patience.min(left()), attempt) {
+                let status = match self.runtime.within(timeout.min(left()), attempt) {
                     Some(Ok(answer)) => return Ok(answer),
                     Some(Err(Fault::Call(status))) => status,
                     Some(Err(Fault::WrongCluster(error))) => {
                         // A program that keeps running must find the right cluster once it is back.
-                        self.move_on(&mut current);
+                        self.use_next_member(&mut current);
                         return Err(Failure { error, unanswered, out_of_space: false });
                     }
                     None => Status::deadline_exceeded("no answer in time"),
@@ -173,20 +173,20 @@ impl Client {
                 if !left().is_zero() || faults[index].is_none() {
                     faults[index] = Some(format!("{name}: {fault}"));
                 }
-                self.move_on(&mut current);
+                self.use_next_member(&mut current);
             }
-            let distrusted = faults.iter().flatten().all(|fault| is_about_tls(fault));
-            if distrusted || left().is_zero() {
-                let error = unreachable(&listed(faults.iter().flatten()), distrusted);
+            let is_tls_failure = faults.iter().flatten().all(|fault| is_about_tls(fault));
+            if is_tls_failure || left().is_zero() {
+                let error = unreachable(&listed(faults.iter().flatten()), is_tls_failure);
                 return Err(Failure { error, unanswered, out_of_space: false });
             }
-            patience *= 2;
-            patience = patience.min(left());
+            timeout *= 2;
+            timeout = timeout.min(left());
             std::thread::sleep(Duration::from_millis(fastrand::u64(20..120)).min(left()));
         }
     }
 
-    fn move_on(&self, current: &mut Current) {
+    fn use_next_member(&self, current: &mut Current) {
         current.index = (current.index + 1) % self.endpoints.len();
         current.connection = None;
     }
@@ -209,14 +209,14 @@ impl Client {
             _ => {
                 let member = &self.url.endpoints[current.index];
                 let identity = Identity::ask(&mut connection, member, &self.url).await?;
-                self.judge(&identity, current).map_err(Fault::WrongCluster)?;
+                self.check_identity(&identity, current).map_err(Fault::WrongCluster)?;
                 (identity, Instant::now())
             }
         };
         Ok((current.connection.insert(connection), &current.identity.insert(known).0))
     }
 
-    fn judge(&self, identity: &Identity, current: &Current) -> Result<()> {
+    fn check_identity(&self, identity: &Identity, current: &Current) -> Result<()> {
         if !self.accepts_copy.load(Ordering::Relaxed) {
             identity.ensure_not_a_copy(&self.url)?;
         }
@@ -233,24 +233,30 @@ impl Client {
 fn refusal(status: &Status) -> Option<Error> {
     let message = status.message();
     let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
-    Some(match status.code() {
-        _ if is_out_of_space(status) => error!(Store, "etcd has used up its space quota")
-            .with_hint("compact and defragment it, then run `etcdctl alarm disarm`"),
-        _ if says(&["too large", "too many operations", "larger than max"]) => {
-            error!(Refused, "the change is too large for one etcd transaction; nothing changed").with_hint(
-                "make it in parts, such as one --group at a time, or raise etcd's --max-request-bytes and --max-txn-ops",
-            )
-        }
-        Code::OutOfRange if says(&["compacted"]) => {
-            error!(Busy, "etcd was compacted in the middle of a read; nothing changed").with_hint("try again")
-        }
-        _ if says(&["revision of auth store is old"]) => return None,
-        Code::InvalidArgument | Code::PermissionDenied | Code::FailedPrecondition | Code::DataLoss => {
-            error!(Store, "etcd refused: {message}")
-                .with_hint("check the login under `etcd:` in the configuration file, and that its role covers the prefix")
-        }
-        _ => return None,
-    })
+    let code = status.code();
+    let is_denied = matches!(
+        code,
+        Code::InvalidArgument | Code::PermissionDenied | Code::FailedPrecondition | Code::DataLoss
+    );
+    if is_out_of_space(status) {
+        let hint = "compact and defragment it, then run `etcdctl alarm disarm`";
+        Some(error!(Store, "etcd has used up its space quota").with_hint(hint))
+    } else if says(&["too large", "too many operations", "larger than max"]) {
+        let hint = "make it in parts, such as one --group at a time, \
+                    or raise etcd's --max-request-bytes and --max-txn-ops";
+        let error =
+            error!(Refused, "the change is too large for one etcd transaction; nothing changed");
+        Some(error.with_hint(hint))
+    } else if code == Code::OutOfRange && says(&["compacted"]) {
+        let error = error!(Busy, "etcd was compacted in the middle of a read; nothing changed");
+        Some(error.with_hint("try again"))
+    } else if is_denied && !says(&["revision of auth store is old"]) {
+        let hint = "check the login under `etcd:` in the configuration file, \
+                    and that its role covers the prefix";
+        Some(error!(Store, "etcd refused: {message}").with_hint(hint))
+    } else {
+        None
+    }
 }
 
 fn is_out_of_space(status: &Status) -> bool {
@@ -263,8 +269,8 @@ fn is_about_tls(fault: &str) -> bool {
         .any(|sign| fault.contains(sign))
 }
 
-fn unreachable(faults: &str, distrusted: bool) -> Error {
-    if distrusted {
+fn unreachable(faults: &str, is_tls_failure: bool) -> Error {
+    if is_tls_failure {
         return error!(Store, "TLS with etcd failed: {faults}").with_hint(
             "check ca_file, cert_file and key_file under `etcd:` in the configuration file",
         );

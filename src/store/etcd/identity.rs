@@ -52,7 +52,7 @@ impl Identity {
             binding: found.kvs.pop().map(|found| found.value),
         };
         // A binding that was left behind by a deleted table must not stop `init` or `restore`.
-        if identity.sign_of_a_copy().is_some()
+        if identity.evidence_of_copy().is_some()
             && connection.get(url.key(&Key::Head)).await?.kvs.is_empty()
         {
             identity.binding = None;
@@ -79,16 +79,16 @@ impl Identity {
     }
 
     pub fn ensure_not_a_copy(&self, url: &Url) -> Result<()> {
-        let Some(sign) = self.sign_of_a_copy() else { return Ok(()) };
+        let Some(sign) = self.evidence_of_copy() else { return Ok(()) };
         let (member, prefix) = (&self.member, &url.prefix);
         Err(error!(
             Store,
             "the table /{prefix} at {member} is a copy, as from an etcd snapshot, and may lack IDs that are in use: {sign}"
         )
-        .with_hint(WAY_OUT))
+        .with_hint(RESTORED_HINT))
     }
 
-    fn sign_of_a_copy(&self) -> Option<String> {
+    fn evidence_of_copy(&self) -> Option<String> {
         let Ok(binding) = serde_json::from_slice::<Binding>(self.binding.as_ref()?) else {
             return Some("its key @cluster cannot be read".to_owned());
         };
@@ -124,7 +124,7 @@ impl Identity {
     }
 }
 
-pub const WAY_OUT: &str = "if the original cluster is still in use, name only its members in the store's URL; if this one replaces it for good, name only this one's and run `idalloc init --accept-restored`";
+pub const RESTORED_HINT: &str = "if the original cluster is still in use, name only its members in the store's URL; if this one replaces it for good, name only this one's and run `idalloc init --accept-restored`";
 
 pub fn two_clusters(one: &Identity, other: &Identity, sign: &str) -> Error {
     let (one, other) = (&one.member, &other.member);

@@ -30,7 +30,7 @@ impl<'a> Loading<'a> {
     pub fn begin(&self) -> Result<bool> {
         let (store, (first, end)) = (self.store, self.store.bounds());
         let mut view = store.view(Instant::now() + self.timeout);
-        if view.has_trace()? {
+        if view.has_records()? {
             return Ok(false);
         }
         store.survey(view.deadline)?;

@@ -63,7 +63,7 @@ impl Etcd {
     fn ensure_safe_to_bind(&self, identity: &Identity, deadline: Instant) -> Result<()> {
         let survey = self.survey(deadline)?;
         if identity.was_ever_restored() {
-            survey.ensure_no_strangers(identity)?;
+            survey.ensure_no_unknown_members(identity)?;
         }
         Ok(())
     }
@@ -96,7 +96,7 @@ impl Store for Etcd {
         for identity in &survey.answers {
             identity.ensure_not_a_copy(&self.url)?;
             if !identity.is_bound() && identity.was_ever_restored() {
-                survey.ensure_no_strangers(identity)?;
+                survey.ensure_no_unknown_members(identity)?;
             }
         }
         Ok(())
@@ -105,7 +105,7 @@ impl Store for Etcd {
     fn accept_copy(&self, deadline: Instant) -> Result<()> {
         self.client.accept_copy();
         let identity = self.client.identity(deadline)?;
-        self.survey(deadline)?.ensure_no_strangers(&identity)
+        self.survey(deadline)?.ensure_no_unknown_members(&identity)
     }
 
     fn bind_to_cluster(&self, deadline: Instant) -> Result<()> {
@@ -158,7 +158,7 @@ impl View<'_> {
     }
 
     /// Whether a table is here, or what is left of one. Records under a claim are no table yet.
-    fn has_trace(&mut self) -> Result<bool> {
+    fn has_records(&mut self) -> Result<bool> {
         let (first, end) = self.store.bounds();
         Ok(self.claim()?.is_none() && self.first_in(first, end)?.is_some())
     }
@@ -178,7 +178,7 @@ impl Snapshot for View<'_> {
                 if *key == Key::Head {
                     match &found {
                         Some(head) => self.head_revision = head.mod_revision,
-                        None if self.has_trace()? => {
+                        None if self.has_records()? => {
                             return Err(Error::damaged(format!(
                                 "{} has lost its head",
                                 self.store.url

@@ -5,8 +5,8 @@
 use std::time::Instant;
 
 use super::Etcd;
-use super::client::FIRST_PATIENCE;
-use super::identity::{Identity, WAY_OUT, two_clusters};
+use super::client::FIRST_TIMEOUT;
+use super::identity::{Identity, RESTORED_HINT, two_clusters};
 use super::proto::{Empty, MEMBER_LIST, MemberListResponse};
 use crate::error::{Result, error};
 use crate::store::Key;
@@ -14,7 +14,7 @@ use crate::store::Key;
 pub struct Survey {
     pub answers: Vec<Identity>,
     /// The members that did not answer, and that the others do not list as theirs either.
-    pub strangers: Vec<String>,
+    pub unknown_members: Vec<String>,
 }
 
 struct Answer {
@@ -29,14 +29,13 @@ impl Etcd {
     pub(super) fn survey(&self, deadline: Instant) -> Result<Survey> {
         let members = &self.url.endpoints;
         if members.len() == 1 {
-            return Ok(Survey { answers: Vec::new(), strangers: Vec::new() });
+            return Ok(Survey { answers: Vec::new(), unknown_members: Vec::new() });
         }
         // Half of the time is left for the command itself.
         let turns = u32::try_from(2 * (members.len() + 1)).unwrap_or(u32::MAX);
-        let patience =
-            FIRST_PATIENCE.min(deadline.saturating_duration_since(Instant::now()) / turns);
+        let timeout = FIRST_TIMEOUT.min(deadline.saturating_duration_since(Instant::now()) / turns);
         let ask = |index: usize| {
-            self.client.ask_member(index, patience, async |connection| {
+            self.client.ask_member(index, timeout, async |connection| {
                 let identity = Identity::ask(connection, &members[index], &self.url).await?;
                 let head = connection.get(self.url.key(&Key::Head)).await?.kvs.pop();
                 let list = connection.unary::<_, MemberListResponse>(MEMBER_LIST, Empty {}).await;
@@ -57,7 +56,9 @@ impl Etcd {
             }
         }
         // Asking the first one again shows whether the last was ahead of it.
-        if let Some(first) = first.filter(|_| answers.len() > 1) {
+        if let Some(first) = first
+            && answers.len() > 1
+        {
             answers.extend(ask(first)?);
         }
         compare(&answers)?;
@@ -65,7 +66,7 @@ impl Etcd {
         let urls: Vec<_> = answers.iter().flat_map(|answer| &answer.client_urls).collect();
         silent.retain(|member| !urls.iter().any(|url| url.ends_with(&format!("//{member}"))));
         let answers = answers.into_iter().map(|answer| answer.identity).collect();
-        Ok(Survey { answers, strangers: silent })
+        Ok(Survey { answers, unknown_members: silent })
     }
 }
 
@@ -86,16 +87,16 @@ fn compare(answers: &[Answer]) -> Result<()> {
 
 impl Survey {
     /// On a restored cluster, a member that cannot be asked may belong to the original.
-    pub fn ensure_no_strangers(&self, restored: &Identity) -> Result<()> {
-        if self.strangers.is_empty() {
+    pub fn ensure_no_unknown_members(&self, restored: &Identity) -> Result<()> {
+        if self.unknown_members.is_empty() {
             return Ok(());
         }
         Err(error!(
             Store,
             "{} is in a restored etcd cluster, and the store's URL also names {}, which does not answer and may belong to the original",
             restored.member,
-            self.strangers.join(", ")
+            self.unknown_members.join(", ")
         )
-        .with_hint(WAY_OUT))
+        .with_hint(RESTORED_HINT))
     }
 }

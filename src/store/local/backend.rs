@@ -11,7 +11,7 @@ use redb::{BackendError, StorageBackend};
 type Result<T> = std::result::Result<T, BackendError>;
 
 /// Healthy processes hold redb's locks this briefly, so waiting for them is never cut short.
-const LEAST_PATIENCE: Duration = Duration::from_millis(50);
+const MIN_WAIT: Duration = Duration::from_millis(50);
 
 /// Sleeps a little longer each time, until a deadline. The gaps between busy writers are short,
 /// so a steeper rise would sleep through them.
@@ -22,7 +22,7 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn until(deadline: Instant) -> Self {
-        let deadline = deadline.max(Instant::now() + LEAST_PATIENCE);
+        let deadline = deadline.max(Instant::now() + MIN_WAIT);
         Self { deadline, pause: Duration::from_micros(50) }
     }
 
@@ -35,12 +35,12 @@ impl Backoff {
 }
 
 #[derive(Debug)]
-pub struct Bounded {
+pub struct TimedBackend {
     file: FileBackend,
     deadline: Instant,
 }
 
-impl Bounded {
+impl TimedBackend {
     pub fn new(file: File, deadline: Instant) -> Self {
         Self { file: FileBackend::new(file), deadline }
     }
@@ -56,7 +56,7 @@ impl Bounded {
     }
 }
 
-impl StorageBackend for Bounded {
+impl StorageBackend for TimedBackend {
     fn lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Result<()> {
         self.poll(|| self.file.try_lock_range(start, end))
     }

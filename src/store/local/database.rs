@@ -16,7 +16,7 @@ use crate::store::{Key, Write};
 type Table = TableDefinition<'static, &'static [u8], &'static [u8]>;
 
 /// A damaged pointer can lead to an older page that is intact in itself. With the buckets in a
-/// tree of their own, no single pointer can age both a record and the bucket that vouches for it.
+/// tree of their own, one bad pointer cannot make both a record and its checksum stale.
 const TABLES: [Table; 3] = [Table::new("records"), Table::new("buckets"), Table::new("commits")];
 
 fn table_of(key: &Key) -> usize {
@@ -33,12 +33,12 @@ fn builder() -> Builder {
     builder
 }
 
-pub struct Reader(Blamed<ReadTransaction>);
+pub struct Reader(RedbValue<ReadTransaction>);
 
 impl Reader {
     pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
         in_redb(|| {
-            Ok(Self(Blamed::new(builder().open_read_only_with_backend(backend)?.begin_read()?)))
+            Ok(Self(RedbValue::new(builder().open_read_only_with_backend(backend)?.begin_read()?)))
         })
     }
 
@@ -47,11 +47,11 @@ impl Reader {
     }
 }
 
-pub struct Writer(Blamed<Database>);
+pub struct Writer(RedbValue<Database>);
 
 impl Writer {
     pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
-        in_redb(|| Ok(Self(Blamed::new(builder().create_with_backend(backend)?))))
+        in_redb(|| Ok(Self(RedbValue::new(builder().create_with_backend(backend)?))))
     }
 
     pub fn get(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>, Error> {
@@ -114,9 +114,9 @@ pub fn take_redb_blame() -> bool {
 }
 
 /// A value of redb's. Dropping it may read the file too.
-struct Blamed<T>(Option<T>);
+struct RedbValue<T>(Option<T>);
 
-impl<T> Blamed<T> {
+impl<T> RedbValue<T> {
     fn new(value: T) -> Self {
         Self(Some(value))
     }
@@ -132,7 +132,7 @@ impl<T> Blamed<T> {
     }
 }
 
-impl<T> Drop for Blamed<T> {
+impl<T> Drop for RedbValue<T> {
     fn drop(&mut self) {
         in_redb(|| self.0 = None);
     }

@@ -14,10 +14,10 @@ use crate::store::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
 
 const TABLE: &str = "table.redb";
 /// Outlives a lost table file, so that the loss is an error and not a fresh start.
-const TRACE: &str = "format";
-const TRACE_PREFIX: &str = "idalloc store format ";
+const FORMAT_FILE: &str = "format";
+const FORMAT_TEXT: &str = "idalloc store format ";
 const NEW_TABLE_PREFIX: &str = ".new-";
-const NEW_TRACE_PREFIX: &str = ".new-format-";
+const NEW_FORMAT_PREFIX: &str = ".new-format-";
 
 #[derive(Clone, Debug)]
 pub struct Directory(PathBuf);
@@ -37,7 +37,7 @@ impl Directory {
 
     /// Whether the directory holds a table, or ever did.
     pub fn has_trace(&self) -> Result<bool> {
-        Ok(self.has(TABLE)? || self.has(TRACE)?)
+        Ok(self.has(TABLE)? || self.has(FORMAT_FILE)?)
     }
 
     /// Tells a table that this user may not use from one that is damaged or gone.
@@ -69,13 +69,13 @@ impl Directory {
 
     /// What the `format` file says; `None` if it is missing or garbled.
     fn stated_format(&self) -> Result<Option<u32>> {
-        let bytes = match fs::read(self.0.join(TRACE)) {
+        let bytes = match fs::read(self.0.join(FORMAT_FILE)) {
             Ok(bytes) => bytes,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             Err(error) => return Err(self.failure("read", &error)),
         };
         let text = String::from_utf8_lossy(&bytes);
-        Ok(text.strip_prefix(TRACE_PREFIX).and_then(|number| number.trim().parse().ok()))
+        Ok(text.strip_prefix(FORMAT_TEXT).and_then(|number| number.trim().parse().ok()))
     }
 
     /// Creates the directory unless it exists.
@@ -95,7 +95,7 @@ impl Directory {
         self.make()?;
         let (uid, gid) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
         let files =
-            [TABLE, TRACE].map(|name| std::os::unix::fs::lchown(self.0.join(name), uid, gid));
+            [TABLE, FORMAT_FILE].map(|name| std::os::unix::fs::lchown(self.0.join(name), uid, gid));
         let files = files
             .into_iter()
             .filter(|done| !matches!(done, Err(e) if e.kind() == ErrorKind::NotFound));
@@ -150,7 +150,7 @@ impl Directory {
     /// This must come before anything of that format is stored: only this file keeps the first
     /// release's `restore --replace` from taking a newer table for a damaged one.
     pub(super) fn raise_format(&self, format: u32) -> Result<()> {
-        if format == FIRST_FORMAT && self.has(TRACE)? {
+        if format == FIRST_FORMAT && self.has(FORMAT_FILE)? {
             return Ok(());
         }
         if self.stated_format()?.is_some_and(|stated| stated >= format) {
@@ -158,9 +158,9 @@ impl Directory {
             let synced = File::open(&self.0).and_then(|directory| directory.sync_all());
             return synced.map_err(|error| self.failure("write", &error));
         }
-        let mut file = self.new_file(NEW_TRACE_PREFIX)?;
-        writeln!(file, "{TRACE_PREFIX}{format}").map_err(|error| self.failure("write", &error))?;
-        self.install(file, TRACE)
+        let mut file = self.new_file(NEW_FORMAT_PREFIX)?;
+        writeln!(file, "{FORMAT_TEXT}{format}").map_err(|error| self.failure("write", &error))?;
+        self.install(file, FORMAT_FILE)
     }
 
     fn install(&self, file: NamedTempFile, name: &str) -> Result<()> {
@@ -178,7 +178,7 @@ impl Directory {
     }
 
     pub(super) fn missing(&self) -> Error {
-        if self.has(TRACE).unwrap_or(false) {
+        if self.has(FORMAT_FILE).unwrap_or(false) {
             return Error::damaged(format!("{} is gone", self.table().display()));
         }
         Error::no_store(self.0.display())

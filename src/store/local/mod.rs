@@ -15,7 +15,7 @@ use std::fs::{File, OpenOptions};
 use std::io::ErrorKind;
 use std::time::Instant;
 
-use backend::{Backoff, Bounded};
+use backend::{Backoff, TimedBackend};
 pub use database::take_redb_blame;
 use database::{Reader, Writer};
 pub use directory::Directory;
@@ -30,7 +30,7 @@ use crate::table::Revision;
 pub struct Local(pub Directory);
 
 impl Local {
-    fn open_table(&self, write: bool, deadline: Instant) -> Result<Bounded> {
+    fn open_table(&self, write: bool, deadline: Instant) -> Result<TimedBackend> {
         let opened = OpenOptions::new().read(true).write(write).open(self.0.table());
         let file = opened.map_err(|error| match error.kind() {
             ErrorKind::NotFound => self.0.missing(),
@@ -40,7 +40,7 @@ impl Local {
         if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
             return Err(Error::damaged(format!("{} is empty", self.0.table().display())));
         }
-        Ok(Bounded::new(file, deadline))
+        Ok(TimedBackend::new(file, deadline))
     }
 
     /// `held` is the lock, if the caller has it. Otherwise it is taken only for a repair.
@@ -67,7 +67,7 @@ impl Local {
                         return Err(self.0.busy());
                     }
                 }
-                (Err(error), _) => return Err(self.explain(error)),
+                (Err(error), _) => return Err(self.redb_error(error)),
             }
         }
     }
@@ -80,7 +80,7 @@ impl Local {
             match Writer::open(self.open_table(true, deadline)?) {
                 // A dying writer gives up our lock a moment before it gives up redb's.
                 Err(redb::Error::DatabaseAlreadyOpen) if backoff.wait() => {}
-                opened => return opened.map_err(|error| self.explain(error)),
+                opened => return opened.map_err(|error| self.redb_error(error)),
             }
         }
     }
@@ -95,10 +95,10 @@ impl Local {
             )
             .with_hint(format!("run `sudo -u {owner} idalloc check --store {path}`")));
         }
-        self.open_writer(lock, deadline)?.close().map_err(|error| self.explain(error))
+        self.open_writer(lock, deadline)?.close().map_err(|error| self.redb_error(error))
     }
 
-    fn explain(&self, error: redb::Error) -> Error {
+    fn redb_error(&self, error: redb::Error) -> Error {
         use redb::Error::{DatabaseAlreadyOpen, Io, LockProtocolMismatch, UpgradeRequired};
         match error {
             Io(io) if io.kind() == ErrorKind::TimedOut => self.0.busy(),
@@ -145,8 +145,8 @@ impl Local {
     fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
         let file = self.0.new_table_file()?;
         let handle = file.reopen().map_err(|error| self.0.failure("write", &error))?;
-        let writer =
-            Writer::open(Bounded::new(handle, deadline)).map_err(|error| self.explain(error))?;
+        let writer = Writer::open(TimedBackend::new(handle, deadline))
+            .map_err(|error| self.redb_error(error))?;
         Ok(Box::new(Loading { store: self, writer, file, _lock: lock }))
     }
 }
@@ -158,7 +158,7 @@ struct Reading<'a> {
 
 impl Snapshot for Reading<'_> {
     fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
-        self.reader.get(keys).map_err(|error| self.store.explain(error))
+        self.reader.get(keys).map_err(|error| self.store.redb_error(error))
     }
 }
 
@@ -170,7 +170,7 @@ struct Writing<'a> {
 
 impl Snapshot for Writing<'_> {
     fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
-        self.writer.get(keys).map_err(|error| self.store.explain(error))
+        self.writer.get(keys).map_err(|error| self.store.redb_error(error))
     }
 }
 
@@ -198,7 +198,7 @@ impl Transaction for Writing<'_> {
                 )
                 .with_hint("run the same command again")
             }
-            other => self.store.explain(other),
+            other => self.store.redb_error(other),
         })?;
         // The commit is durable. If closing fails, the next command repairs.
         if let Err(error) = self.writer.close() {
@@ -217,12 +217,12 @@ struct Loading<'a> {
 
 impl Loader for Loading<'_> {
     fn load(&mut self, writes: &[Write]) -> Result<()> {
-        self.writer.commit(writes).map_err(|error| self.store.explain(error))
+        self.writer.commit(writes).map_err(|error| self.store.redb_error(error))
     }
 
     fn finish(mut self: Box<Self>, head: Vec<u8>, format: u32) -> Result<()> {
         self.load(&[(Key::Head, Some(head))])?;
-        self.writer.close().map_err(|error| self.store.explain(error))?;
+        self.writer.close().map_err(|error| self.store.redb_error(error))?;
         self.store.0.install_table(self.file, format)
     }
 }

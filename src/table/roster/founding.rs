@@ -26,11 +26,11 @@ impl Group {
                 .with_hint("import the running one, or lift the hold"));
         }
         let mut addresses = BTreeSet::new();
-        let fit = self.holders.iter().filter(|(_, holder)| {
-            let address = holder.address.as_ref().filter(|_| !holder.is_marked());
-            address.is_some_and(|address| addresses.insert(address.canonical()))
+        let usable = self.holders.iter().filter(|(_, holder)| {
+            !holder.is_marked()
+                && holder.address.as_ref().is_some_and(|own| addresses.insert(own.canonical()))
         });
-        let voters: BTreeSet<Id> = fit.map(|(&id, _)| id).take(wanted).collect();
+        let voters: BTreeSet<Id> = usable.map(|(&id, _)| id).take(wanted).collect();
         if voters.len() < wanted {
             let count = voters.len();
             return Err(error!(

@@ -24,10 +24,13 @@ impl Group {
     pub fn next_step(&self, named: Option<&Minion>) -> Result<Option<Step>> {
         let wanted = self.wanted_voters()?;
         self.published_roster()?;
-        let named = match named.map(|minion| self.named_voter(minion)).transpose()? {
-            // A repeat, which need not wait for the first one to settle.
-            Some(None) => return Ok(None),
-            named => named.flatten(),
+        let named = match named {
+            Some(minion) => match self.named_voter(minion)? {
+                Some(id) => Some(id),
+                // This repeats an earlier step, and need not wait for that one to settle.
+                None => return Ok(None),
+            },
+            None => None,
         };
         let voters = &self.settled_roster()?.voters;
         let marked = |id: &Id| self.holders[id].is_marked();
@@ -39,8 +42,10 @@ impl Group {
         } else if let Some(&id) = voters.iter().find(is_gone) {
             (StepAction::Remove, id)
         } else if voters.len() < wanted {
-            (StepAction::Promote, self.fit_observer(voters, wanted)?)
-        } else if let Some(&last) = voters.last().filter(|_| voters.len() > wanted) {
+            (StepAction::Promote, self.observer_to_promote(voters, wanted)?)
+        } else if voters.len() > wanted
+            && let Some(&last) = voters.last()
+        {
             (StepAction::Demote, voters.iter().copied().rfind(marked).unwrap_or(last))
         } else {
             return Ok(None);
@@ -59,12 +64,12 @@ impl Group {
         Ok(self.is_voter(id).then_some(id))
     }
 
-    fn fit_observer(&self, voters: &BTreeSet<Id>, wanted: usize) -> Result<Id> {
+    fn observer_to_promote(&self, voters: &BTreeSet<Id>, wanted: usize) -> Result<Id> {
         let address =
             |id: &Id| self.holders[id].address.as_ref().map(|address| address.canonical());
         let taken: BTreeSet<_> = voters.iter().map(address).chain([None]).collect();
-        let fit = |id: &&Id| !self.holders[id].is_marked() && !taken.contains(&address(id));
-        self.holders.keys().find(fit).copied().ok_or_else(|| {
+        let is_usable = |id: &&Id| !self.holders[id].is_marked() && !taken.contains(&address(id));
+        self.holders.keys().find(is_usable).copied().ok_or_else(|| {
             let (name, count) = (&self.name, voters.len());
             error!(
                 Refused,
@@ -105,7 +110,7 @@ impl Draft {
     pub fn step(&mut self, named: Option<&Minion>) -> Result<Option<Step>> {
         let next = self.group().next_step(named).map_err(|error| self.with_last_step(error))?;
         let Some(step) = next else { return Ok(None) };
-        self.respect_hold("its voters stay as they are")?;
+        self.ensure_not_on_hold("its voters stay as they are")?;
         let (id, minion) = (step.id, step.minion.clone());
         self.because("roster step", |draft| match step.action {
             StepAction::Promote => draft.record(Change::Promote { minion, id }),
@@ -133,7 +138,7 @@ impl Draft {
     }
 
     /// Refuses to take `id` from its holder while its vote may count.
-    pub(in crate::table) fn respect_vote(&self, id: Id) -> Result<()> {
+    pub(in crate::table) fn ensure_releasable(&self, id: Id) -> Result<()> {
         let (group, name) = (self.group(), &self.group().name);
         if !group.may_vote(id) {
             return Ok(());

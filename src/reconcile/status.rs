@@ -3,9 +3,9 @@
 use super::{Inventory, Machine, Origin, Presence};
 use crate::table::{Group, Holder, Id, Identity, Instance, Strength};
 
-pub enum Sighting<'a> {
-    /// Its machine exists, perhaps under another name. `twins` have its name too.
-    Present { presence: Presence<'a>, twins: Vec<Instance> },
+pub enum Status<'a> {
+    /// Its machine exists, perhaps under another name. `namesakes` have its name too.
+    Present { presence: Presence<'a>, namesakes: Vec<Instance> },
     /// Several machines, alive or not, could be the holder's, and no instance tells which.
     Ambiguous(Presence<'a>),
     /// Its machine is not listed. `namesake` is another machine that has its name.
@@ -18,16 +18,16 @@ pub enum Sighting<'a> {
     },
 }
 
-pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a> {
+pub fn find_machine<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Status<'a> {
     let holder = &group.holders[&id];
     let own = holder.instance.iter().flat_map(|instance| inventory.on_instance(instance));
     let own: Vec<_> = own.collect();
     let is_own_alive = own.iter().any(|machine| !machine.is_terminated());
     let mut entries = Vec::from_iter(inventory.named(&holder.minion));
     // A short name was matched without knowing the holder's domain.
-    entries.retain(|entry| entry.origin != Origin::Matched || holder.goes_by(&entry.names()));
+    entries.retain(|entry| entry.origin != Origin::Matched || holder.is_named_in(&entry.names()));
     if entries.is_empty() && !is_own_alive {
-        entries = under_other_names(holder, group, inventory);
+        entries = entries_by_alias(holder, group, inventory);
     }
 
     let (mut same, mut other, mut unknown) = (own, Vec::new(), Vec::new());
@@ -36,14 +36,14 @@ pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a
         // Salt's cache keeps a predecessor's grains until its successor first connects.
         let is_predecessor = instance.is_some() && instance == holder.replaced_instance;
         let has_ended = instance.as_ref().is_some_and(|shown| inventory.is_terminated(shown));
-        // Nor may the cache overrule a listing that this holder's mark rests on.
+        // The cache must not overrule a mark that came from a listing of machines.
         let is_outranked = holder.basis.strength > Strength::Name;
+        let is_stale = machine.is_bare_name() && (is_predecessor || has_ended || is_outranked);
         match holder.identify(instance.as_ref()) {
+            // This entry was found by its instance, so it is in `same` already.
             Identity::Same if holder.instance.is_some() && machine.instance.is_some() => {}
             Identity::Same => same.push(machine),
-            _ if machine.is_bare_name() && (is_predecessor || has_ended || is_outranked) => {
-                unknown.push(machine)
-            }
+            Identity::Other if is_stale => unknown.push(machine),
             Identity::Other if has_ended || holder.instance.is_none() => {}
             Identity::Other => other.push(machine),
             Identity::Unknown => unknown.push(machine),
@@ -53,7 +53,7 @@ pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a
     let ended = same.iter().find(|machine| machine.is_terminated());
     // A marked holder without a vote was only waiting for a hold or a pin to end.
     if ended.is_some() || (holder.is_terminated() && !group.may_vote(id)) {
-        return Sighting::Terminated {
+        return Status::Terminated {
             instance: ended.and_then(|ended| ended.instance.clone()),
             is_shown: ended.is_some(),
             namesake: namesake([other, living(&unknown)].concat(), group),
@@ -64,22 +64,22 @@ pub fn sight<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Sighting<'a
     if is_listed(&same) || (!same.is_empty() && !is_listed(&other)) {
         let unnamed = living(&unknown).into_iter().filter(|machine| machine.instance.is_none());
         let presence = Presence(same.into_iter().chain(unnamed).collect());
-        let twins = other.iter().filter_map(|machine| machine.instance.clone()).collect();
-        return Sighting::Present { presence, twins };
+        let namesakes = other.iter().filter_map(|machine| machine.instance.clone()).collect();
+        return Status::Present { presence, namesakes };
     }
     if !other.is_empty() {
-        return Sighting::Absent { namesake: namesake([other, living(&unknown)].concat(), group) };
+        return Status::Absent { namesake: namesake([other, living(&unknown)].concat(), group) };
     }
-    by_name_alone(holder, group.may_vote(id), &unknown, inventory)
+    status_by_name(holder, group.may_vote(id), &unknown, inventory)
 }
 
 /// Judges entries that have the holder's name, and may or may not be its machine.
-fn by_name_alone<'a>(
+fn status_by_name<'a>(
     holder: &Holder,
     may_vote: bool,
     entries: &[&'a Machine],
     inventory: &Inventory,
-) -> Sighting<'a> {
+) -> Status<'a> {
     let presence = Presence(living(entries));
     // A termination concerns one machine, and not a later holder of its name.
     let predecessor = holder.predecessor.as_ref().or(holder.replaced_instance.as_ref());
@@ -95,7 +95,7 @@ fn by_name_alone<'a>(
             None => holder.reused_name,
         };
         if !presence.is_alive() && !may_be_earlier {
-            return Sighting::Terminated {
+            return Status::Terminated {
                 instance: ended.instance.clone(),
                 is_shown: true,
                 namesake: None,
@@ -103,18 +103,18 @@ fn by_name_alone<'a>(
         }
         // The voter may well be the terminated machine.
         if may_vote {
-            return Sighting::Ambiguous(presence);
+            return Status::Ambiguous(presence);
         }
     }
     match presence.machine_count() {
-        0 => Sighting::Absent { namesake: None },
-        1 => Sighting::Present { presence, twins: Vec::new() },
-        _ => Sighting::Ambiguous(presence),
+        0 => Status::Absent { namesake: None },
+        1 => Status::Present { presence, namesakes: Vec::new() },
+        _ => Status::Ambiguous(presence),
     }
 }
 
 /// The entries of machines that have the holder's name among their other names.
-fn under_other_names<'a>(
+fn entries_by_alias<'a>(
     holder: &Holder,
     group: &Group,
     inventory: &'a Inventory,
@@ -124,7 +124,7 @@ fn under_other_names<'a>(
         let is_holder = machine.minion.as_ref().is_some_and(|name| group.find(name).is_some());
         let is_own = holder.identify(machine.instance.as_ref()) == Identity::Same;
         // The grains of another holder are no sign of this one.
-        is_own || (!(is_holder && machine.is_bare_name()) && holder.goes_by(&machine.names()))
+        is_own || (!(is_holder && machine.is_bare_name()) && holder.is_named_in(&machine.names()))
     });
     entries
 }
