@@ -100,7 +100,7 @@ impl<R: BufRead> Backup<R> {
         loop {
             let mut line = Vec::new();
             let read = self.input.by_ref().take(limit).read_until(b'\n', &mut line);
-            if read.map_err(|error| self.fault(&error.to_string()))? == 0 {
+            if read.map_err(|error| self.fault(&error.to_string()).caused_by(error))? == 0 {
                 return Ok(None);
             }
             self.line_number += 1;

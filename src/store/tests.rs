@@ -1,5 +1,7 @@
 //! What every store must do. The scenarios in `tests/scenarios` run on both stores too.
 
+use std::error::Error;
+use std::io;
 use std::time::{Duration, Instant};
 
 use super::etcd::{Credentials, Etcd};
@@ -98,4 +100,24 @@ fn etcd() {
 #[ignore = "needs etcd at IDALLOC_TEST_ETCD"]
 fn etcd_from_async_code() {
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async { etcd() });
+}
+
+#[test]
+fn a_local_error_keeps_the_io_error() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let error = Local(Directory::new(file.path().to_owned())).read(soon()).err().unwrap();
+    let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+    assert_eq!(source.map(io::Error::kind), Some(io::ErrorKind::NotADirectory));
+}
+
+#[test]
+fn an_etcd_error_keeps_the_status_and_not_the_password() {
+    // This server accepts connections and never answers.
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("etcd://{}/ids", server.local_addr().unwrap()).parse().unwrap();
+    let login = serde_json::from_str(r#"{"user": "salt", "password": "opensesame"}"#).unwrap();
+    let deadline = Instant::now() + Duration::from_millis(100);
+    let error = Etcd::new(url, &login).unwrap().write(deadline).err().unwrap();
+    assert!(error.source().unwrap().is::<tonic::Status>());
+    assert!(!format!("{error:?}").contains("opensesame"));
 }

@@ -1,4 +1,4 @@
-//! Where an etcd cluster is, and how to be let in.
+//! Where an etcd cluster is, and how to log in to it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -94,9 +94,10 @@ impl Credentials {
 
     pub(super) fn endpoint(&self, host_and_port: &str) -> Result<Endpoint> {
         let unusable = |error: tonic::transport::Error| {
-            error!(Invalid, "the etcd settings are unusable: {}", root_cause(&error)).with_hint(
-                "ca_file, cert_file and key_file must be PEM files, and the last two a pair",
-            )
+            let hint = "ca_file, cert_file and key_file must be PEM files, and the last two a pair";
+            error!(Invalid, "the etcd settings are unusable: {}", root_cause(&error))
+                .with_hint(hint)
+                .caused_by(error)
         };
         let tls = self.tls(host_and_port)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
@@ -145,6 +146,7 @@ fn read(path: &Path) -> Result<String> {
     let text = std::fs::read_to_string(path).map_err(|error| {
         error!(Invalid, "cannot read {}: {error}", path.display())
             .with_hint("it is named under `etcd:` in the configuration file")
+            .caused_by(error)
     })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

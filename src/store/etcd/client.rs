@@ -123,11 +123,8 @@ impl Client {
         deadline: Instant,
         ask: impl AsyncFn(&mut Connection, &Identity) -> Result<T, Status> + Sync,
     ) -> Result<T, Failure> {
-        outside_async(|| self.try_in_turn(deadline, &ask)).map_err(|error| Failure {
-            error,
-            unanswered: false,
-            out_of_space: false,
-        })?
+        let not_sent = |error| Failure { error, unanswered: false, out_of_space: false };
+        outside_async(|| self.try_in_turn(deadline, &ask)).map_err(not_sent)?
     }
 
     fn try_in_turn<T>(
@@ -140,7 +137,7 @@ impl Client {
         let count = u32::try_from(self.endpoints.len()).unwrap_or(u32::MAX);
         let mut timeout = if count == 1 { left() } else { FIRST_TIMEOUT.min(left() / count) };
         let mut faults = vec![None; self.endpoints.len()];
-        let mut unanswered = false;
+        let (mut unanswered, mut last_status) = (false, None);
         loop {
             for _ in 0..count {
                 let index = current.index;
@@ -150,7 +147,7 @@ impl Client {
                     sent = true;
                     Ok(ask(connection, identity).await?)
                 };
-                let status = match self.runtime.within(timeout.min(left()), attempt) {
+                let mut status = match self.runtime.within(timeout.min(left()), attempt) {
                     Some(Ok(answer)) => return Ok(answer),
                     Some(Err(Fault::Call(status))) => status,
                     Some(Err(Fault::WrongCluster(error))) => {
@@ -160,11 +157,14 @@ impl Client {
                     }
                     None => Status::deadline_exceeded("no answer in time"),
                 };
+                // The status becomes the error's source, and its headers could repeat the token.
+                status.metadata_mut().clear();
                 if let Some(error) = refusal(&status) {
+                    let out_of_space = is_out_of_space(&status);
                     return Err(Failure {
-                        error,
+                        error: error.caused_by(status),
                         unanswered,
-                        out_of_space: is_out_of_space(&status),
+                        out_of_space,
                     });
                 }
                 let (name, fault) = (&self.url.endpoints[index], describe(&status));
@@ -172,16 +172,19 @@ impl Client {
                 unanswered |= sent;
                 if !left().is_zero() || faults[index].is_none() {
                     faults[index] = Some(format!("{name}: {fault}"));
+                    last_status = Some(status);
                 }
                 self.use_next_member(&mut current);
             }
             let is_tls_failure = faults.iter().flatten().all(|fault| is_about_tls(fault));
             if is_tls_failure || left().is_zero() {
-                let error = unreachable(&listed(faults.iter().flatten()), is_tls_failure);
+                let mut error = unreachable(&listed(faults.iter().flatten()), is_tls_failure);
+                if let Some(status) = last_status {
+                    error = error.caused_by(status);
+                }
                 return Err(Failure { error, unanswered, out_of_space: false });
             }
-            timeout *= 2;
-            timeout = timeout.min(left());
+            timeout = (timeout * 2).min(left());
             std::thread::sleep(Duration::from_millis(fastrand::u64(20..120)).min(left()));
         }
     }

@@ -1,5 +1,7 @@
 //! A connection to one member, logged in.
 
+use std::sync::Arc;
+
 use http::uri::PathAndQuery;
 use prost::Message;
 use tonic::client::Grpc;
@@ -22,8 +24,7 @@ impl Connection {
         endpoint: &Endpoint,
         login: Option<&AuthenticateRequest>,
     ) -> Result<Self, Status> {
-        let channel =
-            endpoint.connect().await.map_err(|error| Status::unavailable(root_cause(&error)))?;
+        let channel = endpoint.connect().await.map_err(unavailable)?;
         let grpc = Grpc::new(channel).max_decoding_message_size(usize::MAX);
         let mut connection = Self { grpc, token: None };
         if let Some(login) = login {
@@ -52,10 +53,16 @@ impl Connection {
         if let Some(token) = &self.token {
             request.metadata_mut().insert("token", token.clone());
         }
-        self.grpc.ready().await.map_err(|error| Status::unavailable(root_cause(&error)))?;
+        self.grpc.ready().await.map_err(unavailable)?;
         let path = PathAndQuery::from_static(method);
         Ok(self.grpc.unary(request, path, ProstCodec::default()).await?.into_inner())
     }
+}
+
+fn unavailable(error: tonic::transport::Error) -> Status {
+    let mut status = Status::unavailable(root_cause(&error));
+    status.set_source(Arc::new(error));
+    status
 }
 
 /// The innermost cause: the outer ones only say "transport error".

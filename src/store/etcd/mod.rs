@@ -179,11 +179,9 @@ impl Snapshot for View<'_> {
                     match &found {
                         Some(head) => self.head_revision = head.mod_revision,
                         None if self.has_records()? => {
-                            return Err(Error::damaged(format!(
-                                "{} has lost its head",
-                                self.store.url
-                            ))
-                            .with_hint("restore a backup into a new prefix"));
+                            let error =
+                                Error::damaged(format!("{} has lost its head", self.store.url));
+                            return Err(error.with_hint("restore a backup into a new prefix"));
                         }
                         None => return Err(Error::no_store(&self.store.url)),
                     }
@@ -253,4 +251,5 @@ fn failed_commit(failure: Failure) -> Error {
     }
     error!(OutcomeUnknown, "the change was sent and may yet take effect: {}", failure.error)
         .with_hint("run the same command again")
+        .caused_by(failure.error)
 }

@@ -45,7 +45,7 @@ impl Directory {
         // An unreadable `format` file may be all that says that the table is too new.
         self.stated_format()?;
         match File::options().read(true).write(true).open(self.table()) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failure("use", &error)),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failure("use", error)),
             _ => Ok(()),
         }
     }
@@ -54,7 +54,7 @@ impl Directory {
         match self.0.join(name).symlink_metadata() {
             Ok(_) => Ok(true),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            Err(error) => Err(self.failure("read", &error)),
+            Err(error) => Err(self.failure("read", error)),
         }
     }
 
@@ -72,7 +72,7 @@ impl Directory {
         let bytes = match fs::read(self.0.join(FORMAT_FILE)) {
             Ok(bytes) => bytes,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(self.failure("read", &error)),
+            Err(error) => return Err(self.failure("read", error)),
         };
         let text = String::from_utf8_lossy(&bytes);
         Ok(text.strip_prefix(FORMAT_TEXT).and_then(|number| number.trim().parse().ok()))
@@ -87,7 +87,7 @@ impl Directory {
             DirBuilder::new().recursive(true).mode(0o750).create(&path)?;
             path.ancestors().skip(1).take(new).try_for_each(|parent| File::open(parent)?.sync_all())
         };
-        make().map_err(|error| self.failure("create", &error))
+        make().map_err(|error| self.failure("create", error))
     }
 
     /// Gives the directory and the store's files to `user`.
@@ -102,6 +102,7 @@ impl Directory {
         files.chain([chown(&self.0, uid, gid)]).collect::<io::Result<()>>().map_err(|error| {
             error!(Store, "cannot give {} to {}: {error}", self.0.display(), user.name)
                 .with_hint("run this as root")
+                .caused_by(error)
         })
     }
 
@@ -127,7 +128,7 @@ impl Directory {
             file.as_file().set_permissions(Permissions::from_mode(0o600 | group_bits))?;
             Ok(file)
         };
-        create().map_err(|error| self.failure("write", &error))
+        create().map_err(|error| self.failure("write", error))
     }
 
     /// Puts a finished table in place. One that was there stays beside it, under a dated name.
@@ -139,7 +140,7 @@ impl Directory {
         if self.has(TABLE)? {
             let aside = format!("{TABLE}.damaged-{}", clock::now().strftime("%Y%m%dT%H%M%S%.3fZ"));
             fs::rename(self.table(), self.0.join(aside))
-                .map_err(|error| self.failure("write", &error))?;
+                .map_err(|error| self.failure("write", error))?;
         }
         self.install(file, TABLE)?;
         self.raise_format(format)
@@ -156,10 +157,10 @@ impl Directory {
         if self.stated_format()?.is_some_and(|stated| stated >= format) {
             // Whoever wrote the file may have been killed before its name was durable.
             let synced = File::open(&self.0).and_then(|directory| directory.sync_all());
-            return synced.map_err(|error| self.failure("write", &error));
+            return synced.map_err(|error| self.failure("write", error));
         }
         let mut file = self.new_file(NEW_FORMAT_PREFIX)?;
-        writeln!(file, "{FORMAT_TEXT}{format}").map_err(|error| self.failure("write", &error))?;
+        writeln!(file, "{FORMAT_TEXT}{format}").map_err(|error| self.failure("write", error))?;
         self.install(file, FORMAT_FILE)
     }
 
@@ -169,7 +170,7 @@ impl Directory {
             file.persist(self.0.join(name))?;
             File::open(&self.0)?.sync_all()
         };
-        install().map_err(|error| self.failure("write", &error))
+        install().map_err(|error| self.failure("write", error))
     }
 
     pub(super) fn owner_name(&self) -> String {
@@ -191,23 +192,23 @@ impl Directory {
         )
     }
 
-    pub(super) fn failure(&self, verb: &str, error: &io::Error) -> Error {
+    pub(super) fn failure(&self, verb: &str, error: io::Error) -> Error {
         let hint = match error.kind() {
             ErrorKind::PermissionDenied if self.0.exists() => {
-                format!(
-                    "use sudo, or run as its owner {}; `idalloc doctor` checks the files",
-                    self.owner_name()
-                )
+                let owner = self.owner_name();
+                format!("use sudo, or run as its owner {owner}; `idalloc doctor` checks the files")
             }
             ErrorKind::PermissionDenied => {
                 "use sudo, or pick another place with --store".to_owned()
             }
-            _ if is_out_of_space(error) => {
+            _ if is_out_of_space(&error) => {
                 "nothing is lost; free some space and try again".to_owned()
             }
             _ => "check --store, and that its file system is healthy and writable".to_owned(),
         };
-        error!(Store, "cannot {verb} the store {}: {error}", self.0.display()).with_hint(hint)
+        error!(Store, "cannot {verb} the store {}: {error}", self.0.display())
+            .with_hint(hint)
+            .caused_by(error)
     }
 }
 

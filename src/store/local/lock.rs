@@ -25,7 +25,7 @@ impl Lock {
         match FileExt::try_lock_exclusive(&file) {
             Ok(()) => Ok(Some(Self { directory: file })),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            Err(error) => Err(directory.failure("lock", &error)),
+            Err(error) => Err(directory.failure("lock", error)),
         }
     }
 
@@ -39,7 +39,7 @@ impl Lock {
         let file = open(directory)?;
         let (sender, receiver) = mpsc::channel();
         let wait = move || sender.send(FileExt::lock_exclusive(&file).map(|()| file)).is_ok();
-        let failure = |error: io::Error| directory.failure("lock", &error);
+        let failure = |error: io::Error| directory.failure("lock", error);
         thread::Builder::new().spawn(wait).map_err(failure)?;
         let locked = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         Ok(Self { directory: locked.map_err(|_| directory.busy())?.map_err(failure)? })
@@ -53,14 +53,14 @@ impl Lock {
     /// The lock that the parent process shares with this one.
     pub fn from_standard_input(directory: &Directory) -> Result<Self> {
         let shared = io::stdin().as_fd().try_clone_to_owned();
-        Ok(Self { directory: shared.map_err(|error| directory.failure("lock", &error))?.into() })
+        Ok(Self { directory: shared.map_err(|error| directory.failure("lock", error))?.into() })
     }
 }
 
 fn open(directory: &Directory) -> Result<File> {
     File::open(directory.path()).map_err(|error| match error.kind() {
         ErrorKind::NotFound => directory.missing(),
-        _ => directory.failure("lock", &error),
+        _ => directory.failure("lock", error),
     })
 }
 

@@ -34,7 +34,7 @@ impl Local {
         let opened = OpenOptions::new().read(true).write(write).open(self.0.table());
         let file = opened.map_err(|error| match error.kind() {
             ErrorKind::NotFound => self.0.missing(),
-            _ => self.0.failure(if write { "write" } else { "read" }, &error),
+            _ => self.0.failure(if write { "write" } else { "read" }, error),
         })?;
         // redb would take an empty file for a new database.
         if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
@@ -93,19 +93,21 @@ impl Local {
                 Store,
                 "the store {path} needs repair after an interrupted write: {error}"
             )
-            .with_hint(format!("run `sudo -u {owner} idalloc check --store {path}`")));
+            .with_hint(format!("run `sudo -u {owner} idalloc check --store {path}`"))
+            .caused_by(error));
         }
         self.open_writer(lock, deadline)?.close().map_err(|error| self.redb_error(error))
     }
 
     fn redb_error(&self, error: redb::Error) -> Error {
         use redb::Error::{DatabaseAlreadyOpen, Io, LockProtocolMismatch, UpgradeRequired};
+        let table = self.0.table();
         match error {
-            Io(io) if io.kind() == ErrorKind::TimedOut => self.0.busy(),
-            DatabaseAlreadyOpen | LockProtocolMismatch => self.0.busy(),
-            Io(io) if io.raw_os_error().is_some() => self.0.failure("use", &io),
-            other @ UpgradeRequired(_) => error!(Store, "{other}").at(self.0.table().display()),
-            other => Error::damaged(other).at(self.0.table().display()),
+            Io(io) if io.kind() == ErrorKind::TimedOut => self.0.busy().caused_by(io),
+            Io(io) if io.raw_os_error().is_some() => self.0.failure("use", io),
+            DatabaseAlreadyOpen | LockProtocolMismatch => self.0.busy().caused_by(error),
+            UpgradeRequired(_) => error!(Store, "{error}").at(table.display()).caused_by(error),
+            _ => Error::damaged(&error).at(table.display()).caused_by(error),
         }
     }
 }
@@ -144,7 +146,7 @@ impl Local {
 
     fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
         let file = self.0.new_table_file()?;
-        let handle = file.reopen().map_err(|error| self.0.failure("write", &error))?;
+        let handle = file.reopen().map_err(|error| self.0.failure("write", error))?;
         let writer = Writer::open(TimedBackend::new(handle, deadline))
             .map_err(|error| self.redb_error(error))?;
         Ok(Box::new(Loading { store: self, writer, file, _lock: lock }))
@@ -187,16 +189,14 @@ impl Transaction for Writing<'_> {
         }
         self.store.0.raise_format(format)?;
         self.writer.commit(writes).map_err(|error| match error {
-            // Reading past the end is damage, which like a full disk stops a commit before it lands.
+            // A full disk, or a read past the end of a damaged file, stops a commit for certain.
             redb::Error::Io(io)
                 if !directory::is_out_of_space(&io) && io.kind() != ErrorKind::UnexpectedEof =>
             {
-                error!(
-                    OutcomeUnknown,
-                    "the commit to {} did not finish: {io}",
-                    self.store.0.path().display()
-                )
-                .with_hint("run the same command again")
+                let path = self.store.0.path().display();
+                error!(OutcomeUnknown, "the commit to {path} did not finish: {io}")
+                    .with_hint("run the same command again")
+                    .caused_by(io)
             }
             other => self.store.redb_error(other),
         })?;
