@@ -6,6 +6,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
+use xxhash_rust::xxh3::xxh3_64;
 
 pub use machine::{Machine, Origin, Presence, State};
 
@@ -26,8 +27,11 @@ pub struct Inventory {
     by_alias: OnceCell<AliasIndex>,
 }
 
-/// Positions of entries, by each name of their machines.
-type AliasIndex = HashMap<String, Vec<usize>>;
+/// The hash of each name of each machine, with the position of its entry, in ascending order.
+///
+/// A machine has several names, and a map with copies of them all was a fifth of a pass's memory.
+#[derive(Debug)]
+struct AliasIndex(Vec<(u64, usize)>);
 
 impl Inventory {
     /// Every entry must have its date and its origin.
@@ -77,12 +81,12 @@ impl Inventory {
 
     /// Every entry whose machine has this among its other names.
     pub fn aliased(&self, minion: &Minion) -> Vec<&Machine> {
-        let index = self.by_alias.get_or_init(|| alias_index(&self.machines, |_| true));
-        self.at(index.get(&MachineNames::spelling(minion.as_str())))
+        let index = self.by_alias.get_or_init(|| AliasIndex::new(&self.machines, |_| true));
+        self.at(&index.find(minion, &self.machines))
     }
 
     pub fn on_instance(&self, instance: &Instance) -> Vec<&Machine> {
-        self.at(self.by_instance.get(instance))
+        self.by_instance.get(instance).map_or(Vec::new(), |positions| self.at(positions))
     }
 
     pub fn is_terminated(&self, instance: &Instance) -> bool {
@@ -125,8 +129,8 @@ impl Inventory {
         minions
     }
 
-    fn at(&self, positions: Option<&Vec<usize>>) -> Vec<&Machine> {
-        positions.into_iter().flatten().map(|&at| &self.machines[at]).collect()
+    fn at(&self, positions: &[usize]) -> Vec<&Machine> {
+        positions.iter().map(|&at| &self.machines[at]).collect()
     }
 }
 
@@ -141,14 +145,26 @@ fn spread_terminations(machines: &mut [Machine]) {
     }
 }
 
-fn alias_index(machines: &[Machine], wanted: impl Fn(&Machine) -> bool) -> AliasIndex {
-    let mut index = AliasIndex::new();
-    for (at, machine) in machines.iter().enumerate().filter(|(_, machine)| wanted(machine)) {
-        for name in machine.names().iter() {
-            index.entry(name.to_owned()).or_default().push(at);
+impl AliasIndex {
+    fn new(machines: &[Machine], wanted: impl Fn(&Machine) -> bool) -> Self {
+        let mut index = Vec::new();
+        for (at, machine) in machines.iter().enumerate().filter(|(_, machine)| wanted(machine)) {
+            index.extend(machine.names().iter().map(|name| (xxh3_64(name.as_bytes()), at)));
         }
+        index.sort_unstable();
+        Self(index)
     }
-    index
+
+    /// The positions of the machines that have this name.
+    fn find(&self, minion: &Minion, machines: &[Machine]) -> Vec<usize> {
+        let name = MachineNames::spelling(minion.as_str());
+        let hash = xxh3_64(name.as_bytes());
+        let start = self.0.partition_point(|&(other, _)| other < hash);
+        let same_hash = self.0[start..].iter().take_while(|&&(other, _)| other == hash);
+        // Two names can have one hash, so the name itself is compared too.
+        let has_name = |&at: &usize| machines[at].names().iter().any(|own| own == name);
+        same_hash.map(|&(_, at)| at).filter(has_name).collect()
+    }
 }
 
 /// Where Salt calls a listed machine by another of its names, Salt's name is the minion's.
@@ -169,8 +185,8 @@ fn use_minion_names(machines: &mut Vec<Machine>) {
     let index = OnceCell::new();
     let (mut renamed, mut replaced) = (Vec::new(), HashSet::new());
     for &minion in minions.difference(&alive) {
-        let index = index.get_or_init(|| alias_index(machines, is_listed));
-        let found = index.get(&MachineNames::spelling(minion.as_str())).into_iter().flatten();
+        let index = index.get_or_init(|| AliasIndex::new(machines, is_listed));
+        let found = index.find(minion, machines).into_iter();
         // A machine that already has a minion's name is that minion. Only an instance ID is
         // certain enough to say otherwise: short names and addresses are shared and reused.
         let is_candidate = |&at: &usize| {
@@ -179,7 +195,7 @@ fn use_minion_names(machines: &mut Vec<Machine>) {
                 || instance.is_some_and(|instance| instance.as_str() == minion.as_str())
         };
         let (ended, living): (Vec<_>, Vec<_>) =
-            found.copied().filter(is_candidate).partition(|&at| machines[at].is_terminated());
+            found.filter(is_candidate).partition(|&at| machines[at].is_terminated());
         if Presence(living.iter().map(|&at| &machines[at]).collect()).machine_count() > 1 {
             continue;
         }
