@@ -9,7 +9,9 @@ use crate::error::Result;
 use crate::ledger::Sealed;
 use crate::table::{Change, Group, GroupName, Id, Minion, Reserved, Revision};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Its text is the class of the bar in `audit.css`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Period {
     Held,
     Missing,
