@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{
     Address, AddressSource, Basis, Duration, Gone, GroupName, Id, ImportedRole, Instance,
@@ -18,24 +19,24 @@ pub struct Stamp {
 }
 
 /// One change to one group.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     pub group: GroupName,
     #[serde(flatten)]
     pub change: Change,
     /// The rule behind a change that nobody asked for by name.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub cause: Option<String>,
 }
 
 /// The names and fields here are both the stored format and the audit's JSON.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "kebab-case")]
 pub enum Change {
     GroupSet {
         settings: Box<Settings>,
         /// Absent when the group is created.
-        #[serde(default, skip_serializing_if = "is_default")]
         previous_settings: Option<Box<Settings>>,
     },
     GroupDelete,
@@ -50,7 +51,6 @@ pub enum Change {
         id: Id,
         #[serde(flatten)]
         attributes: Attributes,
-        #[serde(default, skip_serializing_if = "is_default")]
         previous_address: Option<Address>,
     },
     Replace {
@@ -70,12 +70,9 @@ pub enum Change {
         id: Id,
         #[serde(default, skip_serializing_if = "is_default")]
         retired: bool,
-        #[serde(default, skip_serializing_if = "is_default")]
         instance: Option<Instance>,
         /// The ID cools at least this long, whatever the settings say.
-        #[serde(default, skip_serializing_if = "is_default")]
         cooldown: Option<Duration>,
-        #[serde(default, skip_serializing_if = "is_default")]
         last_machine: Option<LastMachine>,
     },
     Pin {
@@ -105,7 +102,6 @@ pub enum Change {
     Unretire {
         minion: Minion,
         /// Its instance, while an ID is kept for that machine.
-        #[serde(default, skip_serializing_if = "is_default")]
         instance: Option<Instance>,
     },
     /// The first voters of a new ensemble.
@@ -120,7 +116,6 @@ pub enum Change {
         minion: Minion,
         id: Id,
         how: Gone,
-        #[serde(default, skip_serializing_if = "is_default")]
         as_of: Option<Timestamp>,
     },
     Promote {
@@ -143,20 +138,15 @@ pub enum Change {
 }
 
 /// What a change says about a holder. An absent value leaves the old one in place.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Attributes {
-    #[serde(skip_serializing_if = "is_default")]
     pub address: Option<Address>,
-    #[serde(skip_serializing_if = "is_default")]
     pub address_source: Option<AddressSource>,
-    #[serde(skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
-    #[serde(skip_serializing_if = "is_default")]
     pub imported: Option<ImportedRole>,
-    #[serde(skip_serializing_if = "is_default")]
     pub reused_name: Option<bool>,
-    #[serde(skip_serializing_if = "is_default")]
     pub predecessor: Option<Instance>,
     #[serde(skip_serializing_if = "is_default")]
     pub stranger: bool,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{
     Address, GroupName, Holder, Id, Instance, MAX_HOLDERS, Minion, Reuse, Revision, Role, Roster,
@@ -31,6 +32,7 @@ pub struct Group {
 }
 
 /// What is remembered of an ID that nobody holds.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Freed {
     pub minion: Minion,
@@ -38,20 +40,18 @@ pub struct Freed {
     /// Orders the IDs of one former holder even if the clock does not.
     pub revision: Revision,
     /// Cooling that holds whatever the settings say.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub cools_until: Option<Timestamp>,
     /// A bar that holds whatever the settings say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub barred: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub last_machine: Option<LastMachine>,
 }
 
 /// The machine that last had a freed ID.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LastMachine {
-    #[serde(skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
     /// It no longer exists, so whoever comes with only its name is another machine.
     #[serde(skip_serializing_if = "is_default")]
@@ -62,12 +62,11 @@ pub struct LastMachine {
 }
 
 /// A removed minion that must not be enrolled again just because its Salt key lingers.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Retired {
     pub minion: Minion,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub successor: Option<Successor>,
     /// Its machine no longer exists.
     #[serde(default, skip_serializing_if = "is_default")]

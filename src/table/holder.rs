@@ -2,35 +2,30 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{Address, Instance, Minion, Revision, is_default};
 
 /// A minion that has an ID.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holder {
     pub minion: Minion,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub address: Option<Address>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub address_source: Option<AddressSource>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
     /// The machine that had this name before `replace`. Its termination is not the holder's.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub replaced_instance: Option<Instance>,
     /// An earlier machine had this name, and the holder came without an instance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reused_name: bool,
     /// That machine's instance, if it is known. The holder may yet be that same machine.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub predecessor: Option<Instance>,
     /// The revision at which the present machine got the ID.
     pub generation: Revision,
     pub assigned_at: Timestamp,
     /// The last later sign of life: an update, a new name, or a mark that was cleared.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub updated_at: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub missing_since: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub basis: Basis,
@@ -40,7 +35,6 @@ pub struct Holder {
     #[serde(default, skip_serializing_if = "is_default")]
     pub pinned: bool,
     /// Set on a voter where any other holder would have been released.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub gone: Option<Gone>,
     /// It came while inventories were in doubt, and no trusted one has had it since.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -49,7 +43,6 @@ pub struct Holder {
     #[serde(default, skip_serializing_if = "is_default")]
     pub stranger: bool,
     /// Set while a holder that came from a running cluster waits for the roster to be founded.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub imported: Option<ImportedRole>,
 }
 
@@ -82,6 +75,7 @@ pub enum Strength {
 }
 
 /// The evidence behind a holder's mark.
+#[skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Basis {
@@ -91,7 +85,6 @@ pub struct Basis {
     #[serde(skip_serializing_if = "is_default")]
     pub namesake: bool,
     /// The date of the inventory that last added to the mark, if that is not the first one.
-    #[serde(skip_serializing_if = "is_default")]
     pub as_of: Option<Timestamp>,
 }
 
