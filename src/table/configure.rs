@@ -23,7 +23,7 @@ impl Draft {
             return Ok(());
         }
         if group.roster.is_some() && settings.voters.is_none() && !force {
-            return Err(error!(Refused, "group {name} has published voters, so it needs `voters`")
+            return Err(error!(Refused, "cannot unset `voters`: group {name} has a roster")
                 .with_hint(format!(
                     "once the ensemble is shut down for good, \
                      `idalloc group set {name} --unset voters --force` drops its roster"

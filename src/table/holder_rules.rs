@@ -39,8 +39,11 @@ impl Draft {
             return Ok(None);
         };
         if let Some(mismatch) = fence.mismatch(holder) {
-            return Err(error!(Conflict, "{minion} keeps ID {id} in group {name}: {mismatch}")
-                .with_hint("another machine may have that name now; see `idalloc list`"));
+            return Err(error!(
+                Conflict,
+                "cannot release {minion} (ID {id} in group {name}): {mismatch}"
+            )
+            .with_hint("another machine may have that name now; see `idalloc list`"));
         }
         self.ensure_releasable(id)?;
         self.free(id, Departure::Released)?;
@@ -76,10 +79,13 @@ impl Draft {
             )
             .with_hint("release that first: a machine has one ID in a group"));
         }
-        self.ensure_not_on_hold("no ID changes hands")?;
+        self.ensure_not_on_hold("no holder can be replaced")?;
         if group.settings.reuse() == Reuse::Never {
-            return Err(error!(Refused, "group {name} never gives an ID to a second machine")
-                .with_hint("release the old minion and assign the new one"));
+            return Err(error!(
+                Refused,
+                "cannot replace {old}: group {name} never gives an ID to a second machine"
+            )
+            .with_hint("release the old minion and assign the new one"));
         }
         if new == old && attributes.address_source < holder.address_source {
             attributes.address.clone_from(&holder.address);

@@ -205,7 +205,7 @@ impl Draft {
         if voters.is_empty() || voters.iter().any(unreachable) {
             return Err(error!(
                 Refused,
-                "the import would leave no voter, or one without an address"
+                "nothing was imported: the group would have no voters, or a voter without an address"
             )
             .with_hint("import the ensemble's zoo.cfg, which has all roles and hosts"));
         }
@@ -280,13 +280,13 @@ impl Draft {
                 && other != minion
                 && !(overwrite && listed.contains(other))
             {
-                conflicts.push(format!("{minion} runs as {id}, which the table gives to {other}"));
+                conflicts.push(format!("{minion} runs with ID {id}, but {other} holds that ID"));
             }
             if overwrite {
                 continue;
             }
             if let Some((held, _)) = group.find(minion).filter(|(held, _)| held != id) {
-                conflicts.push(format!("{minion} runs as {id}, but holds {held} in the table"));
+                conflicts.push(format!("{minion} runs with ID {id}, but holds ID {held}"));
             } else if let Some(instance) = row.contrary_instance(group) {
                 conflicts.push(format!(
                     "{minion} runs on {instance}, which is not the holder's machine"

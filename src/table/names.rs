@@ -71,7 +71,7 @@ fn line_fault(text: &str) -> Option<&'static str> {
     } else if text.len() > 255 {
         Some("it is longer than 255 bytes")
     } else if text.chars().any(char::is_control) {
-        Some("it holds a control character")
+        Some("it contains a control character")
     } else if text.trim_matches(is_blank) != text {
         Some("it starts or ends with a space")
     } else {
@@ -80,7 +80,7 @@ fn line_fault(text: &str) -> Option<&'static str> {
 }
 
 fn check_minion(text: &str) -> Result<()> {
-    let slash = text.contains(['/', '\\']).then_some("it holds a slash or a backslash");
+    let slash = text.contains(['/', '\\']).then_some("it contains a slash or a backslash");
     let Some(fault) = line_fault(text).or(slash) else { return Ok(()) };
     Err(error!(Invalid, "{} is not a minion name: {fault}", excerpt(text))
         .with_hint("use the exact minion ID, as `salt-key -L` prints it"))

@@ -188,7 +188,7 @@ impl Parser<'_> {
             'R' | 'T' | 'M' => {
                 return Err(error!(
                     Invalid,
-                    "`{engine}@` needs more than a minion's name and facts"
+                    "`{engine}@` is not supported: it needs more than a minion's name and facts"
                 )
                 .with_hint("use G@, P@, I@, J@, L@, S@, E@, N@ or a glob"));
             }

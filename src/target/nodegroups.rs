@@ -84,7 +84,7 @@ impl<'a> Expansion<'a> {
         if self.path.len() >= MAX_DEPTH || self.bytes > MAX_BYTES {
             return Err(error!(
                 Invalid,
-                "nodegroup {quoted} takes the target past 64 KiB or 32 levels"
+                "nodegroup {quoted} makes the target longer than 64 KiB or deeper than 32 levels"
             )
             .with_hint("simplify the nodegroups"));
         }

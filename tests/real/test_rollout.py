@@ -187,7 +187,7 @@ def test_nothing_changes_under_reconfig_or_without_a_majority(ensemble):
     ensemble.terminate("zk-b")
     ensemble.reconcile("force=True")
     comment = refusal(status=6)
-    assert "no majority" in comment
+    assert "needs 2 of its 3 voters" in comment
     assert "zk-a" in comment
     assert "zk-b" in comment
 

@@ -86,21 +86,35 @@ impl Group {
         // Whatever a removed or replaced voter knows is about to be lost with it.
         let leaves =
             |id| id == step.id && matches!(step.action, StepAction::Remove | StepAction::Replace);
-        for list in [old, &new] {
-            let down: Vec<_> = list.iter().filter(|&&id| leaves(id) || !up(id)).collect();
-            if 2 * down.len() >= list.len() {
-                let down =
-                    listed(down.iter().map(|id| format!("{} ({id})", self.holders[id].minion)));
-                let (name, list) = (&self.name, listed(list));
-                return Err(error!(
-                    Refused,
-                    "voters {list} of group {name} have no majority without {down}"
-                )
-                .with_hint(
-                    "bring a majority back first: a change without one can lose writes; \
-                     if it is lost for good, `idalloc import --overwrite` sets the roles by hand",
-                ));
+        for voters in [old, &new] {
+            let (count, needed) = (voters.len(), voters.len() / 2 + 1);
+            let left = voters.iter().filter(|&&id| up(id) && !leaves(id)).count();
+            if left >= needed {
+                continue;
             }
+            let verb = match step.action {
+                StepAction::Remove => "remove",
+                StepAction::Promote => "promote",
+                StepAction::Demote => "demote",
+                StepAction::Replace => "replace",
+            };
+            let needs = if voters == old { "needs" } else { "would then need" };
+            let left = if left == 0 { "none".to_owned() } else { format!("only {left}") };
+            let outcome = if leaves(step.id) { "remain" } else { "be up" };
+            let mut message = format!(
+                "cannot {verb} {}: group {} {needs} {needed} of its {count} voters, \
+                 and {left} would {outcome}",
+                step.minion, self.name
+            );
+            let down = voters.iter().filter(|&&id| !up(id));
+            let down = listed(down.map(|id| format!("{} (ID {id})", self.holders[id].minion)));
+            if !down.is_empty() {
+                message += &format!("; down: {down}");
+            }
+            return Err(error!(Refused, "{message}").with_hint(
+                "get a majority of the voters running first, or the change can lose writes; \
+                 if they are gone for good, set the roles with `idalloc import --overwrite`",
+            ));
         }
         Ok(())
     }
@@ -147,7 +161,7 @@ impl Draft {
             return group.settled_roster().map(drop);
         }
         let minion = &group.holders[&id].minion;
-        Err(error!(Refused, "{minion} is a voter of group {name}")
+        Err(error!(Refused, "cannot release {minion}: it is a voter of group {name}")
             .with_hint(format!("take it out with `{}`", group.removal_command(minion))))
     }
 
@@ -157,28 +171,32 @@ impl Draft {
         new: &Attributes,
         destroyed: bool,
     ) -> Result<()> {
-        let group = self.group();
+        let (group, name) = (self.group(), &self.group().name);
         if !group.may_vote(id) {
             return Ok(());
         }
         group.settled_roster()?;
         let minion = group.holders[&id].minion.clone();
         if !destroyed {
-            return Err(error!(Refused, "{minion} is a voter of group {}; if it came back, two hosts would share a vote", group.name)
-                .with_hint("prefer `idalloc roster step`; --destroyed vouches that the host and its data are gone"));
+            return Err(error!(
+                Refused,
+                "cannot replace {minion}: it is a voter of group {name}, \
+                 and if its old host came back, two hosts would vote with one ID"
+            )
+            .with_hint(
+                "use `idalloc roster step` instead, \
+                 or pass --destroyed if the old host and its data are gone for good",
+            ));
         }
         let Some(address) = &new.address else {
             return Err(error!(Invalid, "the successor of voter {minion} has no address")
                 .with_hint("give it with --address"));
         };
         if let Some(other) = group.other_voter_at(id, address) {
-            return Err(error!(
-                Refused,
-                "{address} is the address of voter {other} of group {}", group.name
-            )
-            .with_hint(
-                "give the successor's own address; a list with both would not be published",
-            ));
+            let hint = "give the successor's own address; two voters cannot share one";
+            let error =
+                error!(Refused, "{address} is the address of voter {other} of group {name}");
+            return Err(error.with_hint(hint));
         }
         let is_there = |holder: &&Holder| {
             holder.minion != minion
@@ -186,7 +204,7 @@ impl Draft {
                 && holder.address.as_ref().is_some_and(|own| own.canonical() == address.canonical())
         };
         if let Some(observer) = group.holders.values().find(is_there) {
-            let (other, name) = (&observer.minion, &group.name);
+            let other = &observer.minion;
             return Err(error!(Refused, "{address} is the address of observer {other} of group {name}")
                 .with_hint("give the successor's own address, or let `idalloc roster step` promote the observer"));
         }
