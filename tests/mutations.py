@@ -110,7 +110,7 @@ MUTATIONS = [
     (
         "a refusal is remembered",
         "reconcile/mod.rs",
-        "pass.record_trust(findings)?;",
+        "pass.record_trust()?;",
         "",
     ),
     (

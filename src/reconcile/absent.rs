@@ -55,8 +55,8 @@ impl<'a> Pass<'a> {
             .collect()
     }
 
-    pub(super) fn reclaim(&mut self, findings: &[&Finding]) -> Result<()> {
-        if let Trust::Unrelated = self.trust {
+    pub(super) fn reclaim(&mut self, findings: &[Finding]) -> Result<()> {
+        if let Trust::Unrelated { .. } = self.trust {
             let reason = if self.draft.group().holders.values().any(|holder| holder.unconfirmed) {
                 "the inventory has none of its earlier holders; if it is right, pass --group and --force"
             } else {
@@ -67,9 +67,9 @@ impl<'a> Pass<'a> {
         for finding in findings {
             self.protect_id(finding)?;
             let refusal = match &self.trust {
-                Trust::Unrelated => continue,
+                Trust::Unrelated { .. } => continue,
                 Trust::Refused(refusal) => Some(refusal.clone()),
-                Trust::Trusted | Trust::Suspect => None,
+                Trust::Trusted { .. } | Trust::Suspect => None,
             };
             let refusal = self.draft.ensure_not_on_hold("nothing is reclaimed").err().or(refusal);
             match (&finding.spared, refusal) {
@@ -113,14 +113,12 @@ impl<'a> Pass<'a> {
             let reason = format!("{reason}; it has a vote, so `idalloc roster step` removes it");
             self.report_holder(Verdict::Missing, finding, reason);
         } else {
+            let by_listing_alone = finding.holder.instance.is_some()
+                && self.inventory.lists_instances()
+                && !self.inventory.lists_minions();
             let departure = match &finding.status {
                 Status::Terminated { instance, .. } => Departure::Terminated(instance.clone()),
-                _ if finding.holder.instance.is_some()
-                    && self.inventory.lists_instances()
-                    && !self.inventory.lists_minions() =>
-                {
-                    Departure::Unlisted
-                }
+                _ if by_listing_alone => Departure::Unlisted,
                 _ => Departure::Absent(self.basis(finding, has_namesake)),
             };
             self.draft.because(&reason, |draft| draft.free(finding.id, departure))?;

@@ -13,20 +13,24 @@ use crate::error::{Error, Result, error};
 use crate::table::{Change, Id};
 
 /// How far an inventory is trusted about one group.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug)]
 pub enum Trust {
-    #[default]
-    Trusted,
+    /// `confirmed` are the unconfirmed holders that it has.
+    Trusted {
+        confirmed: BTreeSet<Id>,
+    },
     /// Most witnesses are absent, but so few could lose their IDs that it is not refused.
     Suspect,
-    /// It seems to be about other machines.
-    Unrelated,
+    /// It seems to be about other machines. That is no surprise if all holders have marks.
+    Unrelated {
+        all_marked: bool,
+    },
     Refused(Error),
 }
 
 impl Trust {
     pub fn allows_reclaiming(&self) -> bool {
-        matches!(self, Self::Trusted | Self::Suspect)
+        matches!(self, Self::Trusted { .. } | Self::Suspect)
     }
 }
 
@@ -69,23 +73,25 @@ fn count(findings: &[&Finding], test: impl Fn(&Finding) -> bool) -> usize {
 
 impl Pass<'_> {
     pub(super) fn assess_trust(&self, findings: &[Finding]) -> Trust {
+        let confirmed = findings.iter().filter(|one| one.holder.unconfirmed && !one.is_absent());
+        let trusted = Trust::Trusted { confirmed: confirmed.map(|one| one.id).collect() };
         if self.options.force || !findings.iter().any(Finding::is_absent) {
-            return Trust::Trusted;
+            return trusted;
         }
-        let findings: Vec<_> =
-            findings.iter().filter(|finding| finding.is_from_this_inventory()).collect();
+        let all_marked = findings.iter().all(|one| one.holder.is_marked());
+        let findings: Vec<_> = findings.iter().filter(|one| one.is_from_this_inventory()).collect();
         let witnesses = self.witnesses(&findings);
-        let none_seen = witnesses.iter().all(|finding| finding.is_absent());
+        let none_seen = witnesses.iter().all(|one| one.is_absent());
         // Marks that are there already were made by an inventory that was trusted.
-        let is_new_absence = self.draft.group().in_doubt
-            || witnesses.iter().any(|finding| finding.is_newly_absent());
+        let is_new_absence =
+            self.draft.group().in_doubt || witnesses.iter().any(|one| one.is_newly_absent());
         let is_too_many = |missing| {
             is_new_absence && (is_most(missing, witnesses.len()) || (none_seen && missing > 1))
         };
 
-        let has_namesakes = witnesses.iter().any(|finding| finding.has_namesake());
+        let has_namesakes = witnesses.iter().any(|one| one.has_namesake());
         let is_about_group = self.options.named || has_namesakes || !none_seen;
-        let at_risk = count(&witnesses, |finding| finding.is_at_risk());
+        let at_risk = count(&witnesses, |one| one.is_at_risk());
         if is_about_group && is_too_many(at_risk) {
             let holders =
                 if witnesses.len() < findings.len() { "earlier holders" } else { "holders" };
@@ -93,42 +99,36 @@ impl Pass<'_> {
         }
         // An earlier pass accepted these namesakes, and was only waiting for the grace.
         let was_accepted_earlier = !is_new_absence
-            && witnesses
-                .iter()
-                .all(|finding| finding.has_namesake() && finding.holder.basis.namesake)
+            && witnesses.iter().all(|one| one.has_namesake() && one.holder.basis.namesake)
             && has_namesakes;
         if none_seen && !self.options.named && !was_accepted_earlier {
-            return Trust::Unrelated;
+            return Trust::Unrelated { all_marked };
         }
-        if none_seen && is_new_absence && findings.iter().any(|finding| finding.holder.unconfirmed)
-        {
+        if none_seen && is_new_absence && findings.iter().any(|one| one.holder.unconfirmed) {
             return self.refusal("all earlier holders".to_owned());
         }
 
         // A few present witnesses must not be enough to reclaim many newer holders.
-        let members: Vec<_> =
-            findings.iter().copied().filter(|finding| !finding.holder.stranger).collect();
-        let at_risk = count(&members, |finding| finding.is_at_risk());
-        let is_sudden =
-            members.iter().any(|finding| finding.is_at_risk() && finding.is_newly_absent());
+        let members: Vec<_> = findings.iter().copied().filter(|one| !one.holder.stranger).collect();
+        let at_risk = count(&members, |one| one.is_at_risk());
+        let is_sudden = members.iter().any(|one| one.is_at_risk() && one.is_newly_absent());
         if is_sudden && is_most(at_risk, members.len()) {
             return self.refusal(format!("{at_risk} of the {} holders", members.len()));
         }
-        if is_too_many(count(&witnesses, |finding| finding.is_absent() && !finding.holder.pinned)) {
+        if is_too_many(count(&witnesses, |one| one.is_absent() && !one.holder.pinned)) {
             return Trust::Suspect;
         }
-        Trust::Trusted
+        trusted
     }
 
     fn witnesses<'c, 'a>(&self, findings: &[&'c Finding<'a>]) -> Vec<&'c Finding<'a>> {
         let mut witnesses = findings.to_vec();
-        if self.draft.group().in_doubt || findings.iter().any(|finding| !finding.holder.unconfirmed)
-        {
-            witnesses.retain(|finding| !finding.holder.unconfirmed);
+        if self.draft.group().in_doubt || findings.iter().any(|one| !one.holder.unconfirmed) {
+            witnesses.retain(|one| !one.holder.unconfirmed);
         }
         // Another account may use the same names. Once that seems so, a name proves nothing.
-        if count(findings, |finding| finding.has_namesake()) > 1 {
-            witnesses.retain(|finding| !finding.is_listed_by_name_alone());
+        if count(findings, |one| one.has_namesake()) > 1 {
+            witnesses.retain(|one| !one.is_listed_by_name_alone());
         }
         witnesses
     }
@@ -140,35 +140,32 @@ impl Pass<'_> {
     }
 
     /// Stores the doubt or its end, so that a wrong inventory gains nothing by being repeated.
-    pub(super) fn record_trust(&mut self, findings: &[Finding]) -> Result<()> {
+    pub(super) fn record_trust(&mut self) -> Result<()> {
         let group = self.draft.group();
         // On hold nothing is enrolled or marked, except for voters.
         if group.settings.hold() && group.roster.is_none() {
             return Ok(());
         }
-        if matches!(self.trust, Trust::Trusted) {
-            return self.end_doubt(findings);
+        if let Trust::Trusted { confirmed } = &self.trust {
+            return self.end_doubt(confirmed.clone());
         }
         if group.in_doubt {
             return Ok(());
         }
         let cause = match &self.trust {
             Trust::Refused(refusal) => refusal.to_string(),
-            Trust::Unrelated if findings.iter().any(|finding| !finding.holder.is_marked()) => {
+            Trust::Unrelated { all_marked: false } => {
                 "the inventory has none of its holders".to_owned()
             }
             Trust::Suspect if self.newcomers.has_any() => {
                 "the inventory lacks most of its holders".to_owned()
             }
-            Trust::Trusted | Trust::Unrelated | Trust::Suspect => return Ok(()),
+            Trust::Trusted { .. } | Trust::Unrelated { .. } | Trust::Suspect => return Ok(()),
         };
         self.draft.because(&cause, |draft| draft.record(Change::Doubt))
     }
 
-    fn end_doubt(&mut self, findings: &[Finding]) -> Result<()> {
-        let is_confirmed = |finding: &&Finding| finding.holder.unconfirmed && !finding.is_absent();
-        let confirmed: BTreeSet<Id> =
-            findings.iter().filter(is_confirmed).map(|finding| finding.id).collect();
+    fn end_doubt(&mut self, confirmed: BTreeSet<Id>) -> Result<()> {
         if confirmed.is_empty() && !self.draft.group().in_doubt {
             return Ok(());
         }

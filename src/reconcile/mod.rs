@@ -15,7 +15,7 @@ mod present;
 mod status;
 
 use std::cell::{LazyCell, OnceCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use guard::Trust;
 pub use inventory::{Inventory, Machine, Origin, Presence, State};
@@ -69,17 +69,15 @@ pub fn reconcile(
     options: &Options,
 ) -> Result<Plan> {
     let stems = Stems::new();
-    let (mut passes, mut findings) = (Vec::new(), Vec::new());
+    let (mut passes, mut gone) = (Vec::new(), Vec::new());
     for draft in drafts {
         let mut pass = Pass::new(draft, inventory, options)?;
-        findings.push(pass.look_for_holders(&stems));
-        passes.push(pass);
-    }
-    let mut gone = Vec::new();
-    for (pass, findings) in passes.iter_mut().zip(&findings) {
-        pass.report_dates_ahead(findings);
-        pass.trust = pass.assess_trust(findings);
+        let findings = pass.look_for_holders(&stems);
+        pass.report_dates_ahead(&findings);
+        pass.trust = pass.assess_trust(&findings);
+        // A finding has a copy of its holder, so only the few that are still needed are kept.
         gone.push(pass.handle_listed(findings)?);
+        passes.push(pass);
     }
     // Machines are the outer loop so that each one's facts are parsed once, and then dropped.
     let mut enrolling: Vec<_> = passes.iter_mut().filter(|pass| pass.target.is_some()).collect();
@@ -92,8 +90,8 @@ pub fn reconcile(
         }
     }
     let mut plan = Plan::default();
-    for ((mut pass, findings), gone) in passes.into_iter().zip(&findings).zip(gone) {
-        pass.record_trust(findings)?;
+    for (mut pass, gone) in passes.into_iter().zip(gone) {
+        pass.record_trust()?;
         pass.assign_newcomers()?;
         pass.end_retirements()?;
         pass.reclaim(&gone)?;
@@ -117,7 +115,7 @@ impl<'a> Pass<'a> {
         };
         let holders = &draft.group().holders;
         Ok(Self {
-            trust: Trust::default(),
+            trust: Trust::Trusted { confirmed: BTreeSet::new() },
             known: holders.values().map(|holder| holder.minion.clone()).collect(),
             draft,
             inventory,
@@ -154,17 +152,17 @@ impl<'a> Pass<'a> {
     }
 
     /// Handles the holders whose names are listed, and returns those that are left to reclaim.
-    fn handle_listed<'c>(&mut self, findings: &'c [Finding<'a>]) -> Result<Vec<&'c Finding<'a>>> {
+    fn handle_listed(&mut self, findings: Vec<Finding<'a>>) -> Result<Vec<Finding<'a>>> {
         let mut gone = Vec::new();
         for finding in findings {
             match &finding.status {
                 Status::Present { presence, namesakes } => {
-                    self.handle_present(finding, presence, namesakes)?
+                    self.handle_present(&finding, presence, namesakes)?
                 }
-                Status::Ambiguous(presence) => self.handle_ambiguous(finding, presence)?,
+                Status::Ambiguous(presence) => self.handle_ambiguous(&finding, presence)?,
                 Status::Absent { namesake } | Status::Terminated { namesake, .. } => {
                     if let Some(namesake) = namesake
-                        && self.handle_namesake(finding, namesake)?
+                        && self.handle_namesake(&finding, namesake)?
                     {
                         continue;
                     }

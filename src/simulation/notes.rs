@@ -13,8 +13,11 @@ use crate::table::{Group, Holder};
 impl Referee {
     pub(super) fn note_ties(&mut self, group: &Group) {
         for (id, owner) in &mut self.notes.owners {
+            if self.site.policy == Policy::NeverReuse {
+                owner.tied_until = Some(Timestamp::MAX);
+                continue;
+            }
             owner.tied_until = match group.holders.get(id) {
-                _ if self.site.policy == Policy::NeverReuse => Some(Timestamp::MAX),
                 None => group.freed.get(id).and_then(|freed| freed.cools_until),
                 Some(holder) if !owner.is(holder) => owner.tied_until,
                 Some(_) => group.may_vote(*id).then_some(Timestamp::MAX),
@@ -105,7 +108,8 @@ impl Referee {
         if sources.state_of(&host.instance).is_some() {
             return Some(true);
         }
-        let cached = sources.cached_instance(&host.name).filter(|_| self.site.shows_instances);
+        let cached =
+            if self.site.shows_instances { sources.cached_instance(&host.name) } else { None };
         if cached.as_ref().is_some_and(|cached| cached != host.instance.as_str()) {
             self.notes.displaced.insert(host.serial);
             return Some(false);

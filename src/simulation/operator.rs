@@ -141,7 +141,7 @@ impl World {
             minion: host.name.clone(),
             id: host.told.unwrap(),
             address: Some(host.address()),
-            instance: Some(host.instance.clone()).filter(|_| has_instances),
+            instance: has_instances.then(|| host.instance.clone()),
             role: if index < 3 { ImportedRole::Voter } else { ImportedRole::Observer },
         };
         let members = self.fleet.living().filter(|host| host.told.is_some());

@@ -30,7 +30,7 @@ impl Site {
             enroll: Some(Enroll::Pillar),
             instance_from: self.shows_instances.then(|| "instance".parse().unwrap()),
             reuse: (self.policy == Policy::NeverReuse).then_some(Reuse::Never),
-            voters: 3.try_into().ok().filter(|_| self.policy == Policy::Ensemble),
+            voters: (self.policy == Policy::Ensemble).then(|| 3.try_into().unwrap()),
             ..Settings::default()
         }
     }

@@ -73,7 +73,7 @@ impl Model {
         (0..8).filter_map(order).max().map(|(_, id)| id)
     }
 
-    fn insert_holder(&mut self, who: u32, id: Id) -> Result<Option<Id>, ErrorKind> {
+    fn seat(&mut self, who: u32, id: Id) -> Result<Option<Id>, ErrorKind> {
         self.slots[id as usize] = Slot::Held(who);
         self.successors[who as usize] = None;
         Ok(Some(id))
@@ -86,16 +86,13 @@ impl Model {
                 None if self.rules.hold => Err(Refused),
                 None => {
                     let own = self.last_id_of(who).filter(|&id| self.is_kept_for(id, who));
-                    self.insert_holder(
-                        who,
-                        own.or((0..8).find(|&id| self.is_free(id))).ok_or(Full)?,
-                    )
+                    self.seat(who, own.or((0..8).find(|&id| self.is_free(id))).ok_or(Full)?)
                 }
             },
             Command::AssignId(who, id) => match self.id_of(who) {
                 Some(held) if held == id => Ok(Some(id)),
                 held if held.is_some() || self.is_held(id) => Err(Conflict),
-                _ if self.is_free(id) || self.is_kept_for(id, who) => self.insert_holder(who, id),
+                _ if self.is_free(id) || self.is_kept_for(id, who) => self.seat(who, id),
                 _ => Err(Refused),
             },
             Command::Release(who) => Ok(self.id_of(who).inspect(|&id| {
@@ -117,7 +114,7 @@ impl Model {
                     }
                     self.successors[old as usize] = Some(new);
                 }
-                self.insert_holder(new, id).map(|_| None)
+                self.seat(new, id).map(|_| None)
             }
             Command::Configure(rules) => {
                 self.rules = rules;
