@@ -21,9 +21,9 @@ pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
             format = format_after(format, &sealed.commit).map_err(Error::damaged)?;
             table.apply(&sealed)?;
             passed |= saved == Some(table.tip);
-            last_change.extend(
-                sealed.commit.events.into_iter().map(|event| (event.group, table.tip.revision)),
-            );
+            for event in sealed.commit.events {
+                last_change.insert(event.group, table.tip.revision);
+            }
             Ok(())
         })
     };

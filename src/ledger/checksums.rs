@@ -20,6 +20,10 @@ pub fn checksum(bytes: &[u8]) -> Checksum {
     [a, b, c, d]
 }
 
+pub fn bad_checksum(what: String) -> Error {
+    Error::damaged(format!("{what} is missing or fails its checksum"))
+}
+
 /// Where a key's checksum is kept.
 #[derive(Clone, Copy)]
 pub struct Slot(KeyHash);
@@ -101,7 +105,7 @@ impl Head {
             let buckets = rest.as_chunks().0.to_vec();
             (buckets.len() == BUCKETS).then_some(Ok(Self { format, tip, buckets }))
         };
-        parse().unwrap_or_else(|| Err(Error::damaged("its head is missing or fails its checksum")))
+        parse().unwrap_or_else(|| Err(bad_checksum("its head".to_owned())))
     }
 
     /// Stores the checksums of changed buckets, and returns the writes that store them.

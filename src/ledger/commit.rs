@@ -39,10 +39,8 @@ impl FromStr for Tip {
     fn from_str(text: &str) -> Result<Self> {
         let parse = || {
             let (revision, hash) = text.trim().split_once(':')?;
-            Some(Self {
-                revision: revision.parse().ok()?,
-                hash: Hash(hex::FromHex::from_hex(hash).ok()?),
-            })
+            let hash = Hash(hex::FromHex::from_hex(hash).ok()?);
+            Some(Self { revision: revision.parse().ok()?, hash })
         };
         parse().ok_or_else(|| {
             error!(Invalid, "{} is not REVISION:HASH", excerpt(text))

@@ -5,7 +5,7 @@ use std::slice;
 
 use serde::de::DeserializeOwned;
 
-use super::checksums::{BUCKETS, Bucket, Head, Slot, checksum};
+use super::checksums::{BUCKETS, Bucket, Head, Slot, bad_checksum, checksum};
 use super::{Catalog, Listing, Tip};
 use crate::error::{Error, Result};
 use crate::store::{Key, Snapshot};
@@ -87,9 +87,7 @@ impl<'a> Reader<'a> {
         let found = self.fetch(keys, &numbers)?;
         let decode = |((key, slot), bytes): ((&Key, Slot), Option<Vec<u8>>)| {
             if !self.buckets[&slot.bucket()].matches(slot, bytes.as_deref()) {
-                return Err(Error::damaged(format!(
-                    "record {key} is missing or fails its checksum"
-                )));
+                return Err(bad_checksum(format!("record {key}")));
             }
             let record = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
             record.map_err(|error| Error::damaged(format!("record {key} cannot be read: {error}")))
@@ -116,9 +114,7 @@ impl<'a> Reader<'a> {
         for number in unknown {
             let bytes = answers.next().flatten().unwrap_or_default();
             if checksum(&bytes) != head.buckets[number] {
-                return Err(Error::damaged(format!(
-                    "bucket {number} is missing or fails its checksum"
-                )));
+                return Err(bad_checksum(format!("bucket {number}")));
             }
             self.buckets.insert(number, Bucket(bytes));
         }

@@ -54,10 +54,8 @@ impl Reader<'_> {
         let mut buckets = BTreeMap::new();
         for (key, record) in &writes {
             let slot = Slot::of(key);
-            let bucket = buckets
-                .entry(slot.bucket())
-                .or_insert_with(|| self.buckets[&slot.bucket()].clone());
-            bucket.set(slot, record.as_deref());
+            let stored = || self.buckets[&slot.bucket()].clone();
+            buckets.entry(slot.bucket()).or_insert_with(stored).set(slot, record.as_deref());
         }
         writes.extend(head.update_buckets(buckets));
         writes.push((Key::Commit(head.tip.revision), Some(sealed.line.clone())));

@@ -101,13 +101,8 @@ impl<'a> Pass<'a> {
                 _ => "free its ID",
             };
             let reason = format!("{reason}; an inventory dated {free_at} or later can {outcome}");
-            let entry = self.report(
-                Verdict::Missing,
-                Some(&finding.holder.minion),
-                Some(finding.id),
-                reason,
-            );
-            entry.free_at = Some(free_at);
+            let (minion, id) = (Some(&finding.holder.minion), Some(finding.id));
+            self.report(Verdict::Missing, minion, id, reason).free_at = Some(free_at);
         } else if self.draft.group().may_vote(finding.id) {
             self.mark_gone(finding)?;
             let reason = format!("{reason}; it has a vote, so `idalloc roster step` removes it");

@@ -35,7 +35,7 @@ impl Trust {
 }
 
 impl Finding<'_> {
-    fn is_absent(&self) -> bool {
+    pub(super) fn is_absent(&self) -> bool {
         matches!(self.status, Status::Absent { .. })
     }
 

@@ -12,7 +12,7 @@ impl Pass<'_> {
     /// terminated or has a namesake, even if it is pinned or nothing may be reclaimed. So is a
     /// terminated holder whose ID is never reused and cannot be freed yet.
     pub(super) fn protect_id(&mut self, finding: &Finding) -> Result<()> {
-        if finding.holder.is_newer_than(self.inventory.taken_at) {
+        if finding.is_newer {
             return Ok(());
         }
         let group = self.draft.group();
@@ -50,7 +50,7 @@ impl Pass<'_> {
     pub(super) fn grace_ends_at(&self, finding: &Finding) -> Option<Timestamp> {
         let grace = self.options.grace.unwrap_or(self.draft.group().settings.grace());
         let free_at = grace.after(self.absent_since(finding));
-        let waits = matches!(finding.status, Status::Absent { .. })
+        let waits = finding.is_absent()
             && finding.holder.gone.is_none()
             && grace != Duration::ZERO
             && self.inventory.taken_at < free_at;

@@ -58,6 +58,8 @@ struct Finding<'a> {
     status: Status<'a>,
     /// Why it is left alone if it is not present.
     spared: Option<String>,
+    /// It changed after the inventory's date.
+    is_newer: bool,
 }
 
 /// The inventory's names by [`Minion::stem`], built only if some holder is absent.
@@ -131,7 +133,8 @@ impl<'a> Pass<'a> {
         let finding = |(id, holder)| {
             let status = find_machine(id, self.draft.group(), self.inventory);
             let spared = self.reason_to_spare(&holder, &status, stems);
-            Finding { id, holder, status, spared }
+            let is_newer = holder.is_newer_than(self.inventory.taken_at);
+            Finding { id, holder, status, spared, is_newer }
         };
         holders.into_iter().map(finding).collect()
     }

@@ -14,7 +14,7 @@ impl Pass<'_> {
     ) -> Result<bool> {
         self.known.extend(namesake.0.iter().filter_map(|machine| machine.minion.clone()));
         let (minion, group) = (&finding.holder.minion, self.draft.group());
-        if finding.holder.is_newer_than(self.inventory.taken_at) {
+        if finding.is_newer {
             return Ok(false);
         }
         if group.may_vote(finding.id) {

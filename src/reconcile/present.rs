@@ -18,10 +18,8 @@ impl Pass<'_> {
                 format!("{} has its name too, and must not be told its ID", listed(namesakes));
             self.report_holder(Verdict::Spared, finding, reason);
         }
-        if finding.holder.is_marked() && !self.try_clear_mark(finding, presence)? {
-            return Ok(());
-        }
-        if finding.holder.is_newer_than(self.inventory.taken_at) {
+        let stays_marked = finding.holder.is_marked() && !self.try_clear_mark(finding, presence)?;
+        if stays_marked || finding.is_newer {
             return Ok(());
         }
         self.follow(finding, presence)
@@ -37,16 +35,10 @@ impl Pass<'_> {
         let group = self.draft.group();
         let instances = presence.instances(group);
         let is_about_machines = presence.is_alive() || presence.machine_count() < 2;
-        if group.may_vote(finding.id)
-            && is_about_machines
-            && !finding.holder.is_newer_than(self.inventory.taken_at)
-        {
+        if group.may_vote(finding.id) && is_about_machines && !finding.is_newer {
             let candidate = if instances.len() == 1 { instances.first() } else { None };
-            let refusal = group.name_not_enough_error(
-                finding.id,
-                "several machines have had that name",
-                candidate,
-            );
+            let why = "several machines have had that name";
+            let refusal = group.name_not_enough_error(finding.id, why, candidate);
             self.mark_missing(finding, true)?;
             self.refuse(&finding.holder.minion, Some(finding.id), &refusal);
             return Ok(());
@@ -68,13 +60,10 @@ impl Pass<'_> {
     fn note_other_names(&mut self, finding: &Finding, presence: &Presence) {
         let own = &finding.holder.minion;
         for machine in &presence.0 {
-            let has_other_name = machine.minion.as_ref().is_some_and(|name| name != own);
-            if machine.origin == Origin::Matched
-                || (machine.origin == Origin::Cloud && has_other_name)
-            {
-                self.newcomers.cloud_has_other_names = true;
-            }
-            let Some(name) = machine.minion.as_ref().filter(|name| *name != own) else { continue };
+            let other_name = machine.minion.as_ref().filter(|name| *name != own);
+            self.newcomers.cloud_has_other_names |= machine.origin == Origin::Matched
+                || (machine.origin == Origin::Cloud && other_name.is_some());
+            let Some(name) = other_name else { continue };
             // A cloud has its own names for machines, and no minion needs to follow them.
             let is_minions_name = machine.origin != Origin::Cloud
                 || self.inventory.named(name).iter().any(Machine::is_bare_name);

@@ -85,9 +85,8 @@ fn status_by_name<'a>(
     let predecessor = holder.predecessor.as_ref().or(holder.replaced_instance.as_ref());
     let is_predecessor =
         |entry: &Machine| predecessor.is_some() && entry.instance.as_ref() == predecessor;
-    if let Some(ended) =
-        entries.iter().find(|entry| entry.is_terminated() && !is_predecessor(entry))
-    {
+    let ended = entries.iter().find(|entry| entry.is_terminated() && !is_predecessor(entry));
+    if let Some(ended) = ended {
         // Listings forget the oldest termination first. So once the predecessor's is forgotten,
         // no other can be from before the holder.
         let may_be_earlier = match predecessor {
@@ -95,11 +94,8 @@ fn status_by_name<'a>(
             None => holder.reused_name,
         };
         if !presence.is_alive() && !may_be_earlier {
-            return Status::Terminated {
-                instance: ended.instance.clone(),
-                is_shown: true,
-                namesake: None,
-            };
+            let instance = ended.instance.clone();
+            return Status::Terminated { instance, is_shown: true, namesake: None };
         }
         // The voter may well be the terminated machine.
         if may_vote {
@@ -131,14 +127,11 @@ fn entries_by_alias<'a>(
 
 /// The machine that has taken a holder's name, unless it holds an ID under another one.
 fn namesake<'a>(mut entries: Vec<&'a Machine>, group: &Group) -> Option<Presence<'a>> {
-    entries.retain(|machine| !is_held(machine, group));
+    let is_held = |instance: &Instance| group.holder_of_instance(instance).is_some();
+    entries.retain(|machine| !machine.instance.as_ref().is_some_and(is_held));
     let is_machine =
         |machine: &&Machine| !machine.is_bare_name() || machine.instance_in(group).is_some();
     entries.iter().any(is_machine).then_some(Presence(entries))
-}
-
-fn is_held(machine: &Machine, group: &Group) -> bool {
-    machine.instance.as_ref().is_some_and(|instance| group.holder_of_instance(instance).is_some())
 }
 
 fn living<'a>(entries: &[&'a Machine]) -> Vec<&'a Machine> {

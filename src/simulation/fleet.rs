@@ -135,16 +135,13 @@ impl Fleet {
                 Naming::InstanceId => "member".to_owned(),
                 Naming::ShortDns => format!("{}.{}.internal", host.name, self.account),
             };
+            let ip = format!("10.0.{}.{}", host.serial / 250, host.serial % 250 + 1);
             Machine {
                 state: if host.is_alive() { State::Alive } else { State::Terminated },
                 origin: Origin::Cloud,
                 date,
                 instance: Some(host.instance.clone()),
-                ips: vec![
-                    format!("10.0.{}.{}", host.serial / 250, host.serial % 250 + 1)
-                        .parse()
-                        .unwrap(),
-                ],
+                ips: vec![ip.parse().unwrap()],
                 aliases: Vec::from_iter((self.naming == Naming::ShortDns).then(|| name.clone())),
                 ..Machine::named(name.parse().unwrap())
             }
@@ -159,9 +156,8 @@ impl Sources {
     }
 
     pub fn has_key(&self, name: &Minion) -> bool {
-        self.entries
-            .iter()
-            .any(|entry| entry.origin == Origin::Keys && entry.minion.as_ref() == Some(name))
+        let mut keys = self.entries.iter().filter(|entry| entry.origin == Origin::Keys);
+        keys.any(|entry| entry.minion.as_ref() == Some(name))
     }
 
     /// Whether some entry has this name, or a full DNS name that starts with it.

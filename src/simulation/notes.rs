@@ -40,7 +40,7 @@ impl Referee {
             let with_instance = own.iter().filter(|holder| holder.instance.is_some()).count();
             self.notes.is_fooled |= own.len() < 2 || (mistaken && with_instance < 2);
         } else {
-            // A key of our own vouches for a stranger that has its name.
+            // A key of our own makes a stranger with the same name look like ours.
             let has_our_key =
                 |holder: &Holder| is_stranger(holder) && sources.has_key(&holder.minion);
             self.notes.is_fooled |= group.holders.values().any(has_our_key);

@@ -1,4 +1,4 @@
-//! What an honest operator does. Whatever such an operator vouches for is true.
+//! What an honest operator does. Whatever such an operator confirms is true.
 
 use super::fleet::{Cloud, Host, Naming, Serial};
 use super::site::Policy;
@@ -6,7 +6,7 @@ use super::world::World;
 use crate::error::Result;
 use crate::reconcile::Options;
 use crate::table::{
-    Attributes, Draft, Fence, Holder, ImportOptions, ImportedRole, Running, Settings,
+    Attributes, Draft, Fence, Holder, ImportOptions, ImportedRole, Minion, Running, Settings,
 };
 
 impl World {
@@ -81,9 +81,7 @@ impl World {
             let is_surplus =
                 holder.minion != host.name && self.testbed.group.find(&host.name).is_some();
             if is_surplus {
-                self.act("release", |draft| {
-                    draft.release(&holder.minion, &Fence::default()).map(drop)
-                });
+                self.release(&holder.minion);
             } else {
                 self.act("rename", |draft| draft.rename(&holder.minion, &host.name));
             }
@@ -111,7 +109,11 @@ impl World {
 
     fn release_a_dead_host(&mut self) {
         let Some(name) = self.unused_name() else { return };
-        self.act("release", |draft| draft.release(&name, &Fence::default()).map(drop));
+        self.release(&name);
+    }
+
+    fn release(&mut self, name: &Minion) {
+        self.act("release", |draft| draft.release(name, &Fence::default()).map(drop));
     }
 
     fn restore(&mut self) {
@@ -155,10 +157,8 @@ impl World {
                 }
             }
             draft.configure(settings, false)?;
-            draft.import(
-                &rows,
-                ImportOptions { overwrite: true, force: true, keep_addresses: false },
-            )
+            let options = ImportOptions { overwrite: true, force: true, keep_addresses: false };
+            draft.import(&rows, options)
         });
         self.referee.log(format!("the operator adopts what runs: {repaired:?}"));
         self.referee

@@ -52,12 +52,8 @@ impl Owner {
     }
 
     pub fn new(serial: Serial, holder: &Holder) -> Self {
-        Self {
-            serial,
-            generation: holder.generation,
-            instance: holder.instance.clone(),
-            tied_until: None,
-        }
+        let (generation, instance) = (holder.generation, holder.instance.clone());
+        Self { serial, generation, instance, tied_until: None }
     }
 }
 
@@ -110,10 +106,8 @@ impl Referee {
             // Limit: there are no instances to compare, and nothing has shown the owner's end.
             let is_compared = self.site.shows_instances && instance.is_some();
             let is_unproven = !is_compared && !self.notes.known_dead.contains(&(id, owner));
-            self.require(
-                is_unproven,
-                &format!("ID {id} passed from host {owner} to host {serial}"),
-            );
+            let fault = format!("ID {id} passed from host {owner} to host {serial}");
+            self.require(is_unproven, &fault);
             self.count("limit: an unnoticed namesake inherits");
         }
         if host.told != Some(id) {
@@ -158,14 +152,10 @@ impl Referee {
         });
         self.log(format!("a pass dated {} over {}", sources.date, crate::error::listed(entries)));
         for entry in &plan.entries {
-            self.count(entry.verdict.name());
+            let verdict = entry.verdict.name();
             let minion = entry.minion.as_ref().map_or("-", Minion::as_str);
-            self.log(format!(
-                "    {} {:?} {minion}: {}",
-                entry.verdict.name(),
-                entry.id,
-                entry.reason
-            ));
+            self.count(verdict);
+            self.log(format!("    {verdict} {:?} {minion}: {}", entry.id, entry.reason));
         }
         self.check_hold(before, after);
         self.check_returns(sources, before, after);
@@ -258,10 +248,8 @@ impl Referee {
             let Some(host) = instance.and_then(|instance| fleet.on_instance(instance)) else {
                 continue;
             };
-            let other = host
-                .told
-                .and_then(|id| after.holders.get(&id))
-                .filter(|other| other.minion != *name);
+            let held = host.told.and_then(|id| after.holders.get(&id));
+            let other = held.filter(|other| other.minion != *name);
             let has_two =
                 host.is_alive() && other.is_some() && !self.notes.mistakable.contains(&host.serial);
             self.require(!has_two, &format!("{host:?} got a second ID as {name}"));

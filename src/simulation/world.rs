@@ -53,7 +53,11 @@ impl World {
         match self.random.u32(..100) {
             0..14 => self.boot(),
             14..20 => self.terminate(),
-            20..38 => self.any_living().into_iter().for_each(|serial| self.ask(serial)),
+            20..38 => {
+                if let Some(serial) = self.any_living() {
+                    self.ask(serial);
+                }
+            }
             38..43 => self.forget_a_dead_host(),
             43..76 => self.reconcile_unreliably(),
             76..78 => self.reconcile_the_wrong_account(),
@@ -71,8 +75,10 @@ impl World {
     }
 
     fn boot(&mut self) {
-        let has_room = self.fleet.living().count() < 7;
-        let Some(name) = self.unused_name().filter(|_| has_room) else { return };
+        let Some(name) = self.unused_name() else { return };
+        if self.fleet.living().count() >= 7 {
+            return;
+        }
         let serial = self.fleet.boot(name);
         self.referee.log(format!("{:?} boots", self.fleet.hosts[serial]));
         if self.random.bool() {
@@ -81,9 +87,10 @@ impl World {
     }
 
     fn terminate(&mut self) {
-        let Some(serial) = self.any_living().filter(|_| self.fleet.living().count() > 3) else {
+        let Some(serial) = self.any_living() else { return };
+        if self.fleet.living().count() <= 3 {
             return;
-        };
+        }
         self.fleet.hosts[serial].died_at = Some(self.testbed.now);
         self.referee.log(format!("{:?} dies", self.fleet.hosts[serial]));
     }

@@ -90,8 +90,10 @@ impl Draft {
             }
             None => self.choose_id(claim)?,
         };
+        let pending = self.group().pending_step().filter(|step| step.minion == *minion);
+        let is_being_removed = pending.is_some_and(|step| step.action == StepAction::Remove);
         // Servers that still run the old list would count this vote, even if its data is lost.
-        if !claim.force && (self.group().may_vote(id) || self.is_being_removed(minion)) {
+        if !claim.force && (self.group().may_vote(id) || is_being_removed) {
             self.group().settled_roster()?;
         }
         let name = &self.group().name;
@@ -116,11 +118,6 @@ impl Draft {
         Ok(id)
     }
 
-    fn is_being_removed(&self, minion: &Minion) -> bool {
-        let pending = self.group().roster.as_ref().and_then(|roster| roster.pending.as_ref());
-        pending.is_some_and(|step| step.action == StepAction::Remove && step.minion == *minion)
-    }
-
     /// Refuses a machine that holds an ID under another of its names.
     pub(super) fn ensure_no_other_id(&self, claim: &Claim) -> Result<()> {
         let (group, Claim { minion, attributes, .. }) = (self.group(), claim);
@@ -129,18 +126,12 @@ impl Draft {
         let Some((id, holder)) = group.holder_on_machine(minion, instance, &names) else {
             return Ok(());
         };
-        let (other, name) = (&holder.minion, &group.name);
         let free =
             claim.id.or(group.lowest_free(self.now())).map_or("N".into(), |id| id.to_string());
-        Err(error!(
-            Conflict,
-            "the machine of {minion} already holds ID {id} in group {name}, as {other}"
-        )
-        .with_hint(format!(
-            "run `{}`; if they are two members, run `{}`",
-            rename_command(other, minion),
-            group.command("assign", &["--id", &free, "--force"], &[minion])
-        )))
+        let rename = rename_command(&holder.minion, minion);
+        let force = group.command("assign", &["--id", &free, "--force"], &[minion]);
+        let hint = format!("run `{rename}`; if they are two members, run `{force}`");
+        Err(group.second_id_error(minion, id).with_hint(hint))
     }
 
     /// Like [`Self::update`], for values from facts or inventories. A hold or a mark stops it.

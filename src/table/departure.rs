@@ -126,12 +126,10 @@ impl Group {
     /// The earlier machine with this name, if a listing may yet show its termination.
     pub fn earlier_machine_named(&self, minion: &Minion) -> Option<LastMachine> {
         let retired = self.retirement(minion);
-        if let Some(retired) = retired.filter(|retired| retired.instance.is_some() || retired.lost)
+        if let Some(Retired { instance, lost, .. }) = retired
+            && (instance.is_some() || *lost)
         {
-            return Some(LastMachine {
-                instance: retired.instance.clone(),
-                ..LastMachine::default()
-            });
+            return Some(LastMachine { instance: instance.clone(), ..LastMachine::default() });
         }
         let freed = self.last_id_of(minion).map(|id| &self.freed[&id]);
         if let Some(last) = freed.and_then(|freed| freed.last_machine.clone()) {

@@ -8,7 +8,7 @@ use serde_with::skip_serializing_none;
 
 use super::{
     Address, GroupName, Holder, Id, Instance, MAX_HOLDERS, Minion, Reuse, Revision, Role, Roster,
-    Settings, is_default,
+    Settings, Step, is_default,
 };
 use crate::error::{Result, error};
 
@@ -210,17 +210,18 @@ impl Group {
 
     /// Whether running servers may still count this ID's vote.
     pub fn may_vote(&self, id: Id) -> bool {
-        let pending = self.roster.as_ref().and_then(|roster| roster.pending.as_ref());
-        self.is_voter(id) || pending.is_some_and(|step| step.id == id)
+        self.is_voter(id) || self.pending_step().is_some_and(|step| step.id == id)
+    }
+
+    pub fn pending_step(&self) -> Option<&Step> {
+        self.roster.as_ref()?.pending.as_ref()
     }
 
     /// A voter, other than the holder of `id`, that has this address.
     pub(super) fn other_voter_at(&self, id: Id, address: &Address) -> Option<&Minion> {
         let others = self.voters()?.iter().filter(|&&other| other != id);
         let mut others = others.filter_map(|other| self.holders.get(other));
-        let is_there = |own: &Address| own.canonical() == address.canonical();
-        let other = others.find(|other| other.address.as_ref().is_some_and(is_there))?;
-        Some(&other.minion)
+        others.find(|other| other.is_at(address)).map(|other| &other.minion)
     }
 
     pub fn wanted_voters(&self) -> Result<usize> {

@@ -125,6 +125,10 @@ impl Holder {
             .then(|| self.missing_since.max(self.basis.as_of).unwrap_or(self.assigned_at))
     }
 
+    pub fn is_at(&self, address: &Address) -> bool {
+        self.address.as_ref().is_some_and(|own| own.canonical() == address.canonical())
+    }
+
     pub fn is_terminated(&self) -> bool {
         self.gone == Some(Gone::Terminated)
     }

@@ -39,11 +39,11 @@ impl Draft {
             return Ok(None);
         };
         if let Some(mismatch) = fence.mismatch(holder) {
-            return Err(error!(
-                Conflict,
-                "cannot release {minion} (ID {id} in group {name}): {mismatch}"
-            )
-            .with_hint("another machine may have that name now; see `idalloc list`"));
+            let error =
+                error!(Conflict, "cannot release {minion} (ID {id} in group {name}): {mismatch}");
+            return Err(
+                error.with_hint("another machine may have that name now; see `idalloc list`")
+            );
         }
         self.ensure_releasable(id)?;
         self.free(id, Departure::Released)?;
@@ -70,14 +70,11 @@ impl Draft {
                 .with_hint("release that first: a minion has one ID in a group"));
         }
         let names = MachineNames::default().with_address(attributes.address.as_ref());
-        let same_machine = group.holder_on_machine(new, attributes.instance.as_ref(), &names);
-        if let Some((other_id, other)) = same_machine.filter(|(other, _)| *other != id) {
-            let other = &other.minion;
-            return Err(error!(
-                Conflict,
-                "the machine of {new} already holds ID {other_id} in group {name}, as {other}"
-            )
-            .with_hint("release that first: a machine has one ID in a group"));
+        if let Some((held, _)) = group.holder_on_machine(new, attributes.instance.as_ref(), &names)
+            && held != id
+        {
+            let hint = "release that first: a machine has one ID in a group";
+            return Err(group.second_id_error(new, held).with_hint(hint));
         }
         self.ensure_not_on_hold("no holder can be replaced")?;
         if group.settings.reuse() == Reuse::Never {
@@ -99,12 +96,8 @@ impl Draft {
             group.earlier_machine_named(new)
         };
         let attributes = attributes.with_predecessor(predecessor);
-        self.record(Change::Replace {
-            minion: new.clone(),
-            id,
-            previous: old.clone(),
-            attributes,
-        })?;
+        let (minion, previous) = (new.clone(), old.clone());
+        self.record(Change::Replace { minion, id, previous, attributes })?;
         Ok(id)
     }
 

@@ -127,6 +127,12 @@ impl Group {
         others.find(|(_, holder)| is_this_machine(holder)).map(|(id, holder)| (*id, holder))
     }
 
+    /// The error for `minion`, whose machine holds `id` under another name.
+    pub(super) fn second_id_error(&self, minion: &Minion, id: Id) -> Error {
+        let (name, old) = (&self.name, &self.holders[&id].minion);
+        error!(Conflict, "the machine of {minion} already holds ID {id} in group {name}, as {old}")
+    }
+
     /// Whether `id` must never reach a second machine, not even after the first one is gone.
     pub fn is_tied_to_machine(&self, id: Id) -> bool {
         self.may_vote(id) || self.settings.reuse() == Reuse::Never
@@ -142,15 +148,13 @@ impl Group {
         }
         let noun = if self.may_vote(id) { "voter" } else { "holder" };
         if holder.is_terminated() {
-            return Err(error!(
-                Refused,
-                "the machine of {noun} {minion} of group {name} was terminated"
-            )
-            .with_hint(format!(
-                "{}; if it was not terminated, run `{}`",
-                self.replacement_advice(id, shown),
-                self.clear_mark_command(id)
-            )));
+            let error =
+                error!(Refused, "the machine of {noun} {minion} of group {name} was terminated");
+            let (advice, command) =
+                (self.replacement_advice(id, shown), self.clear_mark_command(id));
+            return Err(
+                error.with_hint(format!("{advice}; if it was not terminated, run `{command}`"))
+            );
         }
         if identity == Identity::Unknown
             && holder.basis.is_about_machine()
@@ -172,11 +176,9 @@ impl Group {
         } else if holder.instance.is_none() {
             command += " with its --instance";
         }
+        let advice = self.replacement_advice(id, None);
         error!(Refused, "the name {minion} is not enough for ID {id} in group {name}: {why}")
-            .with_hint(format!(
-                "if the machine was rebuilt, {}; if not, run {command}",
-                self.replacement_advice(id, None)
-            ))
+            .with_hint(format!("if the machine was rebuilt, {advice}; if not, run {command}"))
     }
 
     fn other_machine_error(&self, id: Id, shown: Option<&Instance>) -> Error {

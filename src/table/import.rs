@@ -38,12 +38,8 @@ impl Running {
 
     fn claim(&self) -> Claim {
         let attributes = Attributes::new(None, self.instance.clone());
-        Claim {
-            attributes,
-            id: Some(self.id),
-            asker: Asker::File,
-            ..Claim::new(self.minion.clone())
-        }
+        let claim = Claim::new(self.minion.clone()).id(self.id);
+        Claim { attributes, asker: Asker::File, ..claim }
     }
 
     /// Whether it votes and the published roster says that it does not, or the other way round.
@@ -225,14 +221,14 @@ impl Draft {
         let conflicts =
             [conflicts_within(rows), self.conflicts_with_table(rows, overwrite)].concat();
         if !conflicts.is_empty() {
-            let hint = if overwrite {
-                "correct the hosts or the file; a holder that is not listed must be released first"
+            let advice = if overwrite {
+                "a holder that is not listed must be released first"
             } else {
-                "correct the hosts or the file; --overwrite corrects the table for listed minions"
+                "--overwrite corrects the table for listed minions"
             };
             let lines = conflicts.join("\n  ");
             return Err(error!(Conflict, "nothing was imported into group {name}:\n  {lines}")
-                .with_hint(hint));
+                .with_hint(format!("correct the hosts or the file; {advice}")));
         }
         if !force {
             self.ensure_one_id_each(rows)?;

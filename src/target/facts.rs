@@ -1,7 +1,6 @@
 //! Grains and pillar, looked at the way Python looks at them.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -17,19 +16,11 @@ pub struct Facts {
 }
 
 /// The half of the facts that is needed and not known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Lack {
     Grains,
     Pillar,
-}
-
-impl fmt::Display for Lack {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Grains => "grains",
-            Self::Pillar => "pillar",
-        })
-    }
 }
 
 impl Facts {

@@ -39,11 +39,9 @@ impl Filter {
     pub fn admits(&self, record: &Record) -> bool {
         let (time, change) = (record.sealed.commit.time, &record.event.change);
         let (minion, id) = change.subject();
+        let minions = [minion, change.previous()];
         self.group.as_ref().is_none_or(|group| *group == record.event.group)
-            && self
-                .minion
-                .as_ref()
-                .is_none_or(|wanted| [minion, change.previous()].contains(&Some(wanted)))
+            && self.minion.as_ref().is_none_or(|wanted| minions.contains(&Some(wanted)))
             && self.id.is_none_or(|wanted| id == Some(wanted))
             && self.since.is_none_or(|since| time >= since)
             && self.until.is_none_or(|until| time <= until)

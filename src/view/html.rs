@@ -33,8 +33,7 @@ struct RecordRow {
 #[template(path = "audit.html", config = "src/view/askama.toml")]
 struct Html<'a> {
     sections: Vec<Section<'a>>,
-    undrawn: usize,
-    records: &'a [RecordRow],
+    page: &'a Page,
     axis: Axis,
     tip: Tip,
     now: Timestamp,
@@ -97,8 +96,7 @@ impl Page {
                 sections.push(Section { group, rows });
             }
         }
-        let (undrawn, records) = (self.undrawn, &self.records);
-        Html { sections, undrawn, records, axis, tip, now, is_cut }.to_string()
+        Html { page: self, sections, axis, tip, now, is_cut }.to_string()
     }
 }
 

@@ -192,10 +192,8 @@ impl<'a> Presence<'a> {
         let mut machines = self.0.clone();
         machines.sort_by_key(|machine| machine.is_bare_name());
         let merged = |half: fn(&Machine) -> Option<&RawValue>| {
-            let dicts = machines
-                .iter()
-                .filter_map(|machine| serde_json::from_str(half(machine)?.get()).ok());
-            dicts.reduce(|mut all: Dict, next| {
+            let parse = |machine: &&Machine| serde_json::from_str(half(machine)?.get()).ok();
+            machines.iter().filter_map(parse).reduce(|mut all: Dict, next| {
                 all.extend(next);
                 all
             })
@@ -213,18 +211,14 @@ impl<'a> Presence<'a> {
         facts: &Facts,
         current: Option<&Address>,
     ) -> Option<(Address, AddressSource)> {
-        let stated = self.0.iter().find_map(|machine| machine.address.clone());
-        let listed = || {
-            let mut ips = self.0.iter().flat_map(|machine| &machine.ips);
-            let chosen = ips
-                .clone()
-                .find(|&ip| Some(ip) == current)
-                .or_else(|| ips.find(|ip| is_routed(ip)));
-            Some((chosen?.clone(), AddressSource::Listing))
-        };
-        stated
-            .map(|address| (address, AddressSource::Fact))
-            .or_else(|| group.address_in(facts))
-            .or_else(listed)
+        if let Some(stated) = self.0.iter().find_map(|machine| machine.address.clone()) {
+            return Some((stated, AddressSource::Fact));
+        }
+        group.address_in(facts).or_else(|| {
+            let ips = || self.0.iter().flat_map(|machine| &machine.ips);
+            let unchanged = ips().find(|&ip| Some(ip) == current);
+            let chosen = unchanged.or_else(|| ips().find(|ip| is_routed(ip)))?;
+            Some((chosen.clone(), AddressSource::Listing))
+        })
     }
 }

@@ -28,8 +28,7 @@ pub struct Inventory {
 }
 
 /// The hash of each name of each machine, with the position of its entry, in ascending order.
-///
-/// A machine has several names, and a map with copies of them all was a fifth of a pass's memory.
+/// A map with copies of all these names would take several times the memory.
 #[derive(Debug)]
 struct AliasIndex(Vec<(u64, usize)>);
 
@@ -103,11 +102,8 @@ impl Inventory {
                 && !machine.is_terminated()
                 && machine.tags.last().is_some_and(|name| name == minion.as_str())
         };
-        self.aliased(minion)
-            .into_iter()
-            .filter(had_name)
-            .filter_map(|machine| machine.instance.clone())
-            .collect()
+        let machines = self.aliased(minion).into_iter().filter(had_name);
+        machines.filter_map(|machine| machine.instance.clone()).collect()
     }
 
     /// Whether only Salt's cache or mine knows the name, and Salt's keys do not.

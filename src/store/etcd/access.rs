@@ -45,18 +45,16 @@ impl FromStr for Url {
             !segment.is_empty()
                 && segment.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
         };
-        let parts = text
-            .strip_prefix("etcd://")
-            .and_then(|rest| rest.trim_end_matches('/').split_once('/'));
-        match parts {
-            Some((hosts, prefix)) if hosts.split(',').all(is_endpoint) && prefix.split('/').all(is_segment) => {
-                Ok(Self { endpoints: hosts.split(',').map(String::from).collect(), prefix: prefix.to_owned() })
-            }
-            // The text is not repeated: someone may have put a password in it.
-            _ => Err(error!(Invalid, "the store's URL is not etcd://HOST:PORT[,HOST:PORT...]/PREFIX").with_hint(
-                "a prefix has letters, digits, `_`, `.`, `-` and `/`; TLS and login go in the configuration file",
-            )),
+        let rest = text.strip_prefix("etcd://").unwrap_or_default().trim_end_matches('/');
+        if let Some((hosts, prefix)) = rest.split_once('/')
+            && hosts.split(',').all(is_endpoint)
+            && prefix.split('/').all(is_segment)
+        {
+            let endpoints = hosts.split(',').map(String::from).collect();
+            return Ok(Self { endpoints, prefix: prefix.to_owned() });
         }
+        // The text is not repeated: someone may have put a password in it.
+        Err(error!(Invalid, "the store's URL is not etcd://HOST:PORT[,HOST:PORT...]/PREFIX").with_hint("a prefix has letters, digits, `_`, `.`, `-` and `/`; TLS and login go in the configuration file"))
     }
 }
 

@@ -105,7 +105,7 @@ impl Identity {
         }
     }
 
-    /// Within one cluster, a later answer is never behind an earlier one, whichever members gave them.
+    /// Within one cluster, no member's answer is ever behind an answer that came before it.
     pub fn ensure_same_cluster(&self, earlier: &Self) -> Result<()> {
         let log_is_shorter =
             matches!((self.raft_index, earlier.raft_index), (Some(now), Some(then)) if now < then);

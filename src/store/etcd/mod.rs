@@ -15,7 +15,6 @@ use std::time::Instant;
 
 pub use access::{Credentials, Url};
 use client::{Client, Failure};
-use identity::Identity;
 use loading::Loading;
 use proto::{
     Compare, KeyValue, RANGE, RangeRequest, RangeResponse, RequestOp, TXN, TxnRequest, TxnResponse,
@@ -59,15 +58,6 @@ impl Etcd {
         self.client.call(TXN, request, deadline)
     }
 
-    /// Refuses if the URL may name a second cluster, on which the table could be bound as well.
-    fn ensure_safe_to_bind(&self, identity: &Identity, deadline: Instant) -> Result<()> {
-        let survey = self.survey(deadline)?;
-        if identity.was_ever_restored() {
-            survey.ensure_no_unknown_members(identity)?;
-        }
-        Ok(())
-    }
-
     fn view(&self, deadline: Instant) -> Box<View<'_>> {
         Box::new(View { store: self, deadline, revision: 0, head_revision: 0 })
     }
@@ -81,7 +71,11 @@ impl Store for Etcd {
     fn write(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>> {
         let identity = self.client.identity(deadline)?;
         if !identity.is_bound() {
-            self.ensure_safe_to_bind(&identity, deadline)?;
+            // The URL may name a second cluster, on which the table could be bound as well.
+            let survey = self.survey(deadline)?;
+            if identity.was_ever_restored() {
+                survey.ensure_no_unknown_members(&identity)?;
+            }
         }
         Ok(Box::new(Writing { view: *self.view(deadline), binding: identity.bind(&self.url) }))
     }

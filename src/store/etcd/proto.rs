@@ -171,10 +171,8 @@ impl Compare {
 
 impl RequestOp {
     pub fn get(key: String, revision: i64) -> Self {
-        Self {
-            range: Some(RangeRequest { key, revision, ..Default::default() }),
-            ..Self::default()
-        }
+        let range = Some(RangeRequest { key, revision, ..Default::default() });
+        Self { range, ..Self::default() }
     }
 
     pub fn put(key: String, value: Vec<u8>) -> Self {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown, lchown};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::User;
@@ -94,12 +94,11 @@ impl Directory {
     pub fn give_to(&self, user: &User) -> Result<()> {
         self.make()?;
         let (uid, gid) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
-        let files =
-            [TABLE, FORMAT_FILE].map(|name| std::os::unix::fs::lchown(self.0.join(name), uid, gid));
-        let files = files
-            .into_iter()
-            .filter(|done| !matches!(done, Err(e) if e.kind() == ErrorKind::NotFound));
-        files.chain([chown(&self.0, uid, gid)]).collect::<io::Result<()>>().map_err(|error| {
+        let files = [TABLE, FORMAT_FILE].map(|name| lchown(self.0.join(name), uid, gid));
+        let is_absent =
+            |done: &io::Result<()>| matches!(done, Err(e) if e.kind() == ErrorKind::NotFound);
+        let results = files.into_iter().filter(|done| !is_absent(done));
+        results.chain([chown(&self.0, uid, gid)]).collect::<io::Result<()>>().map_err(|error| {
             error!(Store, "cannot give {} to {}: {error}", self.0.display(), user.name)
                 .with_hint("run this as root")
                 .caused_by(error)
@@ -133,7 +132,7 @@ impl Directory {
 
     /// Puts a finished table in place. One that was there stays beside it, under a dated name.
     pub(super) fn install_table(&self, file: NamedTempFile, format: u32) -> Result<()> {
-        // In the first format the table may go first, so that an interrupted `init` leaves no trace.
+        // In format 1 the table goes first, so that an interrupted `init` leaves nothing behind.
         if format > FIRST_FORMAT {
             self.raise_format(format)?;
         }
@@ -196,15 +195,11 @@ impl Directory {
         let hint = match error.kind() {
             ErrorKind::PermissionDenied if self.0.exists() => {
                 let owner = self.owner_name();
-                format!("use sudo, or run as its owner {owner}; `idalloc doctor` checks the files")
+                &format!("use sudo, or run as its owner {owner}; `idalloc doctor` checks the files")
             }
-            ErrorKind::PermissionDenied => {
-                "use sudo, or pick another place with --store".to_owned()
-            }
-            _ if is_out_of_space(&error) => {
-                "nothing is lost; free some space and try again".to_owned()
-            }
-            _ => "check --store, and that its file system is healthy and writable".to_owned(),
+            ErrorKind::PermissionDenied => "use sudo, or pick another place with --store",
+            _ if is_out_of_space(&error) => "nothing is lost; free some space and try again",
+            _ => "check --store, and that its file system is healthy and writable",
         };
         error!(Store, "cannot {verb} the store {}: {error}", self.0.display())
             .with_hint(hint)

@@ -99,6 +99,21 @@ impl Local {
         self.open_writer(lock, deadline)?.close().map_err(|error| self.redb_error(error))
     }
 
+    /// Like `create`, but `finish` moves whatever table is there aside. The caller must have found
+    /// that table damaged while it held `lock`.
+    pub fn recreate(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
+        self.0.check_format()?;
+        self.start_table(lock, deadline)
+    }
+
+    fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
+        let file = self.0.new_table_file()?;
+        let handle = file.reopen().map_err(|error| self.0.failure("write", error))?;
+        let writer = Writer::open(TimedBackend::new(handle, deadline))
+            .map_err(|error| self.redb_error(error))?;
+        Ok(Box::new(Loading { store: self, writer, file, _lock: lock }))
+    }
+
     fn redb_error(&self, error: redb::Error) -> Error {
         use redb::Error::{DatabaseAlreadyOpen, Io, LockProtocolMismatch, UpgradeRequired};
         let table = self.0.table();
@@ -133,23 +148,6 @@ impl Store for Local {
             return Ok(None);
         }
         Ok(Some(self.start_table(lock, deadline)?))
-    }
-}
-
-impl Local {
-    /// Like `create`, but `finish` moves whatever table is there aside. The caller must have found
-    /// that table damaged while it held `lock`.
-    pub fn recreate(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
-        self.0.check_format()?;
-        self.start_table(lock, deadline)
-    }
-
-    fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
-        let file = self.0.new_table_file()?;
-        let handle = file.reopen().map_err(|error| self.0.failure("write", error))?;
-        let writer = Writer::open(TimedBackend::new(handle, deadline))
-            .map_err(|error| self.redb_error(error))?;
-        Ok(Box::new(Loading { store: self, writer, file, _lock: lock }))
     }
 }
 

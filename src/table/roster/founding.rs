@@ -61,12 +61,10 @@ impl Group {
         let unreachable: Vec<_> =
             voters.iter().filter(|id| self.holders[id].address.is_none()).collect();
         if !unreachable.is_empty() {
-            return Err(error!(
-                Refused,
-                "imported voters {} have no address yet",
-                listed(unreachable)
-            )
-            .with_hint("give them one with `idalloc assign --address`, or reconcile with grains"));
+            let ids = listed(unreachable);
+            return Err(error!(Refused, "imported voters {ids} have no address yet").with_hint(
+                "give them one with `idalloc assign --address`, or reconcile with grains",
+            ));
         }
         Ok(Change::Adopt { voters })
     }

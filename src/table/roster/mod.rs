@@ -36,8 +36,9 @@ pub struct Step {
     pub minion: Minion,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum StepAction {
     Remove,
     Promote,
@@ -59,13 +60,10 @@ impl Step {
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match self.action {
-            StepAction::Remove => "remove",
-            StepAction::Promote => "promote",
-            StepAction::Demote => "demote",
-            StepAction::Replace => "put in",
-        };
-        write!(f, "{verb} {} (ID {})", self.minion, self.id)
+        match self.action {
+            StepAction::Replace => write!(f, "put in {} (ID {})", self.minion, self.id),
+            action => write!(f, "{action} {} (ID {})", self.minion, self.id),
+        }
     }
 }
 

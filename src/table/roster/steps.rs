@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::error::{Error, ErrorKind, Result, error, listed};
 use crate::table::{
-    Attributes, Change, Departure, Draft, Group, Holder, Id, Minion, Roster, Step, StepAction,
+    Attributes, Change, Departure, Draft, Group, Id, Minion, Roster, Step, StepAction,
 };
 
 impl Group {
@@ -24,18 +24,18 @@ impl Group {
     pub fn next_step(&self, named: Option<&Minion>) -> Result<Option<Step>> {
         let wanted = self.wanted_voters()?;
         self.published_roster()?;
-        let named = match named {
-            Some(minion) => match self.named_voter(minion)? {
-                Some(id) => Some(id),
-                // This repeats an earlier step, and need not wait for that one to settle.
-                None => return Ok(None),
-            },
+        let named_id = match named {
+            Some(minion) => self.named_voter(minion)?,
             None => None,
         };
+        if named.is_some() && named_id.is_none() {
+            // This repeats an earlier step, and need not wait for that one to settle.
+            return Ok(None);
+        }
         let voters = &self.settled_roster()?.voters;
         let marked = |id: &Id| self.holders[id].is_marked();
         let is_gone = |id: &&Id| self.holders[id].gone.is_some() && !self.holders[id].pinned;
-        let (action, id) = if let Some(id) = named {
+        let (action, id) = if let Some(id) = named_id {
             let staying = voters.iter().filter(|id| !is_gone(id)).count();
             let surplus = staying > wanted && !marked(&id);
             (if surplus { StepAction::Demote } else { StepAction::Remove }, id)
@@ -81,30 +81,24 @@ impl Group {
 
     /// Refuses a step unless the voters that are `up` are a majority before it and after it.
     pub fn ensure_majorities(&self, step: &Step, up: impl Fn(Id) -> bool) -> Result<()> {
+        let (Step { action, minion, .. }, name) = (step, &self.name);
         let old = &self.published_roster()?.voters;
         let new = step.applied_to(old);
         // Whatever a removed or replaced voter knows is about to be lost with it.
         let leaves =
-            |id| id == step.id && matches!(step.action, StepAction::Remove | StepAction::Replace);
+            |id| id == step.id && matches!(action, StepAction::Remove | StepAction::Replace);
         for voters in [old, &new] {
             let (count, needed) = (voters.len(), voters.len() / 2 + 1);
             let left = voters.iter().filter(|&&id| up(id) && !leaves(id)).count();
             if left >= needed {
                 continue;
             }
-            let verb = match step.action {
-                StepAction::Remove => "remove",
-                StepAction::Promote => "promote",
-                StepAction::Demote => "demote",
-                StepAction::Replace => "replace",
-            };
             let needs = if voters == old { "needs" } else { "would then need" };
             let left = if left == 0 { "none".to_owned() } else { format!("only {left}") };
             let outcome = if leaves(step.id) { "remain" } else { "be up" };
             let mut message = format!(
-                "cannot {verb} {}: group {} {needs} {needed} of its {count} voters, \
-                 and {left} would {outcome}",
-                step.minion, self.name
+                "cannot {action} {minion}: group {name} {needs} {needed} of its {count} voters, \
+                 and {left} would {outcome}"
             );
             let down = voters.iter().filter(|&&id| !up(id));
             let down = listed(down.map(|id| format!("{} (ID {id})", self.holders[id].minion)));
@@ -136,7 +130,7 @@ impl Draft {
 
     /// Whoever repeats a step whose outcome was unknown must learn that it was taken.
     fn with_last_step(&self, error: Error) -> Error {
-        match self.group().roster.as_ref().and_then(|roster| roster.pending.as_ref()) {
+        match self.group().pending_step() {
             Some(step) if error.kind() == ErrorKind::Refused => {
                 error.at(format!("the step to {step} was already taken"))
             }
@@ -198,12 +192,9 @@ impl Draft {
                 error!(Refused, "{address} is the address of voter {other} of group {name}");
             return Err(error.with_hint(hint));
         }
-        let is_there = |holder: &&Holder| {
-            holder.minion != minion
-                && !holder.is_marked()
-                && holder.address.as_ref().is_some_and(|own| own.canonical() == address.canonical())
-        };
-        if let Some(observer) = group.holders.values().find(is_there) {
+        let mut present = group.holders.values().filter(|holder| !holder.is_marked());
+        if let Some(observer) = present.find(|other| other.minion != minion && other.is_at(address))
+        {
             let other = &observer.minion;
             return Err(error!(Refused, "{address} is the address of observer {other} of group {name}")
                 .with_hint("give the successor's own address, or let `idalloc roster step` promote the observer"));
