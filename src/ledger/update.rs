@@ -31,9 +31,9 @@ impl Reader<'_> {
         let mut writes: Vec<Write> = changed.values().map(group_write).collect();
         if !relisted.is_empty() {
             let mut catalog = self.catalog()?;
-            catalog.extend(
-                relisted.into_iter().map(|name| (name.clone(), Listing::of(&changed[name]))),
-            );
+            for name in relisted {
+                catalog.insert(name.clone(), Listing::of(&changed[name]));
+            }
             writes.push((Key::Catalog, Some(encode(&catalog))));
         }
         let keys: Vec<_> = touched.keys().map(|&minion| Key::Minion(minion.clone())).collect();

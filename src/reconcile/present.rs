@@ -118,12 +118,10 @@ impl Pass<'_> {
         }
         let instances = presence.instances(group);
         let refusal = if holder.identify(instances.first()) == Identity::Same {
-            let (minion, command) = (&holder.minion, group.clear_mark_command(id));
-            error!(
-                Refused,
-                "{minion} of group {} was terminated, and is listed as alive", group.name
-            )
-            .with_hint(format!("if it is alive, run `{command}`"))
+            let (minion, name, command) =
+                (&holder.minion, &group.name, group.clear_mark_command(id));
+            error!(Refused, "{minion} of group {name} was terminated, and is listed as alive")
+                .with_hint(format!("if it is alive, run `{command}`"))
         } else {
             self.namesake_refusal(finding)
         };

@@ -57,11 +57,10 @@ impl Draft {
 
     fn warn_about_settings(&mut self) {
         let (group, name) = (self.group(), self.group().name.clone());
-        let outside = group.outside_range();
+        let ids = listed(group.outside_range());
         let unpublished =
             group.settings.voters.is_none() && group.settings.kind() == Kind::Zookeeper;
-        if !outside.is_empty() {
-            let ids = listed(outside);
+        if !ids.is_empty() {
             self.warn(format!(
                 "group {name}: IDs {ids} are outside the range; their holders keep them"
             ));

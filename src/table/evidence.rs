@@ -54,13 +54,9 @@ impl Evidence {
 }
 
 impl Draft {
-    /// Clears the mark of the holder of `id` if the evidence may. Returns whether it did.
-    pub fn apply_evidence(&mut self, id: Id, evidence: &Evidence) -> Result<bool> {
-        let clears = evidence.clears_mark(&self.group().holders[&id]);
-        if clears {
-            self.clear_mark(id)?;
-        }
-        Ok(clears)
+    /// Clears the mark of the holder of `id` if the evidence is good enough.
+    pub fn apply_evidence(&mut self, id: Id, evidence: &Evidence) -> Result<()> {
+        if evidence.clears_mark(&self.group().holders[&id]) { self.clear_mark(id) } else { Ok(()) }
     }
 
     /// Gives the holder of `id` the marks that its machine had as `before`.

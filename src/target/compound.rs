@@ -140,9 +140,8 @@ impl Parser<'_> {
 
     fn parse_operand(&mut self) -> Result<Expression> {
         if self.depth == MAX_DEPTH && self.next_is("(") {
-            return Err(self.at_next_word(
-                error!(Invalid, "it is nested more than {MAX_DEPTH} deep").with_hint("simplify it"),
-            ));
+            let error = error!(Invalid, "it is nested more than {MAX_DEPTH} deep");
+            return Err(self.at_next_word(error.with_hint("simplify it")));
         }
         if self.eat("(") {
             self.depth += 1;
@@ -150,11 +149,10 @@ impl Parser<'_> {
             let inner =
                 if self.next_is(")") { Expression::Any(Vec::new()) } else { self.parse_or()? };
             self.depth -= 1;
-            return if self.eat(")") {
-                Ok(inner)
-            } else {
-                Err(self.expected("`and`, `or` or `)`"))
-            };
+            if !self.eat(")") {
+                return Err(self.expected("`and`, `or` or `)`"));
+            }
+            return Ok(inner);
         }
         match self.words {
             [word, rest @ ..] if !is_operator(&word.text) => {

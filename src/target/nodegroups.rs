@@ -76,9 +76,8 @@ impl<'a> Expansion<'a> {
                 .with_hint("put quotes around names such as 42; Salt needs them too")
         })?;
         if self.path.iter().any(|outer| outer == name) {
-            return Err(
-                error!(Invalid, "nodegroup {quoted} refers to itself").with_hint("break the cycle")
-            );
+            let error = error!(Invalid, "nodegroup {quoted} refers to itself");
+            return Err(error.with_hint("break the cycle"));
         }
         self.bytes += words.iter().map(|word| word.len() + 1).sum::<usize>();
         if self.path.len() >= MAX_DEPTH || self.bytes > MAX_BYTES {

@@ -42,12 +42,11 @@ enum Pattern {
 impl Subdict {
     pub fn parse(expression: &str, delimiter: char, comparison: Comparison) -> Result<Self> {
         if !expression.contains(delimiter) {
-            return Err(error!(
-                Invalid,
-                "{} has no `{delimiter}` between key and value",
-                excerpt(expression)
-            )
-            .with_hint(format!("write KEY{delimiter}VALUE, or KEY{delimiter}* for any value")));
+            let text = excerpt(expression);
+            return Err(error!(Invalid, "{text} has no `{delimiter}` between key and value")
+                .with_hint(format!(
+                    "write KEY{delimiter}VALUE, or KEY{delimiter}* for any value"
+                )));
         }
         if expression.matches([delimiter, ':']).count() > super::MAX_DEPTH {
             return Err(error!(Invalid, "{} is nested more than 32 deep", excerpt(expression)));

@@ -58,10 +58,8 @@ impl Group {
             )
             .with_hint("import the ensemble's zoo.cfg, which names the roles"));
         }
-        let unreachable: Vec<_> =
-            voters.iter().filter(|id| self.holders[id].address.is_none()).collect();
-        if !unreachable.is_empty() {
-            let ids = listed(unreachable);
+        let ids = listed(voters.iter().filter(|id| self.holders[id].address.is_none()));
+        if !ids.is_empty() {
             return Err(error!(Refused, "imported voters {ids} have no address yet").with_hint(
                 "give them one with `idalloc assign --address`, or reconcile with grains",
             ));

@@ -7,11 +7,10 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
 use crate::error::Result;
-use crate::reconcile::{Inventory, Machine, State};
-use crate::reconcile::{Options, reconcile};
+use crate::reconcile::{Inventory, Machine, Options, State, reconcile};
 use crate::table::testbed::{Testbed, minion, seeded};
 use crate::table::{
-    Claim, Draft, Duration, Fence, Group, Id, ImportOptions, ImportedRole, Running, Settings,
+    Claim, Draft, Duration, Fence, Group, Id, ImportOptions, ImportedRole, Running, Settings, Step,
     StepAction,
 };
 
@@ -163,4 +162,18 @@ fn voters_change_one_at_a_time() {
         let count = taken.borrow().iter().filter(|taken| **taken == action).count();
         assert!(count >= 20, "{action:?} was taken only {count} times");
     }
+}
+
+#[test]
+fn a_step_without_a_majority_is_refused_with_the_numbers() {
+    let mut testbed = Testbed::new(settings(Some(3)));
+    for who in 1..=4 {
+        testbed.run(|draft| draft.assign(&claim(who))).unwrap();
+    }
+    let step = Step { action: StepAction::Promote, id: 4, minion: minion(4) };
+    assert_eq!(
+        testbed.group.ensure_majorities(&step, |id| id != 3 && id != 4).unwrap_err().to_string(),
+        "cannot promote m4: group g would then need 3 of its 4 voters, and only 2 would be up; \
+         down: m3 (ID 3), m4 (ID 4)"
+    );
 }
