@@ -6,9 +6,10 @@
 use std::io::{BufRead, Read};
 
 use super::format::{check_head_format, format_after};
-use super::{FIRST_FORMAT, History, NEWEST_FORMAT, Sealed, Tip, too_new};
+use super::{History, Sealed, Tip};
 use crate::error::{Error, Result, error};
 use crate::input::MAX_BYTES;
+use crate::store::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
 
 const FIRST: &str = "idalloc backup ";
 const LAST: &str = "end ";
@@ -99,7 +100,7 @@ impl<R: BufRead> Backup<R> {
         loop {
             let mut line = Vec::new();
             let read = self.input.by_ref().take(limit).read_until(b'\n', &mut line);
-            if read.map_err(|error| self.fault(&error.to_string()))? == 0 {
+            if read.map_err(|error| self.fault(&error.to_string()).caused_by(error))? == 0 {
                 return Ok(None);
             }
             self.line_number += 1;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::format::{check_head_format, format_after};
-use super::{FIRST_FORMAT, History, Reader, Table, Tip};
+use super::{History, Reader, Table, Tip};
 use crate::error::{Error, Result};
-use crate::store::Key;
+use crate::store::{FIRST_FORMAT, Key};
 use crate::table::GroupName;
 
 /// Verifies the chain, replays it, and compares the result with every record of the store.
@@ -21,9 +21,9 @@ pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
             format = format_after(format, &sealed.commit).map_err(Error::damaged)?;
             table.apply(&sealed)?;
             passed |= saved == Some(table.tip);
-            last_change.extend(
-                sealed.commit.events.into_iter().map(|event| (event.group, table.tip.revision)),
-            );
+            for event in sealed.commit.events {
+                last_change.insert(event.group, table.tip.revision);
+            }
             Ok(())
         })
     };
@@ -36,7 +36,9 @@ pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
     replay(history, &mut table)?;
     check_head_format(history.format, format)?;
 
-    if let Some(Tip { revision, .. }) = saved.filter(|_| !passed) {
+    if let Some(Tip { revision, .. }) = saved
+        && !passed
+    {
         let fault = if revision > table.tip.revision { "is missing" } else { "has another hash" };
         return Err(Error::damaged(format!("the saved revision {revision} {fault}")).with_hint(
             "history was cut or rewritten, as by restoring an old backup; restore a newer one, or put each group on hold and import the IDs on its hosts",

@@ -1,15 +1,14 @@
 //! The stored format, which is the same in every store; `docs/formats.md` describes it.
 //!
-//! The head vouches for 512 buckets, and a bucket for the records whose keys fall into it. So a
-//! damaged, stale or missing record is an error, and "there is no such record" is proven too.
+//! The head has the checksums of 512 buckets, and a bucket has those of its records. So a damaged,
+//! stale or missing record is an error, and the answer "there is no such record" is checked too.
 //! Commits form a hash chain that also ends in the head.
 
 mod backup;
-mod bucket;
 mod check;
+mod checksums;
 mod commit;
 mod format;
-mod head;
 mod history;
 mod reader;
 mod replay;
@@ -20,12 +19,13 @@ use std::collections::BTreeMap;
 pub use backup::{Backup, write_backup};
 pub use check::check;
 pub use commit::{Commit, Hash, Sealed, Tip};
-pub use format::{FIRST_FORMAT, NEWEST_FORMAT, format_needed, too_new};
+pub use format::format_needed;
 pub use history::History;
 pub use reader::Reader;
 pub use replay::Table;
 use serde::{Deserialize, Serialize};
 
+pub use crate::store::FIRST_FORMAT;
 use crate::table::{Enroll, Group, GroupName, Settings};
 
 /// Every group that has a record.
@@ -42,8 +42,10 @@ pub enum Listing {
 
 impl Listing {
     fn of(group: &Group) -> Self {
+        if !group.exists {
+            return Self::Deleted;
+        }
         match group.settings.enroll() {
-            _ if !group.exists => Self::Deleted,
             Enroll::Reconcile => Self::Plain,
             Enroll::Pillar => Self::Enrolling(Box::new(group.settings.clone())),
         }

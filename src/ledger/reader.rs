@@ -5,8 +5,7 @@ use std::slice;
 
 use serde::de::DeserializeOwned;
 
-use super::bucket::{BUCKETS, Bucket, Slot, checksum};
-use super::head::Head;
+use super::checksums::{BUCKETS, Bucket, Head, Slot, bad_checksum, checksum};
 use super::{Catalog, Listing, Tip};
 use crate::error::{Error, Result};
 use crate::store::{Key, Snapshot};
@@ -76,7 +75,7 @@ impl<'a> Reader<'a> {
         self.head.as_ref().ok_or_else(|| Error::damaged("it has no head"))
     }
 
-    /// How many records the buckets vouch for.
+    /// How many records the buckets list.
     pub(super) fn record_count(&mut self) -> Result<usize> {
         self.fetch(&[], &Vec::from_iter(0..BUCKETS))?;
         Ok(self.buckets.values().map(|bucket| bucket.entries().len()).sum())
@@ -87,10 +86,8 @@ impl<'a> Reader<'a> {
         let numbers: Vec<_> = slots.iter().map(|slot| slot.bucket()).collect();
         let found = self.fetch(keys, &numbers)?;
         let decode = |((key, slot), bytes): ((&Key, Slot), Option<Vec<u8>>)| {
-            if !self.buckets[&slot.bucket()].vouches_for(slot, bytes.as_deref()) {
-                return Err(Error::damaged(format!(
-                    "record {key} is missing or fails its checksum"
-                )));
+            if !self.buckets[&slot.bucket()].matches(slot, bytes.as_deref()) {
+                return Err(bad_checksum(format!("record {key}")));
             }
             let record = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
             record.map_err(|error| Error::damaged(format!("record {key} cannot be read: {error}")))
@@ -117,9 +114,7 @@ impl<'a> Reader<'a> {
         for number in unknown {
             let bytes = answers.next().flatten().unwrap_or_default();
             if checksum(&bytes) != head.buckets[number] {
-                return Err(Error::damaged(format!(
-                    "bucket {number} is missing or fails its checksum"
-                )));
+                return Err(bad_checksum(format!("bucket {number}")));
             }
             self.buckets.insert(number, Bucket(bytes));
         }

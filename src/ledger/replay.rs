@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::bucket::{Bucket, Slot};
-use super::head::Head;
+use super::checksums::{Bucket, Head, Slot};
 use super::{Catalog, Listing, Sealed, Tip, encode};
 use crate::error::Result;
 use crate::store::{Key, Loader, Write};
@@ -61,7 +60,7 @@ impl Table {
             writes.push((key, Some(record)));
         }
         let mut head = Head { format, tip: self.tip, ..Head::empty() };
-        writes.extend(head.vouch_for(buckets));
+        writes.extend(head.update_buckets(buckets));
         loader.load(&writes)?;
         loader.finish(head.encode(), format)
     }

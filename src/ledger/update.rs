@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::bucket::{Bucket, Slot, checksum};
-use super::head::Head;
+use super::checksums::{Head, Slot};
 use super::reader::Memberships;
 use super::{Listing, Reader, Sealed, encode};
 use crate::error::Result;
@@ -32,9 +31,9 @@ impl Reader<'_> {
         let mut writes: Vec<Write> = changed.values().map(group_write).collect();
         if !relisted.is_empty() {
             let mut catalog = self.catalog()?;
-            catalog.extend(
-                relisted.into_iter().map(|name| (name.clone(), Listing::of(&changed[name]))),
-            );
+            for name in relisted {
+                catalog.insert(name.clone(), Listing::of(&changed[name]));
+            }
             writes.push((Key::Catalog, Some(encode(&catalog))));
         }
         let keys: Vec<_> = touched.keys().map(|&minion| Key::Minion(minion.clone())).collect();
@@ -55,25 +54,12 @@ impl Reader<'_> {
         let mut buckets = BTreeMap::new();
         for (key, record) in &writes {
             let slot = Slot::of(key);
-            let bucket = buckets
-                .entry(slot.bucket())
-                .or_insert_with(|| self.buckets[&slot.bucket()].clone());
-            bucket.set(slot, record.as_deref());
+            let stored = || self.buckets[&slot.bucket()].clone();
+            buckets.entry(slot.bucket()).or_insert_with(stored).set(slot, record.as_deref());
         }
-        writes.extend(head.vouch_for(buckets));
+        writes.extend(head.update_buckets(buckets));
         writes.push((Key::Commit(head.tip.revision), Some(sealed.line.clone())));
         writes.push((Key::Head, Some(head.encode())));
         Ok(writes)
-    }
-}
-
-impl Head {
-    /// Takes note of changed buckets, and returns the writes that store them.
-    pub(super) fn vouch_for(&mut self, buckets: BTreeMap<usize, Bucket>) -> Vec<Write> {
-        let write = |(number, Bucket(bytes))| {
-            self.buckets[number] = checksum(&bytes);
-            (Key::Bucket(number), (!bytes.is_empty()).then_some(bytes))
-        };
-        buckets.into_iter().map(write).collect()
     }
 }

@@ -66,7 +66,7 @@ fn update(edit: &mut Edit, minion: &Minion, facts: &Facts) -> Result<Failures> {
     let mut failures = Failures::new();
     for group in admit(held, minion, Some(facts), &mut failures)? {
         let (id, _) = group.must_find(minion)?;
-        edit.draft(&group.name)?.hear_from_holder(id, facts)?;
+        edit.draft(&group.name)?.update_from_facts(id, facts)?;
     }
     for (name, listing) in edit.reader.catalog()? {
         let Listing::Enrolling(settings) = listing else { continue };

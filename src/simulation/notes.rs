@@ -1,64 +1,23 @@
 //! The referee's own notes on what each inventory has shown. They say when a limit applies.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::fleet::{Cloud, Fleet, Host, Serial, Sources};
+use super::fleet::{Cloud, Fleet, Host, Sources};
 use super::referee::Referee;
-use super::world::Policy;
+use super::site::Policy;
 use crate::reconcile::{Origin, State};
-use crate::table::{Group, Holder, Id, Instance, Minion, Revision};
-
-#[derive(Default)]
-pub struct Notes {
-    pub owners: BTreeMap<Id, Owner>,
-    /// The holders whose machines an inventory has shown to be dead.
-    pub known_dead: BTreeSet<(Id, Serial)>,
-    /// The live hosts that inventories have lacked, with the dates of those.
-    pub missed: BTreeMap<Serial, BTreeSet<Timestamp>>,
-    /// The live hosts under whose names Salt's cache has shown a predecessor.
-    pub displaced: BTreeSet<Serial>,
-    /// The hosts whose records rest on a name that may have been another machine's.
-    pub mistakable: BTreeSet<Serial>,
-    /// The names that were released on a listing's word, and whose keys have been listed ever since.
-    pub lingering: BTreeSet<Minion>,
-    /// The date of the inventory that marked each holder.
-    pub marked_on: BTreeMap<Id, Timestamp>,
-    pub is_fooled: bool,
-}
-
-/// The host that an ID was last told to.
-pub struct Owner {
-    pub serial: Serial,
-    pub generation: Revision,
-    /// What the table had on record, which during a hold may be nothing.
-    pub instance: Option<Instance>,
-    /// Until when the ID must reach no second machine: a vote, or any ID under `reuse: never`.
-    pub tied_until: Option<Timestamp>,
-}
-
-impl Owner {
-    fn is(&self, holder: &Holder) -> bool {
-        holder.generation == self.generation
-            || (self.instance.is_some() && holder.instance == self.instance)
-    }
-
-    pub fn new(serial: Serial, holder: &Holder) -> Self {
-        Self {
-            serial,
-            generation: holder.generation,
-            instance: holder.instance.clone(),
-            tied_until: None,
-        }
-    }
-}
+use crate::table::{Group, Holder};
 
 impl Referee {
     pub(super) fn note_ties(&mut self, group: &Group) {
         for (id, owner) in &mut self.notes.owners {
+            if self.site.policy == Policy::NeverReuse {
+                owner.tied_until = Some(Timestamp::MAX);
+                continue;
+            }
             owner.tied_until = match group.holders.get(id) {
-                _ if self.site.policy == Policy::NeverReuse => Some(Timestamp::MAX),
                 None => group.freed.get(id).and_then(|freed| freed.cools_until),
                 Some(holder) if !owner.is(holder) => owner.tied_until,
                 Some(_) => group.may_vote(*id).then_some(Timestamp::MAX),
@@ -81,10 +40,10 @@ impl Referee {
             let with_instance = own.iter().filter(|holder| holder.instance.is_some()).count();
             self.notes.is_fooled |= own.len() < 2 || (mistaken && with_instance < 2);
         } else {
-            // A key of our own vouches for a stranger that has its name.
-            let is_vouched_for =
+            // A key of our own makes a stranger with the same name look like ours.
+            let has_our_key =
                 |holder: &Holder| is_stranger(holder) && sources.has_key(&holder.minion);
-            self.notes.is_fooled |= group.holders.values().any(is_vouched_for);
+            self.notes.is_fooled |= group.holders.values().any(has_our_key);
         }
         self.notes.is_fooled
     }
@@ -127,7 +86,7 @@ impl Referee {
             let Some((id, holder)) = before.find(&host.name) else { continue };
             let last_missed = self.notes.missed.get(&host.serial).and_then(BTreeSet::last).copied();
             let is_record_right = holder.instance.as_ref().is_none_or(|own| *own == host.instance);
-            match self.sight(host, sources) {
+            match self.inventory_has(host, sources) {
                 Some(true) if last_missed < Some(sources.date) && is_record_right => {
                     self.notes.missed.remove(&host.serial);
                 }
@@ -145,11 +104,12 @@ impl Referee {
     }
 
     /// Whether the inventory has the host. `None` if it has only a name, which changes nothing.
-    fn sight(&mut self, host: &Host, sources: &Sources) -> Option<bool> {
+    fn inventory_has(&mut self, host: &Host, sources: &Sources) -> Option<bool> {
         if sources.state_of(&host.instance).is_some() {
             return Some(true);
         }
-        let cached = sources.cached_instance(&host.name).filter(|_| self.site.shows_instances);
+        let cached =
+            if self.site.shows_instances { sources.cached_instance(&host.name) } else { None };
         if cached.as_ref().is_some_and(|cached| cached != host.instance.as_str()) {
             self.notes.displaced.insert(host.serial);
             return Some(false);

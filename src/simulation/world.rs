@@ -1,31 +1,14 @@
 //! What happens by itself: machines boot, ask for their IDs and die, and a timer reconciles.
 
-use super::fleet::{Cloud, Fleet, Naming, Serial, Sources};
+use super::fleet::{Cloud, Fleet, Serial, Sources};
 use super::referee::Referee;
-use crate::reconcile::Inventory;
-use crate::reconcile::{Options, reconcile};
+use super::site::Site;
+use crate::reconcile::{Inventory, Options, reconcile};
 use crate::table::testbed::{Testbed, minion};
-use crate::table::{Claim, Draft, Duration, Enroll, Minion, Range, Reuse, Settings};
+use crate::table::{Claim, Draft, Minion};
 
-pub const GRACE: Duration = Duration::minutes(30);
 /// Names come from a small pool, so that they are reused.
 const NAMES: u32 = 9;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Policy {
-    Plain,
-    NeverReuse,
-    Ensemble,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Site {
-    pub policy: Policy,
-    /// Whether machines give `--instance`, and the group has `instance_from`.
-    pub shows_instances: bool,
-    pub cloud: Cloud,
-    pub naming: Naming,
-}
 
 pub struct World {
     pub site: Site,
@@ -37,21 +20,6 @@ pub struct World {
     /// Another account, which uses some of the same names. Its machines never ask here.
     foreign: Fleet,
     earlier_sources: Vec<Sources>,
-}
-
-impl Site {
-    pub fn settings(self) -> Settings {
-        Settings {
-            range: Some(Range::up_to(1000)),
-            grace: Some(GRACE),
-            target: Some("m*".to_owned()),
-            enroll: Some(Enroll::Pillar),
-            instance_from: self.shows_instances.then(|| "instance".parse().unwrap()),
-            reuse: (self.policy == Policy::NeverReuse).then_some(Reuse::Never),
-            voters: 3.try_into().ok().filter(|_| self.policy == Policy::Ensemble),
-            ..Settings::default()
-        }
-    }
 }
 
 impl World {
@@ -85,7 +53,11 @@ impl World {
         match self.random.u32(..100) {
             0..14 => self.boot(),
             14..20 => self.terminate(),
-            20..38 => self.any_living().into_iter().for_each(|serial| self.ask(serial)),
+            20..38 => {
+                if let Some(serial) = self.any_living() {
+                    self.ask(serial);
+                }
+            }
             38..43 => self.forget_a_dead_host(),
             43..76 => self.reconcile_unreliably(),
             76..78 => self.reconcile_the_wrong_account(),
@@ -103,8 +75,10 @@ impl World {
     }
 
     fn boot(&mut self) {
-        let has_room = self.fleet.living().count() < 7;
-        let Some(name) = self.unused_name().filter(|_| has_room) else { return };
+        let Some(name) = self.unused_name() else { return };
+        if self.fleet.living().count() >= 7 {
+            return;
+        }
         let serial = self.fleet.boot(name);
         self.referee.log(format!("{:?} boots", self.fleet.hosts[serial]));
         if self.random.bool() {
@@ -113,9 +87,10 @@ impl World {
     }
 
     fn terminate(&mut self) {
-        let Some(serial) = self.any_living().filter(|_| self.fleet.living().count() > 3) else {
+        let Some(serial) = self.any_living() else { return };
+        if self.fleet.living().count() <= 3 {
             return;
-        };
+        }
         self.fleet.hosts[serial].died_at = Some(self.testbed.now);
         self.referee.log(format!("{:?} dies", self.fleet.hosts[serial]));
     }
@@ -137,7 +112,7 @@ impl World {
             self.fleet.cache.insert(host.name.clone(), serial);
             self.testbed.run(|draft| {
                 match draft.group().find(&host.name) {
-                    Some((id, _)) => draft.hear_from_holder(id, &host.facts())?,
+                    Some((id, _)) => draft.update_from_facts(id, &host.facts())?,
                     None => draft.enroll(&host.name, &host.facts())?,
                 }
                 Ok(draft.group().find(&host.name).map(|(id, _)| id))

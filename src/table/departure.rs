@@ -1,11 +1,10 @@
 //! A holder leaves: what is remembered of it, and who may have its ID and its name afterwards.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Basis, Change, Draft, Duration, Group, Id, Identity, Instance, Minion, Retired, Reuse,
-    is_default,
+    Basis, Change, Draft, Duration, Group, Id, Identity, Instance, LastMachine, Minion, Retired,
+    Reuse, is_default,
 };
 use crate::error::Result;
 
@@ -19,7 +18,7 @@ pub enum Departure {
     Released,
     /// It was absent for the grace.
     Absent(Basis),
-    /// The same, by a listing of machines alone, so that its Salt key may still be there.
+    /// It was absent for the grace, but only from a listing of machines. Its Salt key may remain.
     Unlisted,
     /// A listing shows it as terminated, perhaps with an instance that was never recorded.
     Terminated(Option<Instance>),
@@ -27,20 +26,6 @@ pub enum Departure {
     Removed,
     /// It runs with another ID.
     Moved,
-}
-
-/// The machine that last had a freed ID.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LastMachine {
-    #[serde(skip_serializing_if = "is_default")]
-    pub instance: Option<Instance>,
-    /// It no longer exists, so whoever comes with only its name is another machine.
-    #[serde(skip_serializing_if = "is_default")]
-    pub lost: bool,
-    /// It only left a listing. It may be enrolled again, but not for its name alone.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unlisted: bool,
 }
 
 impl Draft {
@@ -63,7 +48,7 @@ impl Draft {
         let retired = !matches!(departure, Departure::Absent(_) | Departure::Moved);
         let unlisted = departure == Departure::Unlisted;
         let last = LastMachine { instance: instance.clone(), lost, unlisted };
-        // Elsewhere a retirement knows enough, and format 1 can store that.
+        // `last_machine` needs format 2, so it is stored only where a retirement says too little.
         let cools = !is_default(&group.settings.cooldown());
         let is_needed = departure == Departure::Removed
             || unlisted
@@ -73,18 +58,18 @@ impl Draft {
             minion: holder.minion.clone(),
             id,
             retired,
-            instance: instance.filter(|_| retired),
+            instance: if retired { instance } else { None },
             cooldown: (departure == Departure::Removed).then_some(REMOVED_VOTER_COOLDOWN),
             last_machine: (is_needed && !is_default(&last)).then_some(last),
         })
     }
 
-    /// Lets a retired name be enrolled again. An ID that is kept for it stays its machine's.
+    /// Lets a retired name be enrolled again. A kept ID still goes only to the same machine.
     pub fn unretire(&mut self, retired: &Retired) -> Result<()> {
         let (group, minion) = (self.group(), retired.minion.clone());
         let kept = group.kept_for(&minion, retired.instance.as_ref(), self.now());
         let would_be_forgotten = kept.is_some_and(|id| group.freed[&id].last_machine.is_none());
-        let instance = retired.instance.clone().filter(|_| would_be_forgotten);
+        let instance = if would_be_forgotten { retired.instance.clone() } else { None };
         self.record(Change::Unretire { minion, instance })
     }
 }
@@ -141,12 +126,10 @@ impl Group {
     /// The earlier machine with this name, if a listing may yet show its termination.
     pub fn earlier_machine_named(&self, minion: &Minion) -> Option<LastMachine> {
         let retired = self.retirement(minion);
-        if let Some(retired) = retired.filter(|retired| retired.instance.is_some() || retired.lost)
+        if let Some(Retired { instance, lost, .. }) = retired
+            && (instance.is_some() || *lost)
         {
-            return Some(LastMachine {
-                instance: retired.instance.clone(),
-                ..LastMachine::default()
-            });
+            return Some(LastMachine { instance: instance.clone(), ..LastMachine::default() });
         }
         let freed = self.last_id_of(minion).map(|id| &self.freed[&id]);
         if let Some(last) = freed.and_then(|freed| freed.last_machine.clone()) {

@@ -1,26 +1,11 @@
-//! May this evidence change that mark? Every path that clears a mark or ends a retirement asks here.
+//! Decides whether evidence is good enough to clear a mark or to end a retirement.
 //!
 //! Older or weaker evidence never undoes what newer or stronger evidence established.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::group::Retired;
-use super::{Change, Draft, Holder, Id, Identity, Instance, is_default};
+use super::{Change, Draft, Holder, Id, Identity, Instance, Retired, Strength};
 use crate::error::Result;
-
-/// How much a piece of evidence proves, weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Strength {
-    /// A Salt key, a cache entry or a line in a list. Any of them can outlive its machine.
-    #[default]
-    Name,
-    /// A listing of machines, or a request from the machine itself.
-    Machine,
-    /// Word that a machine is terminated. Nothing but an operator undoes it.
-    Termination,
-}
 
 /// A sign that some machine exists under a name.
 #[derive(Clone, Debug)]
@@ -28,27 +13,6 @@ pub struct Evidence {
     pub instance: Option<Instance>,
     pub strength: Strength,
     pub date: Timestamp,
-}
-
-/// What a holder's mark rests on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Basis {
-    #[serde(skip_serializing_if = "is_default")]
-    pub strength: Strength,
-    /// Another machine had the holder's name.
-    #[serde(skip_serializing_if = "is_default")]
-    pub namesake: bool,
-    /// The date of the inventory that last added to the mark, if that is not the first one.
-    #[serde(skip_serializing_if = "is_default")]
-    pub as_of: Option<Timestamp>,
-}
-
-impl Basis {
-    /// Whether the holder's machine was missed, and not only its name.
-    pub fn is_about_machine(self) -> bool {
-        self.namesake || self.strength > Strength::Name
-    }
 }
 
 impl Evidence {
@@ -90,17 +54,13 @@ impl Evidence {
 }
 
 impl Draft {
-    /// Clears the mark of the holder of `id` if the evidence may. Returns whether it did.
-    pub fn weigh(&mut self, id: Id, evidence: &Evidence) -> Result<bool> {
-        let clears = evidence.clears_mark(&self.group().holders[&id]);
-        if clears {
-            self.clear_mark(id)?;
-        }
-        Ok(clears)
+    /// Clears the mark of the holder of `id` if the evidence is good enough.
+    pub fn apply_evidence(&mut self, id: Id, evidence: &Evidence) -> Result<()> {
+        if evidence.clears_mark(&self.group().holders[&id]) { self.clear_mark(id) } else { Ok(()) }
     }
 
     /// Gives the holder of `id` the marks that its machine had as `before`.
-    pub(super) fn mark_as_before(&mut self, id: Id, before: &Holder) -> Result<()> {
+    pub(super) fn copy_marks(&mut self, id: Id, before: &Holder) -> Result<()> {
         let minion = self.group().holders[&id].minion.clone();
         self.because("as before", |draft| {
             if let Some(since) = before.missing_since {
@@ -117,7 +77,7 @@ impl Draft {
         })
     }
 
-    /// Clears any mark, on an operator's word.
+    /// Clears any mark, without asking for evidence.
     pub(super) fn clear_mark(&mut self, id: Id) -> Result<()> {
         let holder = &self.group().holders[&id];
         if !holder.is_marked() {

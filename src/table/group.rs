@@ -1,19 +1,16 @@
 //! A group's state, and the questions that rules ask of it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{
-    GroupName, Holder, Instance, LastMachine, MAX_HOLDERS, Minion, Reuse, Roster, Settings,
-    is_default,
+    Address, GroupName, Holder, Id, Instance, MAX_HOLDERS, Minion, Reuse, Revision, Role, Roster,
+    Settings, Step, is_default,
 };
 use crate::error::{Result, error};
-
-pub type Id = u32;
-/// The number of a commit, counted over the whole store.
-pub type Revision = u64;
 
 /// A named ID space.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +32,7 @@ pub struct Group {
 }
 
 /// What is remembered of an ID that nobody holds.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Freed {
     pub minion: Minion,
@@ -42,27 +40,38 @@ pub struct Freed {
     /// Orders the IDs of one former holder even if the clock does not.
     pub revision: Revision,
     /// Cooling that holds whatever the settings say.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub cools_until: Option<Timestamp>,
     /// A bar that holds whatever the settings say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub barred: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub last_machine: Option<LastMachine>,
 }
 
+/// The machine that last had a freed ID.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LastMachine {
+    pub instance: Option<Instance>,
+    /// It no longer exists, so whoever comes with only its name is another machine.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: bool,
+    /// It only left a listing. It may be enrolled again, but not for its name alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unlisted: bool,
+}
+
 /// A removed minion that must not be enrolled again just because its Salt key lingers.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Retired {
     pub minion: Minion,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub successor: Option<Successor>,
     /// Its machine no longer exists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost: bool,
-    /// Its machine only left a listing, and is welcome back.
+    /// Its machine only left a listing, and may be enrolled again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unlisted: bool,
     pub at: Timestamp,
@@ -185,5 +194,46 @@ impl Group {
         }
         usage.free = usage.free.min((MAX_HOLDERS as u64).saturating_sub(usage.used));
         usage
+    }
+
+    pub fn voters(&self) -> Option<&BTreeSet<Id>> {
+        self.roster.as_ref().map(|roster| &roster.voters)
+    }
+
+    pub fn is_voter(&self, id: Id) -> bool {
+        self.voters().is_some_and(|voters| voters.contains(&id))
+    }
+
+    pub fn role(&self, id: Id) -> Role {
+        if self.is_voter(id) { Role::Voter } else { Role::Observer }
+    }
+
+    /// What messages call the holder of `id`.
+    pub fn label(&self, id: Id) -> String {
+        format!("{} (ID {id})", self.holders[&id].minion)
+    }
+
+    /// Whether running servers may still count this ID's vote.
+    pub fn may_vote(&self, id: Id) -> bool {
+        self.is_voter(id) || self.pending_step().is_some_and(|step| step.id == id)
+    }
+
+    pub fn pending_step(&self) -> Option<&Step> {
+        self.roster.as_ref()?.pending.as_ref()
+    }
+
+    /// A voter, other than the holder of `id`, that has this address.
+    pub(super) fn other_voter_at(&self, id: Id, address: &Address) -> Option<&Minion> {
+        let others = self.voters()?.iter().filter(|&&other| other != id);
+        let mut others = others.filter_map(|other| self.holders.get(other));
+        others.find(|other| other.is_at(address)).map(|other| &other.minion)
+    }
+
+    pub fn wanted_voters(&self) -> Result<usize> {
+        let name = &self.must_exist()?.name;
+        self.settings.voters.map(|count| count.get().into()).ok_or_else(|| {
+            error!(Invalid, "group {name} is not a quorum group")
+                .with_hint(format!("make it one with `idalloc group set {name} --voters 3`"))
+        })
     }
 }

@@ -2,35 +2,30 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
-use super::{Address, Basis, Instance, Minion, Revision, is_default};
+use super::{Address, Instance, Minion, Revision, is_default};
 
 /// A minion that has an ID.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holder {
     pub minion: Minion,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub address: Option<Address>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub address_source: Option<AddressSource>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
-    /// The machine that had this name before `replace`. Its fate is no longer the holder's.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// The machine that had this name before `replace`. Its termination is not the holder's.
     pub replaced_instance: Option<Instance>,
     /// An earlier machine had this name, and the holder came without an instance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reused_name: bool,
     /// That machine's instance, if it is known. The holder may yet be that same machine.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub predecessor: Option<Instance>,
     /// The revision at which the present machine got the ID.
     pub generation: Revision,
     pub assigned_at: Timestamp,
     /// The last later sign of life: an update, a new name, or a mark that was cleared.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub updated_at: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub missing_since: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub basis: Basis,
@@ -40,7 +35,6 @@ pub struct Holder {
     #[serde(default, skip_serializing_if = "is_default")]
     pub pinned: bool,
     /// Set on a voter where any other holder would have been released.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub gone: Option<Gone>,
     /// It came while inventories were in doubt, and no trusted one has had it since.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -49,7 +43,6 @@ pub struct Holder {
     #[serde(default, skip_serializing_if = "is_default")]
     pub stranger: bool,
     /// Set while a holder that came from a running cluster waits for the roster to be founded.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub imported: Option<ImportedRole>,
 }
 
@@ -66,6 +59,40 @@ pub enum AddressSource {
     Fact,
     /// `--address`.
     Operator,
+}
+
+/// How much a piece of evidence proves, weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Strength {
+    /// A Salt key, a cache entry or a line in a list. Any of them can outlive its machine.
+    #[default]
+    Name,
+    /// A listing of machines, or a request from the machine itself.
+    Machine,
+    /// A report that a machine is terminated. Only an operator can undo it.
+    Termination,
+}
+
+/// The evidence behind a holder's mark.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Basis {
+    #[serde(skip_serializing_if = "is_default")]
+    pub strength: Strength,
+    /// Another machine had the holder's name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub namesake: bool,
+    /// The date of the inventory that last added to the mark, if that is not the first one.
+    pub as_of: Option<Timestamp>,
+}
+
+impl Basis {
+    /// Whether the holder's machine was missed, and not only its name.
+    pub fn is_about_machine(self) -> bool {
+        self.namesake || self.strength > Strength::Name
+    }
 }
 
 /// How a voter is known to be gone.
@@ -96,6 +123,10 @@ impl Holder {
     pub fn marked_at(&self) -> Option<Timestamp> {
         self.is_marked()
             .then(|| self.missing_since.max(self.basis.as_of).unwrap_or(self.assigned_at))
+    }
+
+    pub fn is_at(&self, address: &Address) -> bool {
+        self.address.as_ref().is_some_and(|own| own.canonical() == address.canonical())
     }
 
     pub fn is_terminated(&self) -> bool {

@@ -62,10 +62,13 @@ impl Draft {
             return Ok(None);
         };
         if let Some(mismatch) = fence.mismatch(holder) {
-            return Err(error!(Conflict, "{minion} keeps ID {id} in group {name}: {mismatch}")
-                .with_hint("another machine may have that name now; see `idalloc list`"));
+            let error =
+                error!(Conflict, "cannot release {minion} (ID {id} in group {name}): {mismatch}");
+            return Err(
+                error.with_hint("another machine may have that name now; see `idalloc list`")
+            );
         }
-        self.respect_vote(id)?;
+        self.ensure_releasable(id)?;
         self.free(id, Departure::Released)?;
         Ok(Some(id))
     }
@@ -83,24 +86,26 @@ impl Draft {
             return self.update(id, attributes).map(|_| id);
         }
         let (id, holder) = group.must_find(old)?;
-        if let Some((other, _)) = group.find(new).filter(|_| new != old) {
+        if new != old
+            && let Some((other, _)) = group.find(new)
+        {
             return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
                 .with_hint("release that first: a minion has one ID in a group"));
         }
         let names = MachineNames::default().with_address(attributes.address.as_ref());
-        let twin = group.holder_on_machine(new, attributes.instance.as_ref(), &names);
-        if let Some((other_id, other)) = twin.filter(|(other, _)| *other != id) {
-            let other = &other.minion;
-            return Err(error!(
-                Conflict,
-                "the machine of {new} already holds ID {other_id} in group {name}, as {other}"
-            )
-            .with_hint("release that first: a machine has one ID in a group"));
+        if let Some((held, _)) = group.holder_on_machine(new, attributes.instance.as_ref(), &names)
+            && held != id
+        {
+            let hint = "release that first: a machine has one ID in a group";
+            return Err(group.second_id_error(new, held).with_hint(hint));
         }
-        self.respect_hold("no ID changes hands")?;
+        self.ensure_not_on_hold("no holder can be replaced")?;
         if group.settings.reuse() == Reuse::Never {
-            return Err(error!(Refused, "group {name} never gives an ID to a second machine")
-                .with_hint("release the old minion and assign the new one"));
+            return Err(error!(
+                Refused,
+                "cannot replace {old}: group {name} never gives an ID to a second machine"
+            )
+            .with_hint("release the old minion and assign the new one"));
         }
         if new == old && attributes.address_source < holder.address_source {
             attributes.address.clone_from(&holder.address);
@@ -114,12 +119,8 @@ impl Draft {
             group.earlier_machine_named(new)
         };
         let attributes = attributes.with_predecessor(predecessor);
-        self.record(Change::Replace {
-            minion: new.clone(),
-            id,
-            previous: old.clone(),
-            attributes,
-        })?;
+        let (minion, previous) = (new.clone(), old.clone());
+        self.record(Change::Replace { minion, id, previous, attributes })?;
         Ok(id)
     }
 
@@ -149,11 +150,12 @@ impl Draft {
                 .with_hint("if both names are one machine, release the ID that it does not use"));
         }
         let before = holder.clone();
-        let predecessor = group.earlier_machine_named(new).filter(|_| holder.instance.is_none());
+        let predecessor =
+            if holder.instance.is_none() { group.earlier_machine_named(new) } else { None };
         self.record(Change::Rename { minion: new.clone(), id, previous: old.clone() })?;
         self.update(id, Attributes::default().with_predecessor(predecessor))?;
-        // The stored `rename` clears marks.
-        self.mark_as_before(id, &before)
+        // A stored `rename` has always cleared the marks, so they must be recorded again.
+        self.copy_marks(id, &before)
     }
 
     pub fn set_pinned(&mut self, minion: &Minion, pinned: bool) -> Result<()> {

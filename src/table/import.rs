@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Address, AddressSource, Asker, Attributes, Change, Claim, Departure, Draft, Evidence, Group,
-    Holder, Id, Identity, ImportedRole, Instance, Minion, Strength,
+    Holder, Id, Identity, ImportedRole, Instance, MAX_HOLDERS, MachineNames, Minion, Reuse,
+    Strength, rename_command,
 };
-use crate::error::{Result, error};
+use crate::error::{Result, error, listed};
 
 /// A member as it runs today.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,14 +36,10 @@ impl Running {
         self.instance.as_ref().filter(|own| holder.identify(Some(own)) == Identity::Other)
     }
 
-    pub(super) fn claim(&self) -> Claim {
+    fn claim(&self) -> Claim {
         let attributes = Attributes::new(None, self.instance.clone());
-        Claim {
-            attributes,
-            id: Some(self.id),
-            asker: Asker::File,
-            ..Claim::new(self.minion.clone())
-        }
+        let claim = Claim::new(self.minion.clone()).id(self.id);
+        Claim { attributes, asker: Asker::File, ..claim }
     }
 
     /// Whether it votes and the published roster says that it does not, or the other way round.
@@ -60,13 +57,13 @@ impl Draft {
         let roster_before = self.group().roster.clone();
         let voters = self.voters_after(rows);
         let held_before: BTreeSet<Id> = self.group().holders.keys().copied().collect();
-        let mut moved = self.unseat_moved(rows)?;
+        let mut moved = self.free_moved(rows)?;
         for row in rows {
             let Some(mut old) = moved.remove(&row.minion) else {
-                self.take_row(row, options)?;
+                self.import_row(row, options)?;
                 continue;
             };
-            // An old name with a fresh ID is what a host looks like that was rebuilt since a backup.
+            // A known name with an unused ID may be a host that was rebuilt since the backup.
             if row.instance.is_none()
                 && !held_before.contains(&row.id)
                 && let Some(instance) = old.instance.take()
@@ -77,7 +74,7 @@ impl Draft {
                     row.minion
                 ));
             }
-            self.seat_moved(row, &old, options)?;
+            self.assign_moved(row, &old, options)?;
         }
         let (Some(voters), Some(before)) = (voters, roster_before) else { return Ok(()) };
         // A founder that runs has data, and must never again start without.
@@ -91,10 +88,10 @@ impl Draft {
     }
 
     /// Assigns a row's ID, or brings its holder in line with the row.
-    fn take_row(&mut self, row: &Running, options: ImportOptions) -> Result<()> {
+    fn import_row(&mut self, row: &Running, options: ImportOptions) -> Result<()> {
         let (id, holder) = (row.id, self.group().holders.get(&row.id));
         let mut attributes = self.imported_attributes(row, holder, options);
-        let Some(holder) = holder else { return self.seat_row(row, attributes) };
+        let Some(holder) = holder else { return self.assign_row(row, attributes) };
 
         let identity = holder.identify(row.instance.as_ref());
         // A mark was about the recorded instance, so it goes when that is corrected.
@@ -104,22 +101,22 @@ impl Draft {
         } else if !self.group().may_vote(id) || (options.overwrite && identity == Identity::Same) {
             let strength =
                 if identity == Identity::Same { Strength::Machine } else { Strength::Name };
-            self.weigh(id, &Evidence::of_request(row.instance.clone(), strength))?;
+            self.apply_evidence(id, &Evidence::of_request(row.instance.clone(), strength))?;
         }
         if self.group().holders[&id].is_marked() {
-            self.warn_of_mark(row);
+            self.warn_still_marked(row);
             attributes.instance = None;
         }
         self.update(id, attributes).map(drop)
     }
 
-    fn warn_of_mark(&mut self, row: &Running) {
-        let (minion, command) = (&row.minion, self.group().vouching_command(row.id));
+    fn warn_still_marked(&mut self, row: &Running) {
+        let (minion, command) = (&row.minion, self.group().clear_mark_command(row.id));
         self.warn(format!("{minion} stays marked; if its machine exists, run `{command}`"));
     }
 
     /// Gives a minion its new ID, and keeps all else that `old` says about it.
-    fn seat_moved(&mut self, row: &Running, old: &Holder, options: ImportOptions) -> Result<()> {
+    fn assign_moved(&mut self, row: &Running, old: &Holder, options: ImportOptions) -> Result<()> {
         let mut attributes = self.imported_attributes(row, Some(old), options);
         if attributes.address.is_none() {
             (attributes.address, attributes.address_source) =
@@ -128,16 +125,16 @@ impl Draft {
         attributes.instance = attributes.instance.or(old.instance.clone());
         attributes.imported = self.group().roster.is_none().then_some(row.role);
         let is_corrected = attributes.instance != old.instance;
-        self.seat_row(row, attributes)?;
+        self.assign_row(row, attributes)?;
         self.set_pinned(&row.minion, old.pinned)?;
         if is_corrected || options.force || !old.is_terminated() {
             return Ok(());
         }
-        self.warn_of_mark(row);
-        self.mark_as_before(row.id, old)
+        self.warn_still_marked(row);
+        self.copy_marks(row.id, old)
     }
 
-    fn seat_row(&mut self, row: &Running, attributes: Attributes) -> Result<()> {
+    fn assign_row(&mut self, row: &Running, attributes: Attributes) -> Result<()> {
         let claim = Claim { attributes, force: true, ..row.claim() };
         self.assign(&claim).map(drop)
     }
@@ -173,7 +170,7 @@ impl Draft {
     }
 
     /// Frees the IDs of listed minions that run with other ones, and returns their records.
-    fn unseat_moved(&mut self, rows: &[Running]) -> Result<BTreeMap<Minion, Holder>> {
+    fn free_moved(&mut self, rows: &[Running]) -> Result<BTreeMap<Minion, Holder>> {
         let mut moved = BTreeMap::new();
         for row in rows {
             let held = self.group().find(&row.minion).filter(|(id, _)| *id != row.id);
@@ -204,10 +201,135 @@ impl Draft {
         if voters.is_empty() || voters.iter().any(unreachable) {
             return Err(error!(
                 Refused,
-                "the import would leave no voter, or one without an address"
+                "nothing was imported: the group would have no voters, or a voter without an address"
             )
             .with_hint("import the ensemble's zoo.cfg, which has all roles and hosts"));
         }
         self.record(Change::Adopt { voters })
     }
+}
+
+// The checks. All rows are checked before any is imported.
+impl Draft {
+    fn check_import(&self, rows: &[Running], options: ImportOptions) -> Result<()> {
+        let ImportOptions { overwrite, force, .. } = options;
+        if rows.len() > MAX_HOLDERS {
+            return Err(error!(Full, "the file has {} members", rows.len())
+                .with_hint(format!("a group takes {MAX_HOLDERS}; split it")));
+        }
+        let name = self.group().must_exist()?.name.clone();
+        let conflicts =
+            [conflicts_within(rows), self.conflicts_with_table(rows, overwrite)].concat();
+        if !conflicts.is_empty() {
+            let advice = if overwrite {
+                "a holder that is not listed must be released first"
+            } else {
+                "--overwrite corrects the table for listed minions"
+            };
+            let lines = conflicts.join("\n  ");
+            return Err(error!(Conflict, "nothing was imported into group {name}:\n  {lines}")
+                .with_hint(format!("correct the hosts or the file; {advice}")));
+        }
+        if !force {
+            self.ensure_one_id_each(rows)?;
+            self.ensure_importable(rows)?;
+        }
+        Ok(())
+    }
+
+    /// Refuses rows that are one machine, or the machine of a holder that is not listed.
+    fn ensure_one_id_each(&self, rows: &[Running]) -> Result<()> {
+        let group = self.group();
+        let listed: BTreeSet<_> = rows.iter().map(|row| &row.minion).collect();
+        let mut unlisted = group.clone();
+        unlisted.holders.retain(|_, holder| !listed.contains(&holder.minion));
+        let mut by_instance = BTreeMap::new();
+        for Running { minion, instance, address, .. } in rows {
+            let names = MachineNames::default().with_address(address.as_ref());
+            let earlier_row =
+                instance.as_ref().and_then(|instance| by_instance.insert(instance, minion));
+            let (other, advice) = if let Some((_, holder)) =
+                unlisted.holder_on_machine(minion, instance.as_ref(), &names)
+                && (group.find(minion).is_none() || instance.is_some())
+            {
+                (&holder.minion, format!("run `{}`", rename_command(&holder.minion, minion)))
+            } else if let Some(other) = earlier_row.filter(|other| *other != minion) {
+                (other, "correct the file".to_owned())
+            } else {
+                continue;
+            };
+            return Err(error!(
+                Conflict,
+                "nothing was imported: {minion} and {other} are one machine"
+            )
+            .with_hint(format!("{advice}; if they are two members, pass --force")));
+        }
+        Ok(())
+    }
+
+    fn conflicts_with_table(&self, rows: &[Running], overwrite: bool) -> Vec<String> {
+        let group = self.group();
+        let listed: BTreeSet<_> = rows.iter().map(|row| &row.minion).collect();
+        let mut conflicts = Vec::new();
+        for row @ Running { minion, id, .. } in rows {
+            if let Some(other) = group.holders.get(id).map(|holder| &holder.minion)
+                && other != minion
+                && !(overwrite && listed.contains(other))
+            {
+                conflicts.push(format!("{minion} runs with ID {id}, but {other} holds that ID"));
+            }
+            if overwrite {
+                continue;
+            }
+            if let Some((held, _)) = group.find(minion).filter(|(held, _)| held != id) {
+                conflicts.push(format!("{minion} runs with ID {id}, but holds ID {held}"));
+            } else if let Some(instance) = row.contrary_instance(group) {
+                conflicts.push(format!(
+                    "{minion} runs on {instance}, which is not the holder's machine"
+                ));
+            } else if row.contradicts_roster(group) {
+                conflicts.push(format!("{minion} runs in another role than the roster gives it"));
+            }
+        }
+        conflicts
+    }
+
+    /// Applies the rule of `assign --id` to every ID that would reach another machine.
+    fn ensure_importable(&self, rows: &[Running]) -> Result<()> {
+        let group = self.group();
+        let refusal = |row: &Running| {
+            let Running { minion, id, .. } = row;
+            let Some(holder) = group.holders.get(id) else {
+                let error = self.ensure_available(*id, &row.claim()).err()?;
+                return Some(error.at(minion).to_string());
+            };
+            let changes_hands = holder.minion != *minion || row.contrary_instance(group).is_some();
+            (changes_hands && group.settings.reuse() == Reuse::Never).then(|| {
+                format!("{minion}: ID {id} in group {} never goes to a second machine", group.name)
+            })
+        };
+        let refusals: Vec<_> = rows.iter().filter_map(refusal).collect();
+        if refusals.is_empty() {
+            return Ok(());
+        }
+        Err(error!(Refused, "nothing was imported:\n  {}", refusals.join("\n  "))
+            .with_hint("--force takes these IDs anyway"))
+    }
+}
+
+fn conflicts_within(rows: &[Running]) -> Vec<String> {
+    let mut by_id = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut by_minion = BTreeMap::<_, BTreeSet<_>>::new();
+    for row in rows {
+        by_id.entry(row.id).or_default().insert(&row.minion);
+        by_minion.entry(&row.minion).or_default().insert(row.id);
+    }
+    by_id.retain(|_, minions| minions.len() > 1);
+    by_minion.retain(|_, ids| ids.len() > 1);
+    let shared =
+        by_id.iter().map(|(id, minions)| format!("ID {id} is claimed by {}", listed(minions)));
+    let split = by_minion
+        .iter()
+        .map(|(minion, ids)| format!("{minion} is listed with IDs {}", listed(ids)));
+    shared.chain(split).collect()
 }

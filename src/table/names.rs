@@ -29,6 +29,12 @@ checked_text!(
     check_reason
 );
 
+checked_text!(
+    /// The path of a grain, or with `I@` in front, of a pillar key.
+    FactPath,
+    check_path
+);
+
 impl Minion {
     /// Whether the two may be one machine: equal but for case, or but for a `.suffix`.
     pub(crate) fn is_near(&self, other: &Self) -> bool {
@@ -54,7 +60,7 @@ impl Minion {
     }
 }
 
-/// With the spaces of no width, which pasting brings along.
+/// Also counts spaces of no width, because pasted text often has them.
 fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
 }
@@ -65,7 +71,7 @@ fn line_fault(text: &str) -> Option<&'static str> {
     } else if text.len() > 255 {
         Some("it is longer than 255 bytes")
     } else if text.chars().any(char::is_control) {
-        Some("it holds a control character")
+        Some("it contains a control character")
     } else if text.trim_matches(is_blank) != text {
         Some("it starts or ends with a space")
     } else {
@@ -74,18 +80,16 @@ fn line_fault(text: &str) -> Option<&'static str> {
 }
 
 fn check_minion(text: &str) -> Result<()> {
-    let slash = text.contains(['/', '\\']).then_some("it holds a slash or a backslash");
-    line_fault(text).or(slash).map_or(Ok(()), |fault| {
-        Err(error!(Invalid, "{} is not a minion name: {fault}", excerpt(text))
-            .with_hint("use the exact minion ID, as `salt-key -L` prints it"))
-    })
+    let slash = text.contains(['/', '\\']).then_some("it contains a slash or a backslash");
+    let Some(fault) = line_fault(text).or(slash) else { return Ok(()) };
+    Err(error!(Invalid, "{} is not a minion name: {fault}", excerpt(text))
+        .with_hint("use the exact minion ID, as `salt-key -L` prints it"))
 }
 
 fn check_instance(text: &str) -> Result<()> {
-    line_fault(text).map_or(Ok(()), |fault| {
-        Err(error!(Invalid, "{} is not an instance: {fault}", excerpt(text))
-            .with_hint("use the ID that the machine's provider gave it"))
-    })
+    let Some(fault) = line_fault(text) else { return Ok(()) };
+    Err(error!(Invalid, "{} is not an instance: {fault}", excerpt(text))
+        .with_hint("use the ID that the machine's provider gave it"))
 }
 
 fn check_group(text: &str) -> Result<()> {
@@ -105,4 +109,14 @@ fn check_reason(text: &str) -> Result<()> {
             .with_hint("shorten it to 1024, or give a link"));
     }
     Ok(())
+}
+
+fn check_path(text: &str) -> Result<()> {
+    let path = text.strip_prefix("I@").unwrap_or(text);
+    let is_path = !path.starts_with("G@") && !path.split(':').any(str::is_empty);
+    if is_path && text.len() <= 255 && !text.contains(char::is_control) {
+        return Ok(());
+    }
+    Err(error!(Invalid, "{} is not the path of a grain", excerpt(text))
+        .with_hint("write it like fqdn or ip4_interfaces:eth0:0, or I@key for the pillar"))
 }

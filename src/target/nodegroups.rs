@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::compound::is_operator;
 use super::{MAX_BYTES, MAX_DEPTH};
 use crate::error::{Result, error, excerpt};
 
@@ -77,15 +76,14 @@ impl<'a> Expansion<'a> {
                 .with_hint("put quotes around names such as 42; Salt needs them too")
         })?;
         if self.path.iter().any(|outer| outer == name) {
-            return Err(
-                error!(Invalid, "nodegroup {quoted} refers to itself").with_hint("break the cycle")
-            );
+            let error = error!(Invalid, "nodegroup {quoted} refers to itself");
+            return Err(error.with_hint("break the cycle"));
         }
         self.bytes += words.iter().map(|word| word.len() + 1).sum::<usize>();
         if self.path.len() >= MAX_DEPTH || self.bytes > MAX_BYTES {
             return Err(error!(
                 Invalid,
-                "nodegroup {quoted} takes the target past 64 KiB or 32 levels"
+                "nodegroup {quoted} makes the target longer than 64 KiB or deeper than 32 levels"
             )
             .with_hint("simplify the nodegroups"));
         }
@@ -103,4 +101,8 @@ fn as_names(words: &[String]) -> Option<Vec<String>> {
     let names = words.join(",");
     let engine = if names.contains(['(', ')', '[', ']', '{', '}', '\\', '?']) { 'E' } else { 'L' };
     Some(vec![format!("{engine}@{names}")])
+}
+
+pub fn is_operator(word: &str) -> bool {
+    matches!(word, "and" | "or" | "not" | "(" | ")")
 }

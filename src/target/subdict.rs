@@ -42,12 +42,11 @@ enum Pattern {
 impl Subdict {
     pub fn parse(expression: &str, delimiter: char, comparison: Comparison) -> Result<Self> {
         if !expression.contains(delimiter) {
-            return Err(error!(
-                Invalid,
-                "{} has no `{delimiter}` between key and value",
-                excerpt(expression)
-            )
-            .with_hint(format!("write KEY{delimiter}VALUE, or KEY{delimiter}* for any value")));
+            let text = excerpt(expression);
+            return Err(error!(Invalid, "{text} has no `{delimiter}` between key and value")
+                .with_hint(format!(
+                    "write KEY{delimiter}VALUE, or KEY{delimiter}* for any value"
+                )));
         }
         if expression.matches([delimiter, ':']).count() > super::MAX_DEPTH {
             return Err(error!(Invalid, "{} is nested more than 32 deep", excerpt(expression)));
@@ -58,8 +57,8 @@ impl Subdict {
             let compiled =
                 splits(expression, delimiter).map(|(_, tail)| Regex::new(&tail.to_lowercase()));
             let best = compiled.reduce(|best, next| best.or(next));
-            if let Some(Err(error)) =
-                best.filter(|_| !expression.ends_with(&format!("{delimiter}*")))
+            if let Some(Err(error)) = best
+                && !expression.ends_with(&format!("{delimiter}*"))
             {
                 return Err(error);
             }
@@ -101,7 +100,7 @@ impl Subdict {
         })
     }
 
-    /// A pattern meets a dict. From here on Salt forgets a custom delimiter.
+    /// Matches a pattern against a dict. From here on, Salt ignores a custom delimiter.
     fn in_dict(&self, dict: &Dict, pattern: &str) -> Result<bool> {
         let after_wildcard = pattern.strip_prefix("*:");
         let pattern = after_wildcard.unwrap_or(pattern);

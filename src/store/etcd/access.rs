@@ -1,4 +1,4 @@
-//! Where an etcd cluster is, and how to be let in.
+//! Where an etcd cluster is, and how to log in to it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
+use super::connection::root_cause;
 use super::proto::AuthenticateRequest;
 use crate::error::{Error, Result, error};
 use crate::store::Key;
@@ -44,18 +45,16 @@ impl FromStr for Url {
             !segment.is_empty()
                 && segment.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
         };
-        let parts = text
-            .strip_prefix("etcd://")
-            .and_then(|rest| rest.trim_end_matches('/').split_once('/'));
-        match parts {
-            Some((hosts, prefix)) if hosts.split(',').all(is_endpoint) && prefix.split('/').all(is_segment) => {
-                Ok(Self { endpoints: hosts.split(',').map(String::from).collect(), prefix: prefix.to_owned() })
-            }
-            // The text is not repeated: someone may have put a password in it.
-            _ => Err(error!(Invalid, "the store's URL is not etcd://HOST:PORT[,HOST:PORT...]/PREFIX").with_hint(
-                "a prefix has letters, digits, `_`, `.`, `-` and `/`; TLS and login go in the configuration file",
-            )),
+        let rest = text.strip_prefix("etcd://").unwrap_or_default().trim_end_matches('/');
+        if let Some((hosts, prefix)) = rest.split_once('/')
+            && hosts.split(',').all(is_endpoint)
+            && prefix.split('/').all(is_segment)
+        {
+            let endpoints = hosts.split(',').map(String::from).collect();
+            return Ok(Self { endpoints, prefix: prefix.to_owned() });
         }
+        // The text is not repeated: someone may have put a password in it.
+        Err(error!(Invalid, "the store's URL is not etcd://HOST:PORT[,HOST:PORT...]/PREFIX").with_hint("a prefix has letters, digits, `_`, `.`, `-` and `/`; TLS and login go in the configuration file"))
     }
 }
 
@@ -93,10 +92,10 @@ impl Credentials {
 
     pub(super) fn endpoint(&self, host_and_port: &str) -> Result<Endpoint> {
         let unusable = |error: tonic::transport::Error| {
-            error!(Invalid, "the etcd settings are unusable: {}", super::client::root_cause(&error))
-                .with_hint(
-                    "ca_file, cert_file and key_file must be PEM files, and the last two a pair",
-                )
+            let hint = "ca_file, cert_file and key_file must be PEM files, and the last two a pair";
+            error!(Invalid, "the etcd settings are unusable: {}", root_cause(&error))
+                .with_hint(hint)
+                .caused_by(error)
         };
         let tls = self.tls(host_and_port)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
@@ -145,6 +144,7 @@ fn read(path: &Path) -> Result<String> {
     let text = std::fs::read_to_string(path).map_err(|error| {
         error!(Invalid, "cannot read {}: {error}", path.display())
             .with_hint("it is named under `etcd:` in the configuration file")
+            .caused_by(error)
     })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

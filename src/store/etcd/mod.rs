@@ -15,7 +15,6 @@ use std::time::Instant;
 
 pub use access::{Credentials, Url};
 use client::{Client, Failure};
-use identity::Identity;
 use loading::Loading;
 use proto::{
     Compare, KeyValue, RANGE, RangeRequest, RangeResponse, RequestOp, TXN, TxnRequest, TxnResponse,
@@ -59,15 +58,6 @@ impl Etcd {
         self.client.call(TXN, request, deadline)
     }
 
-    /// Refuses if the URL may name a second cluster, on which the table could be bound as well.
-    fn ensure_safe_to_bind(&self, identity: &Identity, deadline: Instant) -> Result<()> {
-        let survey = self.survey(deadline)?;
-        if identity.was_ever_restored() {
-            survey.ensure_no_strangers(identity)?;
-        }
-        Ok(())
-    }
-
     fn view(&self, deadline: Instant) -> Box<View<'_>> {
         Box::new(View { store: self, deadline, revision: 0, head_revision: 0 })
     }
@@ -81,7 +71,11 @@ impl Store for Etcd {
     fn write(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>> {
         let identity = self.client.identity(deadline)?;
         if !identity.is_bound() {
-            self.ensure_safe_to_bind(&identity, deadline)?;
+            // The URL may name a second cluster, on which the table could be bound as well.
+            let survey = self.survey(deadline)?;
+            if identity.was_ever_restored() {
+                survey.ensure_no_unknown_members(&identity)?;
+            }
         }
         Ok(Box::new(Writing { view: *self.view(deadline), binding: identity.bind(&self.url) }))
     }
@@ -96,7 +90,7 @@ impl Store for Etcd {
         for identity in &survey.answers {
             identity.ensure_not_a_copy(&self.url)?;
             if !identity.is_bound() && identity.was_ever_restored() {
-                survey.ensure_no_strangers(identity)?;
+                survey.ensure_no_unknown_members(identity)?;
             }
         }
         Ok(())
@@ -105,7 +99,7 @@ impl Store for Etcd {
     fn accept_copy(&self, deadline: Instant) -> Result<()> {
         self.client.accept_copy();
         let identity = self.client.identity(deadline)?;
-        self.survey(deadline)?.ensure_no_strangers(&identity)
+        self.survey(deadline)?.ensure_no_unknown_members(&identity)
     }
 
     fn bind_to_cluster(&self, deadline: Instant) -> Result<()> {
@@ -158,7 +152,7 @@ impl View<'_> {
     }
 
     /// Whether a table is here, or what is left of one. Records under a claim are no table yet.
-    fn has_trace(&mut self) -> Result<bool> {
+    fn has_records(&mut self) -> Result<bool> {
         let (first, end) = self.store.bounds();
         Ok(self.claim()?.is_none() && self.first_in(first, end)?.is_some())
     }
@@ -178,12 +172,10 @@ impl Snapshot for View<'_> {
                 if *key == Key::Head {
                     match &found {
                         Some(head) => self.head_revision = head.mod_revision,
-                        None if self.has_trace()? => {
-                            return Err(Error::damaged(format!(
-                                "{} has lost its head",
-                                self.store.url
-                            ))
-                            .with_hint("restore a backup into a new prefix"));
+                        None if self.has_records()? => {
+                            let error =
+                                Error::damaged(format!("{} has lost its head", self.store.url));
+                            return Err(error.with_hint("restore a backup into a new prefix"));
                         }
                         None => return Err(Error::no_store(&self.store.url)),
                     }
@@ -253,4 +245,5 @@ fn failed_commit(failure: Failure) -> Error {
     }
     error!(OutcomeUnknown, "the change was sent and may yet take effect: {}", failure.error)
         .with_hint("run the same command again")
+        .caused_by(failure.error)
 }

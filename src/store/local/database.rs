@@ -1,18 +1,22 @@
-//! How records lie in redb. Keys and values are plain strings and bytes, whose encoding redb
-//! has kept across its major versions.
+//! All calls into redb. Keys and values are plain strings and bytes, because redb has kept their
+//! encoding across its major versions.
+//!
+//! redb trusts its file and panics on some damage, so such a panic is the store's fault. The place
+//! of a panic may be in the standard library, so a flag records when a thread is inside redb.
+
+use std::cell::Cell;
 
 use redb::{
     Builder, ConcurrencyMode, Database, Error, ReadTransaction, ReadableDatabase, ReadableTable,
     StorageBackend, TableDefinition,
 };
 
-use super::blame::{Blamed, in_redb};
 use crate::store::{Key, Write};
 
 type Table = TableDefinition<'static, &'static [u8], &'static [u8]>;
 
 /// A damaged pointer can lead to an older page that is intact in itself. With the buckets in a
-/// tree of their own, no single pointer can age both a record and the bucket that vouches for it.
+/// tree of their own, one bad pointer cannot make both a record and its checksum stale.
 const TABLES: [Table; 3] = [Table::new("records"), Table::new("buckets"), Table::new("commits")];
 
 fn table_of(key: &Key) -> usize {
@@ -29,12 +33,12 @@ fn builder() -> Builder {
     builder
 }
 
-pub struct Reader(Blamed<ReadTransaction>);
+pub struct Reader(RedbValue<ReadTransaction>);
 
 impl Reader {
     pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
         in_redb(|| {
-            Ok(Self(Blamed::new(builder().open_read_only_with_backend(backend)?.begin_read()?)))
+            Ok(Self(RedbValue::new(builder().open_read_only_with_backend(backend)?.begin_read()?)))
         })
     }
 
@@ -43,11 +47,11 @@ impl Reader {
     }
 }
 
-pub struct Writer(Blamed<Database>);
+pub struct Writer(RedbValue<Database>);
 
 impl Writer {
     pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
-        in_redb(|| Ok(Self(Blamed::new(builder().create_with_backend(backend)?))))
+        in_redb(|| Ok(Self(RedbValue::new(builder().create_with_backend(backend)?))))
     }
 
     pub fn get(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>, Error> {
@@ -90,4 +94,46 @@ fn commit(database: &Database, writes: &[Write]) -> Result<(), Error> {
         }
     }
     Ok(transaction.commit()?)
+}
+
+thread_local! {
+    static INSIDE_REDB: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a call into redb. If it panics, the flag stays for [`take_redb_blame`].
+fn in_redb<T>(call: impl FnOnce() -> T) -> T {
+    let before = INSIDE_REDB.replace(true);
+    let value = call();
+    INSIDE_REDB.set(before);
+    value
+}
+
+/// Whether this thread's panic began in redb. It clears the flag for the next one.
+pub fn take_redb_blame() -> bool {
+    INSIDE_REDB.replace(false)
+}
+
+/// A value of redb's. Dropping it may read the file too.
+struct RedbValue<T>(Option<T>);
+
+impl<T> RedbValue<T> {
+    fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+
+    fn with<R>(&self, call: impl FnOnce(&T) -> R) -> R {
+        let value = self.0.as_ref().expect("the value is only taken at the end");
+        in_redb(|| call(value))
+    }
+
+    fn consume<R>(mut self, call: impl FnOnce(T) -> R) -> R {
+        let value = self.0.take().expect("the value is only taken at the end");
+        in_redb(|| call(value))
+    }
+}
+
+impl<T> Drop for RedbValue<T> {
+    fn drop(&mut self) {
+        in_redb(|| self.0 = None);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown, lchown};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::User;
@@ -10,14 +10,14 @@ use tempfile::NamedTempFile;
 
 use crate::clock;
 use crate::error::{Error, Result, error};
-use crate::ledger::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
+use crate::store::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
 
 const TABLE: &str = "table.redb";
 /// Outlives a lost table file, so that the loss is an error and not a fresh start.
-const TRACE: &str = "format";
-const TRACE_PREFIX: &str = "idalloc store format ";
+const FORMAT_FILE: &str = "format";
+const FORMAT_TEXT: &str = "idalloc store format ";
 const NEW_TABLE_PREFIX: &str = ".new-";
-const NEW_TRACE_PREFIX: &str = ".new-format-";
+const NEW_FORMAT_PREFIX: &str = ".new-format-";
 
 #[derive(Clone, Debug)]
 pub struct Directory(PathBuf);
@@ -37,7 +37,7 @@ impl Directory {
 
     /// Whether the directory holds a table, or ever did.
     pub fn has_trace(&self) -> Result<bool> {
-        Ok(self.has(TABLE)? || self.has(TRACE)?)
+        Ok(self.has(TABLE)? || self.has(FORMAT_FILE)?)
     }
 
     /// Tells a table that this user may not use from one that is damaged or gone.
@@ -45,7 +45,7 @@ impl Directory {
         // An unreadable `format` file may be all that says that the table is too new.
         self.stated_format()?;
         match File::options().read(true).write(true).open(self.table()) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failure("use", &error)),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failure("use", error)),
             _ => Ok(()),
         }
     }
@@ -54,7 +54,7 @@ impl Directory {
         match self.0.join(name).symlink_metadata() {
             Ok(_) => Ok(true),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            Err(error) => Err(self.failure("read", &error)),
+            Err(error) => Err(self.failure("read", error)),
         }
     }
 
@@ -69,13 +69,13 @@ impl Directory {
 
     /// What the `format` file says; `None` if it is missing or garbled.
     fn stated_format(&self) -> Result<Option<u32>> {
-        let bytes = match fs::read(self.0.join(TRACE)) {
+        let bytes = match fs::read(self.0.join(FORMAT_FILE)) {
             Ok(bytes) => bytes,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(self.failure("read", &error)),
+            Err(error) => return Err(self.failure("read", error)),
         };
         let text = String::from_utf8_lossy(&bytes);
-        Ok(text.strip_prefix(TRACE_PREFIX).and_then(|number| number.trim().parse().ok()))
+        Ok(text.strip_prefix(FORMAT_TEXT).and_then(|number| number.trim().parse().ok()))
     }
 
     /// Creates the directory unless it exists.
@@ -87,21 +87,21 @@ impl Directory {
             DirBuilder::new().recursive(true).mode(0o750).create(&path)?;
             path.ancestors().skip(1).take(new).try_for_each(|parent| File::open(parent)?.sync_all())
         };
-        make().map_err(|error| self.failure("create", &error))
+        make().map_err(|error| self.failure("create", error))
     }
 
     /// Gives the directory and the store's files to `user`.
     pub fn give_to(&self, user: &User) -> Result<()> {
         self.make()?;
         let (uid, gid) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
-        let files =
-            [TABLE, TRACE].map(|name| std::os::unix::fs::lchown(self.0.join(name), uid, gid));
-        let files = files
-            .into_iter()
-            .filter(|done| !matches!(done, Err(e) if e.kind() == ErrorKind::NotFound));
-        files.chain([chown(&self.0, uid, gid)]).collect::<io::Result<()>>().map_err(|error| {
+        let files = [TABLE, FORMAT_FILE].map(|name| lchown(self.0.join(name), uid, gid));
+        let is_absent =
+            |done: &io::Result<()>| matches!(done, Err(e) if e.kind() == ErrorKind::NotFound);
+        let results = files.into_iter().filter(|done| !is_absent(done));
+        results.chain([chown(&self.0, uid, gid)]).collect::<io::Result<()>>().map_err(|error| {
             error!(Store, "cannot give {} to {}: {error}", self.0.display(), user.name)
                 .with_hint("run this as root")
+                .caused_by(error)
         })
     }
 
@@ -127,19 +127,19 @@ impl Directory {
             file.as_file().set_permissions(Permissions::from_mode(0o600 | group_bits))?;
             Ok(file)
         };
-        create().map_err(|error| self.failure("write", &error))
+        create().map_err(|error| self.failure("write", error))
     }
 
     /// Puts a finished table in place. One that was there stays beside it, under a dated name.
     pub(super) fn install_table(&self, file: NamedTempFile, format: u32) -> Result<()> {
-        // In the first format the table may go first, so that an interrupted `init` leaves no trace.
+        // In format 1 the table goes first, so that an interrupted `init` leaves nothing behind.
         if format > FIRST_FORMAT {
             self.raise_format(format)?;
         }
         if self.has(TABLE)? {
             let aside = format!("{TABLE}.damaged-{}", clock::now().strftime("%Y%m%dT%H%M%S%.3fZ"));
             fs::rename(self.table(), self.0.join(aside))
-                .map_err(|error| self.failure("write", &error))?;
+                .map_err(|error| self.failure("write", error))?;
         }
         self.install(file, TABLE)?;
         self.raise_format(format)
@@ -150,17 +150,17 @@ impl Directory {
     /// This must come before anything of that format is stored: only this file keeps the first
     /// release's `restore --replace` from taking a newer table for a damaged one.
     pub(super) fn raise_format(&self, format: u32) -> Result<()> {
-        if format == FIRST_FORMAT && self.has(TRACE)? {
+        if format == FIRST_FORMAT && self.has(FORMAT_FILE)? {
             return Ok(());
         }
         if self.stated_format()?.is_some_and(|stated| stated >= format) {
             // Whoever wrote the file may have been killed before its name was durable.
             let synced = File::open(&self.0).and_then(|directory| directory.sync_all());
-            return synced.map_err(|error| self.failure("write", &error));
+            return synced.map_err(|error| self.failure("write", error));
         }
-        let mut file = self.new_file(NEW_TRACE_PREFIX)?;
-        writeln!(file, "{TRACE_PREFIX}{format}").map_err(|error| self.failure("write", &error))?;
-        self.install(file, TRACE)
+        let mut file = self.new_file(NEW_FORMAT_PREFIX)?;
+        writeln!(file, "{FORMAT_TEXT}{format}").map_err(|error| self.failure("write", error))?;
+        self.install(file, FORMAT_FILE)
     }
 
     fn install(&self, file: NamedTempFile, name: &str) -> Result<()> {
@@ -169,7 +169,7 @@ impl Directory {
             file.persist(self.0.join(name))?;
             File::open(&self.0)?.sync_all()
         };
-        install().map_err(|error| self.failure("write", &error))
+        install().map_err(|error| self.failure("write", error))
     }
 
     pub(super) fn owner_name(&self) -> String {
@@ -178,7 +178,7 @@ impl Directory {
     }
 
     pub(super) fn missing(&self) -> Error {
-        if self.has(TRACE).unwrap_or(false) {
+        if self.has(FORMAT_FILE).unwrap_or(false) {
             return Error::damaged(format!("{} is gone", self.table().display()));
         }
         Error::no_store(self.0.display())
@@ -191,29 +191,23 @@ impl Directory {
         )
     }
 
-    pub(super) fn failure(&self, verb: &str, error: &io::Error) -> Error {
+    pub(super) fn failure(&self, verb: &str, error: io::Error) -> Error {
         let hint = match error.kind() {
             ErrorKind::PermissionDenied if self.0.exists() => {
-                format!(
-                    "use sudo, or run as its owner {}; `idalloc doctor` checks the files",
-                    self.owner_name()
-                )
+                let owner = self.owner_name();
+                &format!("use sudo, or run as its owner {owner}; `idalloc doctor` checks the files")
             }
-            ErrorKind::PermissionDenied => {
-                "use sudo, or pick another place with --store".to_owned()
-            }
-            _ if is_out_of_space(error) => {
-                "nothing is lost; free some space and try again".to_owned()
-            }
-            _ => "check --store, and that its file system is healthy and writable".to_owned(),
+            ErrorKind::PermissionDenied => "use sudo, or pick another place with --store",
+            _ if is_out_of_space(&error) => "nothing is lost; free some space and try again",
+            _ => "check --store, and that its file system is healthy and writable",
         };
-        error!(Store, "cannot {verb} the store {}: {error}", self.0.display()).with_hint(hint)
+        error!(Store, "cannot {verb} the store {}: {error}", self.0.display())
+            .with_hint(hint)
+            .caused_by(error)
     }
 }
 
 pub(super) fn is_out_of_space(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
-    )
+    use ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge)
 }

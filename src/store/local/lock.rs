@@ -10,8 +10,9 @@ use std::time::Instant;
 // Always called by its full name: std has methods of the same names that would shadow it.
 use fs2::FileExt;
 
-use super::Directory;
+use super::{Directory, Local};
 use crate::error::Result;
+use crate::store::{Loader, Snapshot, Store, Transaction};
 
 /// Held until it is dropped, or until the process ends in any way.
 pub struct Lock {
@@ -24,7 +25,7 @@ impl Lock {
         match FileExt::try_lock_exclusive(&file) {
             Ok(()) => Ok(Some(Self { directory: file })),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            Err(error) => Err(directory.failure("lock", &error)),
+            Err(error) => Err(directory.failure("lock", error)),
         }
     }
 
@@ -38,7 +39,7 @@ impl Lock {
         let file = open(directory)?;
         let (sender, receiver) = mpsc::channel();
         let wait = move || sender.send(FileExt::lock_exclusive(&file).map(|()| file)).is_ok();
-        let failure = |error: io::Error| directory.failure("lock", &error);
+        let failure = |error: io::Error| directory.failure("lock", error);
         thread::Builder::new().spawn(wait).map_err(failure)?;
         let locked = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         Ok(Self { directory: locked.map_err(|_| directory.busy())?.map_err(failure)? })
@@ -52,13 +53,40 @@ impl Lock {
     /// The lock that the parent process shares with this one.
     pub fn from_standard_input(directory: &Directory) -> Result<Self> {
         let shared = io::stdin().as_fd().try_clone_to_owned();
-        Ok(Self { directory: shared.map_err(|error| directory.failure("lock", &error))?.into() })
+        Ok(Self { directory: shared.map_err(|error| directory.failure("lock", error))?.into() })
     }
 }
 
 fn open(directory: &Directory) -> Result<File> {
     File::open(directory.path()).map_err(|error| match error.kind() {
         ErrorKind::NotFound => directory.missing(),
-        _ => directory.failure("lock", &error),
+        _ => directory.failure("lock", error),
     })
+}
+
+/// A store that is read by someone who already holds its lock. A plain [`Local`] would wait for
+/// that same lock whenever the file needs repair.
+pub struct Locked {
+    store: Local,
+    lock: Lock,
+}
+
+impl Local {
+    pub fn under(self, lock: Lock) -> Locked {
+        Locked { store: self, lock }
+    }
+}
+
+impl Store for Locked {
+    fn read(&self, deadline: Instant) -> Result<Box<dyn Snapshot + '_>> {
+        self.store.open_reader(Some(&self.lock), deadline)
+    }
+
+    fn write(&self, _: Instant) -> Result<Box<dyn Transaction + '_>> {
+        Err(self.store.0.busy())
+    }
+
+    fn create(&self, _: Instant) -> Result<Option<Box<dyn Loader + '_>>> {
+        Err(self.store.0.busy())
+    }
 }

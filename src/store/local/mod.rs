@@ -4,21 +4,19 @@
 //! has left the file in need of repair.
 
 mod backend;
-mod blame;
 mod database;
 mod directory;
 mod lock;
-mod locked;
 mod name;
 #[cfg(test)]
-mod power_cut;
+mod power_cut_tests;
 
 use std::fs::{File, OpenOptions};
 use std::io::ErrorKind;
 use std::time::Instant;
 
-use backend::{Backoff, Bounded};
-pub use blame::take_redb_blame;
+use backend::{Backoff, TimedBackend};
+pub use database::take_redb_blame;
 use database::{Reader, Writer};
 pub use directory::Directory;
 pub use lock::Lock;
@@ -32,17 +30,17 @@ use crate::table::Revision;
 pub struct Local(pub Directory);
 
 impl Local {
-    fn open_table(&self, write: bool, deadline: Instant) -> Result<Bounded> {
+    fn open_table(&self, write: bool, deadline: Instant) -> Result<TimedBackend> {
         let opened = OpenOptions::new().read(true).write(write).open(self.0.table());
         let file = opened.map_err(|error| match error.kind() {
             ErrorKind::NotFound => self.0.missing(),
-            _ => self.0.failure(if write { "write" } else { "read" }, &error),
+            _ => self.0.failure(if write { "write" } else { "read" }, error),
         })?;
         // redb would take an empty file for a new database.
         if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
             return Err(Error::damaged(format!("{} is empty", self.0.table().display())));
         }
-        Ok(Bounded::new(file, deadline))
+        Ok(TimedBackend::new(file, deadline))
     }
 
     /// `held` is the lock, if the caller has it. Otherwise it is taken only for a repair.
@@ -69,7 +67,7 @@ impl Local {
                         return Err(self.0.busy());
                     }
                 }
-                (Err(error), _) => return Err(self.explain(error)),
+                (Err(error), _) => return Err(self.redb_error(error)),
             }
         }
     }
@@ -82,7 +80,7 @@ impl Local {
             match Writer::open(self.open_table(true, deadline)?) {
                 // A dying writer gives up our lock a moment before it gives up redb's.
                 Err(redb::Error::DatabaseAlreadyOpen) if backoff.wait() => {}
-                opened => return opened.map_err(|error| self.explain(error)),
+                opened => return opened.map_err(|error| self.redb_error(error)),
             }
         }
     }
@@ -95,19 +93,36 @@ impl Local {
                 Store,
                 "the store {path} needs repair after an interrupted write: {error}"
             )
-            .with_hint(format!("run `sudo -u {owner} idalloc check --store {path}`")));
+            .with_hint(format!("run `sudo -u {owner} idalloc check --store {path}`"))
+            .caused_by(error));
         }
-        self.open_writer(lock, deadline)?.close().map_err(|error| self.explain(error))
+        self.open_writer(lock, deadline)?.close().map_err(|error| self.redb_error(error))
     }
 
-    fn explain(&self, error: redb::Error) -> Error {
+    /// Like `create`, but `finish` moves whatever table is there aside. The caller must have found
+    /// that table damaged while it held `lock`.
+    pub fn recreate(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
+        self.0.check_format()?;
+        self.start_table(lock, deadline)
+    }
+
+    fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
+        let file = self.0.new_table_file()?;
+        let handle = file.reopen().map_err(|error| self.0.failure("write", error))?;
+        let writer = Writer::open(TimedBackend::new(handle, deadline))
+            .map_err(|error| self.redb_error(error))?;
+        Ok(Box::new(Loading { store: self, writer, file, _lock: lock }))
+    }
+
+    fn redb_error(&self, error: redb::Error) -> Error {
         use redb::Error::{DatabaseAlreadyOpen, Io, LockProtocolMismatch, UpgradeRequired};
+        let table = self.0.table();
         match error {
-            Io(io) if io.kind() == ErrorKind::TimedOut => self.0.busy(),
-            DatabaseAlreadyOpen | LockProtocolMismatch => self.0.busy(),
-            Io(io) if io.raw_os_error().is_some() => self.0.failure("use", &io),
-            other @ UpgradeRequired(_) => error!(Store, "{other}").at(self.0.table().display()),
-            other => Error::damaged(other).at(self.0.table().display()),
+            Io(io) if io.kind() == ErrorKind::TimedOut => self.0.busy().caused_by(io),
+            Io(io) if io.raw_os_error().is_some() => self.0.failure("use", io),
+            DatabaseAlreadyOpen | LockProtocolMismatch => self.0.busy().caused_by(error),
+            UpgradeRequired(_) => error!(Store, "{error}").at(table.display()).caused_by(error),
+            _ => Error::damaged(&error).at(table.display()).caused_by(error),
         }
     }
 }
@@ -136,23 +151,6 @@ impl Store for Local {
     }
 }
 
-impl Local {
-    /// Like `create`, but `finish` moves whatever table is there aside. The caller must have found
-    /// that table damaged while it held `lock`.
-    pub fn recreate(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
-        self.0.check_format()?;
-        self.start_table(lock, deadline)
-    }
-
-    fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
-        let file = self.0.new_table_file()?;
-        let handle = file.reopen().map_err(|error| self.0.failure("write", &error))?;
-        let writer =
-            Writer::open(Bounded::new(handle, deadline)).map_err(|error| self.explain(error))?;
-        Ok(Box::new(Loading { store: self, writer, file, _lock: lock }))
-    }
-}
-
 struct Reading<'a> {
     store: &'a Local,
     reader: Reader,
@@ -160,7 +158,7 @@ struct Reading<'a> {
 
 impl Snapshot for Reading<'_> {
     fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
-        self.reader.get(keys).map_err(|error| self.store.explain(error))
+        self.reader.get(keys).map_err(|error| self.store.redb_error(error))
     }
 }
 
@@ -172,7 +170,7 @@ struct Writing<'a> {
 
 impl Snapshot for Writing<'_> {
     fn get(&mut self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
-        self.writer.get(keys).map_err(|error| self.store.explain(error))
+        self.writer.get(keys).map_err(|error| self.store.redb_error(error))
     }
 }
 
@@ -189,18 +187,16 @@ impl Transaction for Writing<'_> {
         }
         self.store.0.raise_format(format)?;
         self.writer.commit(writes).map_err(|error| match error {
-            // Reading past the end is damage, which like a full disk stops a commit before it lands.
+            // A full disk, or a read past the end of a damaged file, stops a commit for certain.
             redb::Error::Io(io)
                 if !directory::is_out_of_space(&io) && io.kind() != ErrorKind::UnexpectedEof =>
             {
-                error!(
-                    OutcomeUnknown,
-                    "the commit to {} did not finish: {io}",
-                    self.store.0.path().display()
-                )
-                .with_hint("run the same command again")
+                let path = self.store.0.path().display();
+                error!(OutcomeUnknown, "the commit to {path} did not finish: {io}")
+                    .with_hint("run the same command again")
+                    .caused_by(io)
             }
-            other => self.store.explain(other),
+            other => self.store.redb_error(other),
         })?;
         // The commit is durable. If closing fails, the next command repairs.
         if let Err(error) = self.writer.close() {
@@ -219,12 +215,12 @@ struct Loading<'a> {
 
 impl Loader for Loading<'_> {
     fn load(&mut self, writes: &[Write]) -> Result<()> {
-        self.writer.commit(writes).map_err(|error| self.store.explain(error))
+        self.writer.commit(writes).map_err(|error| self.store.redb_error(error))
     }
 
     fn finish(mut self: Box<Self>, head: Vec<u8>, format: u32) -> Result<()> {
         self.load(&[(Key::Head, Some(head))])?;
-        self.writer.close().map_err(|error| self.store.explain(error))?;
+        self.writer.close().map_err(|error| self.store.redb_error(error))?;
         self.store.0.install_table(self.file, format)
     }
 }

@@ -3,9 +3,17 @@
 use std::collections::BTreeSet;
 
 use crate::error::{Result, error, listed};
-use crate::table::{Change, Draft, Group, Id, ImportedRole};
+use crate::table::{Change, Draft, Group, Id, ImportedRole, Roster};
 
 impl Group {
+    /// The roster, or what has to happen before there is one.
+    pub fn published_roster(&self) -> Result<&Roster> {
+        self.roster.as_ref().ok_or_else(|| {
+            let unfounded = || error!(Refused, "group {} has no roster yet", self.name);
+            self.founding().err().unwrap_or_else(unfounded)
+        })
+    }
+
     /// The change that publishes the first voters, or what has to happen first.
     pub(in crate::table) fn founding(&self) -> Result<Change> {
         let (name, wanted) = (&self.name, self.wanted_voters()?);
@@ -18,11 +26,11 @@ impl Group {
                 .with_hint("import the running one, or lift the hold"));
         }
         let mut addresses = BTreeSet::new();
-        let fit = self.holders.iter().filter(|(_, holder)| {
-            let address = holder.address.as_ref().filter(|_| !holder.is_marked());
-            address.is_some_and(|address| addresses.insert(address.canonical()))
+        let usable = self.holders.iter().filter(|(_, holder)| {
+            !holder.is_marked()
+                && holder.address.as_ref().is_some_and(|own| addresses.insert(own.canonical()))
         });
-        let voters: BTreeSet<Id> = fit.map(|(&id, _)| id).take(wanted).collect();
+        let voters: BTreeSet<Id> = usable.map(|(&id, _)| id).take(wanted).collect();
         if voters.len() < wanted {
             let count = voters.len();
             return Err(error!(
@@ -50,15 +58,11 @@ impl Group {
             )
             .with_hint("import the ensemble's zoo.cfg, which names the roles"));
         }
-        let unreachable: Vec<_> =
-            voters.iter().filter(|id| self.holders[id].address.is_none()).collect();
-        if !unreachable.is_empty() {
-            return Err(error!(
-                Refused,
-                "imported voters {} have no address yet",
-                listed(unreachable)
-            )
-            .with_hint("give them one with `idalloc assign --address`, or reconcile with grains"));
+        let ids = listed(voters.iter().filter(|id| self.holders[id].address.is_none()));
+        if !ids.is_empty() {
+            return Err(error!(Refused, "imported voters {ids} have no address yet").with_hint(
+                "give them one with `idalloc assign --address`, or reconcile with grains",
+            ));
         }
         Ok(Change::Adopt { voters })
     }

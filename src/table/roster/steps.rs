@@ -7,31 +7,45 @@ use std::collections::BTreeSet;
 
 use crate::error::{Error, ErrorKind, Result, error, listed};
 use crate::table::{
-    Attributes, Change, Departure, Draft, Group, Holder, Id, Minion, Step, StepAction,
+    Attributes, Change, Departure, Draft, Group, Id, Minion, Roster, Step, StepAction,
 };
 
 impl Group {
+    pub(in crate::table) fn settled_roster(&self) -> Result<&Roster> {
+        let (roster, name) = (self.published_roster()?, &self.name);
+        if roster.is_settled() {
+            return Ok(roster);
+        }
+        Err(error!(Refused, "the last change to the voters of group {name} has not settled")
+            .with_hint(format!("roll it out, then run `idalloc roster settle --group {name}`")))
+    }
+
     /// The one next change; `None` when the roster is as asked. `named` is the voter to take out.
     pub fn next_step(&self, named: Option<&Minion>) -> Result<Option<Step>> {
         let wanted = self.wanted_voters()?;
         self.published_roster()?;
-        let named = match named.map(|minion| self.named_voter(minion)).transpose()? {
-            // A repeat, which need not wait for the first one to settle.
-            Some(None) => return Ok(None),
-            named => named.flatten(),
+        let named_id = match named {
+            Some(minion) => self.named_voter(minion)?,
+            None => None,
         };
+        if named.is_some() && named_id.is_none() {
+            // This repeats an earlier step, and need not wait for that one to settle.
+            return Ok(None);
+        }
         let voters = &self.settled_roster()?.voters;
         let marked = |id: &Id| self.holders[id].is_marked();
         let is_gone = |id: &&Id| self.holders[id].gone.is_some() && !self.holders[id].pinned;
-        let (action, id) = if let Some(id) = named {
+        let (action, id) = if let Some(id) = named_id {
             let staying = voters.iter().filter(|id| !is_gone(id)).count();
             let surplus = staying > wanted && !marked(&id);
             (if surplus { StepAction::Demote } else { StepAction::Remove }, id)
         } else if let Some(&id) = voters.iter().find(is_gone) {
             (StepAction::Remove, id)
         } else if voters.len() < wanted {
-            (StepAction::Promote, self.fit_observer(voters, wanted)?)
-        } else if let Some(&last) = voters.last().filter(|_| voters.len() > wanted) {
+            (StepAction::Promote, self.observer_to_promote(voters, wanted)?)
+        } else if voters.len() > wanted
+            && let Some(&last) = voters.last()
+        {
             (StepAction::Demote, voters.iter().copied().rfind(marked).unwrap_or(last))
         } else {
             return Ok(None);
@@ -50,12 +64,12 @@ impl Group {
         Ok(self.is_voter(id).then_some(id))
     }
 
-    fn fit_observer(&self, voters: &BTreeSet<Id>, wanted: usize) -> Result<Id> {
+    fn observer_to_promote(&self, voters: &BTreeSet<Id>, wanted: usize) -> Result<Id> {
         let address =
             |id: &Id| self.holders[id].address.as_ref().map(|address| address.canonical());
         let taken: BTreeSet<_> = voters.iter().map(address).chain([None]).collect();
-        let fit = |id: &&Id| !self.holders[id].is_marked() && !taken.contains(&address(id));
-        self.holders.keys().find(fit).copied().ok_or_else(|| {
+        let is_usable = |id: &&Id| !self.holders[id].is_marked() && !taken.contains(&address(id));
+        self.holders.keys().find(is_usable).copied().ok_or_else(|| {
             let (name, count) = (&self.name, voters.len());
             error!(
                 Refused,
@@ -67,26 +81,34 @@ impl Group {
 
     /// Refuses a step unless the voters that are `up` are a majority before it and after it.
     pub fn ensure_majorities(&self, step: &Step, up: impl Fn(Id) -> bool) -> Result<()> {
+        let (Step { action, minion, .. }, name) = (step, &self.name);
         let old = &self.published_roster()?.voters;
         let new = step.applied_to(old);
         // Whatever a removed or replaced voter knows is about to be lost with it.
         let leaves =
-            |id| id == step.id && matches!(step.action, StepAction::Remove | StepAction::Replace);
-        for list in [old, &new] {
-            let down: Vec<_> = list.iter().filter(|&&id| leaves(id) || !up(id)).collect();
-            if 2 * down.len() >= list.len() {
-                let down =
-                    listed(down.iter().map(|id| format!("{} ({id})", self.holders[id].minion)));
-                let (name, list) = (&self.name, listed(list));
-                return Err(error!(
-                    Refused,
-                    "voters {list} of group {name} have no majority without {down}"
-                )
-                .with_hint(
-                    "bring a majority back first: a change without one can lose writes; \
-                     if it is lost for good, `idalloc import --overwrite` sets the roles by hand",
-                ));
+            |id| id == step.id && matches!(action, StepAction::Remove | StepAction::Replace);
+        for voters in [old, &new] {
+            let (count, needed) = (voters.len(), voters.len() / 2 + 1);
+            let left = voters.iter().filter(|&&id| up(id) && !leaves(id)).count();
+            if left >= needed {
+                continue;
             }
+            let needs = if voters == old { "needs" } else { "would then need" };
+            let left = if left == 0 { "none".to_owned() } else { format!("only {left}") };
+            let outcome = if leaves(step.id) { "remain" } else { "be up" };
+            let mut message = format!(
+                "cannot {action} {minion}: group {name} {needs} {needed} of its {count} voters, \
+                 and {left} would {outcome}"
+            );
+            let down = voters.iter().filter(|&&id| !up(id));
+            let down = listed(down.map(|id| format!("{} (ID {id})", self.holders[id].minion)));
+            if !down.is_empty() {
+                message += &format!("; down: {down}");
+            }
+            return Err(error!(Refused, "{message}").with_hint(
+                "get a majority of the voters running first, or the change can lose writes; \
+                 if they are gone for good, set the roles with `idalloc import --overwrite`",
+            ));
         }
         Ok(())
     }
@@ -96,7 +118,7 @@ impl Draft {
     pub fn step(&mut self, named: Option<&Minion>) -> Result<Option<Step>> {
         let next = self.group().next_step(named).map_err(|error| self.with_last_step(error))?;
         let Some(step) = next else { return Ok(None) };
-        self.respect_hold("its voters stay as they are")?;
+        self.ensure_not_on_hold("its voters stay as they are")?;
         let (id, minion) = (step.id, step.minion.clone());
         self.because("roster step", |draft| match step.action {
             StepAction::Promote => draft.record(Change::Promote { minion, id }),
@@ -108,7 +130,7 @@ impl Draft {
 
     /// Whoever repeats a step whose outcome was unknown must learn that it was taken.
     fn with_last_step(&self, error: Error) -> Error {
-        match self.group().roster.as_ref().and_then(|roster| roster.pending.as_ref()) {
+        match self.group().pending_step() {
             Some(step) if error.kind() == ErrorKind::Refused => {
                 error.at(format!("the step to {step} was already taken"))
             }
@@ -124,7 +146,7 @@ impl Draft {
     }
 
     /// Refuses to take `id` from its holder while its vote may count.
-    pub(in crate::table) fn respect_vote(&self, id: Id) -> Result<()> {
+    pub(in crate::table) fn ensure_releasable(&self, id: Id) -> Result<()> {
         let (group, name) = (self.group(), &self.group().name);
         if !group.may_vote(id) {
             return Ok(());
@@ -133,7 +155,7 @@ impl Draft {
             return group.settled_roster().map(drop);
         }
         let minion = &group.holders[&id].minion;
-        Err(error!(Refused, "{minion} is a voter of group {name}")
+        Err(error!(Refused, "cannot release {minion}: it is a voter of group {name}")
             .with_hint(format!("take it out with `{}`", group.removal_command(minion))))
     }
 
@@ -143,36 +165,37 @@ impl Draft {
         new: &Attributes,
         destroyed: bool,
     ) -> Result<()> {
-        let group = self.group();
+        let (group, name) = (self.group(), &self.group().name);
         if !group.may_vote(id) {
             return Ok(());
         }
         group.settled_roster()?;
         let minion = group.holders[&id].minion.clone();
         if !destroyed {
-            return Err(error!(Refused, "{minion} is a voter of group {}; if it came back, two hosts would share a vote", group.name)
-                .with_hint("prefer `idalloc roster step`; --destroyed vouches that the host and its data are gone"));
+            return Err(error!(
+                Refused,
+                "cannot replace {minion}: it is a voter of group {name}, \
+                 and if its old host came back, two hosts would vote with one ID"
+            )
+            .with_hint(
+                "use `idalloc roster step` instead, \
+                 or pass --destroyed if the old host and its data are gone for good",
+            ));
         }
         let Some(address) = &new.address else {
             return Err(error!(Invalid, "the successor of voter {minion} has no address")
                 .with_hint("give it with --address"));
         };
         if let Some(other) = group.other_voter_at(id, address) {
-            return Err(error!(
-                Refused,
-                "{address} is the address of voter {other} of group {}", group.name
-            )
-            .with_hint(
-                "give the successor's own address; a list with both would not be published",
-            ));
+            let hint = "give the successor's own address; two voters cannot share one";
+            let error =
+                error!(Refused, "{address} is the address of voter {other} of group {name}");
+            return Err(error.with_hint(hint));
         }
-        let is_there = |holder: &&Holder| {
-            holder.minion != minion
-                && !holder.is_marked()
-                && holder.address.as_ref().is_some_and(|own| own.canonical() == address.canonical())
-        };
-        if let Some(observer) = group.holders.values().find(is_there) {
-            let (other, name) = (&observer.minion, &group.name);
+        let mut present = group.holders.values().filter(|holder| !holder.is_marked());
+        if let Some(observer) = present.find(|other| other.minion != minion && other.is_at(address))
+        {
+            let other = &observer.minion;
             return Err(error!(Refused, "{address} is the address of observer {other} of group {name}")
                 .with_hint("give the successor's own address, or let `idalloc roster step` promote the observer"));
         }
