@@ -48,7 +48,7 @@ pub fn import(bytes: &[u8]) {
     };
     let observation = observation.resolve(&group, None);
     let mut draft = Draft::new(group, Stamp { revision: 1, time: jiff::Timestamp::UNIX_EPOCH });
-    draft.configure(Settings { voters: 3.try_into().ok(), ..Settings::default() }, false).unwrap();
+    draft.configure(Settings { voters: 3.try_into().ok(), ..Settings::default() }).unwrap();
     if draft
         .import(&observation.running, ImportOptions { force: true, ..ImportOptions::default() })
         .is_ok()

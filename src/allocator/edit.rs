@@ -65,7 +65,7 @@ impl<'a, 'b> Edit<'a, 'b> {
                 return Err(error.with_hint(hint));
             }
             let draft = self.draft_to_configure(name)?;
-            draft.configure(Settings::default(), false)?;
+            draft.configure(Settings::default())?;
             draft.warn(format!("group {name} is new, with the default settings"));
         }
         self.draft(name)

@@ -297,8 +297,7 @@ fn turn(group: &Group, member: &Member) -> Turn {
     if group.is_voter(member.id) && !member.serving {
         return Turn::SilentVoter;
     }
-    let pending = group.roster.as_ref().and_then(|roster| roster.pending.as_ref());
-    match pending.filter(|step| step.id == member.id).map(|step| step.action) {
+    match group.pending_step().filter(|step| step.id == member.id).map(|step| step.action) {
         Some(StepAction::Promote | StepAction::Replace) => Turn::NewVoter,
         Some(StepAction::Demote) if member.is_leader() => Turn::DemotedLeader,
         Some(StepAction::Demote) => Turn::Demoted,

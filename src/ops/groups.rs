@@ -28,7 +28,11 @@ pub fn set(
     allocator.change(caller, |edit| {
         let draft = edit.draft_to_configure(name)?;
         let settings = draft.group().settings.changed(&request.settings, &request.unset);
-        draft.configure(settings, request.may_drop_roster)?;
+        if request.may_drop_roster {
+            draft.force_configure(settings)?;
+        } else {
+            draft.configure(settings)?;
+        }
         if request.reset_dates {
             draft.reset_dates()?;
         }
@@ -51,7 +55,7 @@ pub fn apply(
             settings.hold = settings.hold.or(draft.group().settings.hold);
             settings.nodegroups =
                 nodegroups.clone().into_iter().chain(settings.nodegroups).collect();
-            draft.configure(settings, false)?;
+            draft.configure(settings)?;
         }
         Ok(())
     })

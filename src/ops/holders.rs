@@ -77,9 +77,7 @@ pub fn replace(
     group: &GroupName,
     replacement: &Replacement,
 ) -> Result<Outcome<Id>> {
-    let Replacement { old, new, attributes, destroyed } = replacement;
-    allocator
-        .change(caller, |edit| edit.draft(group)?.replace(old, new, attributes.clone(), *destroyed))
+    allocator.change(caller, |edit| edit.draft(group)?.replace(replacement))
 }
 
 pub fn pin(allocator: &Allocator, caller: &Caller, request: &Pin) -> Result<Outcome<()>> {

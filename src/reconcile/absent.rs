@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::guard::Trust;
-use super::status::Status;
+use super::status::MachineStatus;
 use super::{Finding, Pass, Presence, Stems, Verdict};
 use crate::error::Result;
 use crate::table::{Departure, Holder, Identity, Minion, Reuse, rename_command};
@@ -13,10 +13,10 @@ impl<'a> Pass<'a> {
     pub(super) fn reason_to_spare(
         &mut self,
         holder: &Holder,
-        status: &Status,
+        status: &MachineStatus,
         stems: &Stems<'a>,
     ) -> Option<String> {
-        if let Status::Absent { namesake: None } = status {
+        if let MachineStatus::Absent { namesake: None } = status {
             let near = self.near_names(holder, stems);
             self.known.extend(near.iter().copied().cloned());
             if let Some(name) = near.first() {
@@ -112,7 +112,9 @@ impl<'a> Pass<'a> {
                 && self.inventory.lists_instances()
                 && !self.inventory.lists_minions();
             let departure = match &finding.status {
-                Status::Terminated { instance, .. } => Departure::Terminated(instance.clone()),
+                MachineStatus::Terminated { instance, .. } => {
+                    Departure::Terminated(instance.clone())
+                }
                 _ if by_listing_alone => Departure::Unlisted,
                 _ => Departure::Absent(self.basis(finding, has_namesake)),
             };

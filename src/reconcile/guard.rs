@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use super::status::Status;
+use super::status::MachineStatus;
 use super::{Finding, Pass};
 use crate::error::{Error, Result, error};
 use crate::table::{Change, Id};
@@ -36,7 +36,7 @@ impl Trust {
 
 impl Finding<'_> {
     pub(super) fn is_absent(&self) -> bool {
-        matches!(self.status, Status::Absent { .. })
+        matches!(self.status, MachineStatus::Absent { .. })
     }
 
     fn is_newly_absent(&self) -> bool {
@@ -48,17 +48,17 @@ impl Finding<'_> {
     }
 
     fn is_from_this_inventory(&self) -> bool {
-        !matches!(self.status, Status::Terminated { is_shown: false, .. })
+        !matches!(self.status, MachineStatus::Terminated { is_shown: false, .. })
     }
 
     /// Whether some instance has its name, and none is recorded to compare that with.
     fn is_listed_by_name_alone(&self) -> bool {
-        let Status::Present { presence, .. } = &self.status else { return false };
+        let MachineStatus::Present { presence, .. } = &self.status else { return false };
         self.holder.instance.is_none() && presence.0.iter().any(|entry| entry.instance.is_some())
     }
 
     pub(super) fn has_namesake(&self) -> bool {
-        matches!(self.status, Status::Absent { namesake: Some(_) })
+        matches!(self.status, MachineStatus::Absent { namesake: Some(_) })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::status::Status;
+use super::status::MachineStatus;
 use super::{Finding, Pass};
 use crate::error::Result;
 use crate::table::{Basis, Change, Duration, Gone, Strength};
@@ -20,15 +20,17 @@ impl Pass<'_> {
         let stays_held =
             may_vote || (group.is_tied_to_machine(finding.id) && !self.may_reclaim(finding));
         match finding.status {
-            Status::Terminated { .. } if stays_held => self.mark_gone(finding),
-            Status::Absent { namesake: Some(_) } if may_vote => self.mark_missing(finding, true),
+            MachineStatus::Terminated { .. } if stays_held => self.mark_gone(finding),
+            MachineStatus::Absent { namesake: Some(_) } if may_vote => {
+                self.mark_missing(finding, true)
+            }
             _ => Ok(()),
         }
     }
 
     pub(super) fn why_gone(&self, finding: &Finding) -> String {
         match finding.status {
-            Status::Terminated { .. } => "its machine is terminated".to_owned(),
+            MachineStatus::Terminated { .. } => "its machine is terminated".to_owned(),
             _ => format!("absent since {}", self.absent_since(finding)),
         }
     }
@@ -39,7 +41,7 @@ impl Pass<'_> {
         let Some(since) = holder.missing_since else { return self.inventory.completed_at };
         // While its name was listed, some machine may have been told the ID. So the grace starts
         // again when the name disappears.
-        let name_has_left = matches!(finding.status, Status::Absent { namesake: None })
+        let name_has_left = matches!(finding.status, MachineStatus::Absent { namesake: None })
             && holder.gone.is_none()
             && ((holder.still_named && self.inventory.lists_minions())
                 || (holder.basis.namesake && !self.draft.group().may_vote(finding.id)));
@@ -82,7 +84,7 @@ impl Pass<'_> {
     pub(super) fn mark_missing(&mut self, finding: &Finding, has_namesake: bool) -> Result<()> {
         let (id, holder) = (finding.id, &self.draft.group().holders[&finding.id]);
         let is_terminated =
-            holder.is_terminated() || matches!(finding.status, Status::Terminated { .. });
+            holder.is_terminated() || matches!(finding.status, MachineStatus::Terminated { .. });
         // A termination is stronger than any basis.
         let basis = if is_terminated { holder.basis } else { self.basis(finding, has_namesake) };
         let since = self.absent_since(finding);
@@ -102,7 +104,7 @@ impl Pass<'_> {
         self.mark_missing(finding, false)?;
         let (id, holder) = (finding.id, &self.draft.group().holders[&finding.id]);
         let how = match finding.status {
-            Status::Terminated { .. } => Gone::Terminated,
+            MachineStatus::Terminated { .. } => Gone::Terminated,
             _ => Gone::Absent,
         };
         if holder.gone == Some(how) || holder.is_terminated() {

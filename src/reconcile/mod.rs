@@ -20,7 +20,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use guard::Trust;
 pub use inventory::{Inventory, Machine, Origin, Presence, State};
 pub use plan::{Entry, Plan, Verdict};
-use status::{Status, find_machine};
+use status::{MachineStatus, find_machine};
 
 use crate::error::{Error, Result};
 use crate::table::{Draft, Duration, Holder, Id, Minion};
@@ -55,7 +55,7 @@ struct Pass<'a> {
 struct Finding<'a> {
     id: Id,
     holder: Holder,
-    status: Status<'a>,
+    status: MachineStatus<'a>,
     /// Why it is left alone if it is not present.
     spared: Option<String>,
     /// It changed after the inventory's date.
@@ -159,11 +159,11 @@ impl<'a> Pass<'a> {
         let mut gone = Vec::new();
         for finding in findings {
             match &finding.status {
-                Status::Present { presence, namesakes } => {
+                MachineStatus::Present { presence, namesakes } => {
                     self.handle_present(&finding, presence, namesakes)?
                 }
-                Status::Ambiguous(presence) => self.handle_ambiguous(&finding, presence)?,
-                Status::Absent { namesake } | Status::Terminated { namesake, .. } => {
+                MachineStatus::Ambiguous(presence) => self.handle_ambiguous(&finding, presence)?,
+                MachineStatus::Absent { namesake } | MachineStatus::Terminated { namesake, .. } => {
                     if let Some(namesake) = namesake
                         && self.handle_namesake(&finding, namesake)?
                     {

@@ -2,7 +2,7 @@
 
 use super::{Finding, Pass, Presence, Verdict};
 use crate::error::{Error, ErrorKind, Result, error, listed};
-use crate::table::{Draft, Reuse};
+use crate::table::{Draft, Replacement, Reuse};
 
 impl Pass<'_> {
     /// Handles a holder whose name is on another machine. Returns false if it is left for
@@ -37,7 +37,8 @@ impl Pass<'_> {
             return Ok(true);
         }
         let attributes = namesake.claim(minion, group, &namesake.facts()).attributes;
-        let replace = |draft: &mut Draft| draft.replace(minion, minion, attributes, false);
+        let replace =
+            |draft: &mut Draft| draft.replace(&Replacement::new(minion, minion, attributes));
         match self.draft.because(&self.why_gone(finding), replace) {
             Ok(_) => self.report_update(finding),
             Err(error) if error.kind() == ErrorKind::Conflict => return Ok(false),

@@ -3,7 +3,7 @@
 use super::{Inventory, Machine, Origin, Presence};
 use crate::table::{Group, Holder, Id, Identity, Instance, Strength};
 
-pub enum Status<'a> {
+pub enum MachineStatus<'a> {
     /// Its machine exists, perhaps under another name. `namesakes` have its name too.
     Present { presence: Presence<'a>, namesakes: Vec<Instance> },
     /// Several machines, alive or not, could be the holder's, and no instance tells which.
@@ -18,7 +18,7 @@ pub enum Status<'a> {
     },
 }
 
-pub fn find_machine<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Status<'a> {
+pub fn find_machine<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> MachineStatus<'a> {
     let holder = &group.holders[&id];
     let own = holder.instance.iter().flat_map(|instance| inventory.on_instance(instance));
     let own: Vec<_> = own.collect();
@@ -53,7 +53,7 @@ pub fn find_machine<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Stat
     let ended = same.iter().find(|machine| machine.is_terminated());
     // A marked holder without a vote was only waiting for a hold or a pin to end.
     if ended.is_some() || (holder.is_terminated() && !group.may_vote(id)) {
-        return Status::Terminated {
+        return MachineStatus::Terminated {
             instance: ended.and_then(|ended| ended.instance.clone()),
             is_shown: ended.is_some(),
             namesake: namesake([other, living(&unknown)].concat(), group),
@@ -65,10 +65,12 @@ pub fn find_machine<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Stat
         let unnamed = living(&unknown).into_iter().filter(|machine| machine.instance.is_none());
         let presence = Presence(same.into_iter().chain(unnamed).collect());
         let namesakes = other.iter().filter_map(|machine| machine.instance.clone()).collect();
-        return Status::Present { presence, namesakes };
+        return MachineStatus::Present { presence, namesakes };
     }
     if !other.is_empty() {
-        return Status::Absent { namesake: namesake([other, living(&unknown)].concat(), group) };
+        return MachineStatus::Absent {
+            namesake: namesake([other, living(&unknown)].concat(), group),
+        };
     }
     status_by_name(holder, group.may_vote(id), &unknown, inventory)
 }
@@ -79,7 +81,7 @@ fn status_by_name<'a>(
     may_vote: bool,
     entries: &[&'a Machine],
     inventory: &Inventory,
-) -> Status<'a> {
+) -> MachineStatus<'a> {
     let presence = Presence(living(entries));
     // A termination concerns one machine, and not a later holder of its name.
     let predecessor = holder.predecessor.as_ref().or(holder.replaced_instance.as_ref());
@@ -95,17 +97,17 @@ fn status_by_name<'a>(
         };
         if !presence.is_alive() && !may_be_earlier {
             let instance = ended.instance.clone();
-            return Status::Terminated { instance, is_shown: true, namesake: None };
+            return MachineStatus::Terminated { instance, is_shown: true, namesake: None };
         }
         // The voter may well be the terminated machine.
         if may_vote {
-            return Status::Ambiguous(presence);
+            return MachineStatus::Ambiguous(presence);
         }
     }
     match presence.machine_count() {
-        0 => Status::Absent { namesake: None },
-        1 => Status::Present { presence, namesakes: Vec::new() },
-        _ => Status::Ambiguous(presence),
+        0 => MachineStatus::Absent { namesake: None },
+        1 => MachineStatus::Present { presence, namesakes: Vec::new() },
+        _ => MachineStatus::Ambiguous(presence),
     }
 }
 

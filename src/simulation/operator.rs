@@ -6,7 +6,8 @@ use super::world::World;
 use crate::error::Result;
 use crate::reconcile::Options;
 use crate::table::{
-    Attributes, Draft, Fence, Holder, ImportOptions, ImportedRole, Minion, Running, Settings,
+    Attributes, Draft, Fence, Holder, ImportOptions, ImportedRole, Minion, Replacement, Running,
+    Settings,
 };
 
 impl World {
@@ -46,7 +47,7 @@ impl World {
 
     fn set_hold(&mut self, hold: bool) {
         let settings = Settings { hold: Some(hold), ..self.testbed.group.settings.clone() };
-        assert!(self.act("hold", |draft| draft.configure(settings, false)));
+        assert!(self.act("hold", |draft| draft.configure(settings)));
     }
 
     /// The machine may be dead by now. Its old key lingers.
@@ -133,7 +134,9 @@ impl World {
             return;
         }
         let attributes = Attributes::new(None, Some(instance));
-        self.act("replace", |draft| draft.replace(&name, &name, attributes, false).map(drop));
+        self.act("replace", |draft| {
+            draft.replace(&Replacement::new(&name, &name, attributes)).map(drop)
+        });
     }
 
     /// The recipe of `docs/recovery.md`. The table is wrong until it ends, so no host asks.
@@ -150,13 +153,13 @@ impl World {
         let rows: Vec<_> = members.enumerate().map(row).collect();
         let settings = Settings { hold: Some(true), ..self.site.settings() };
         let repaired = self.testbed.run(|draft| {
-            draft.configure(Settings { voters: None, ..settings.clone() }, true)?;
+            draft.force_configure(Settings { voters: None, ..settings.clone() })?;
             for holder in draft.group().holders.clone().values() {
                 if rows.iter().all(|row| row.minion != holder.minion) {
                     draft.release(&holder.minion, &Fence::default())?;
                 }
             }
-            draft.configure(settings, false)?;
+            draft.configure(settings)?;
             let options = ImportOptions { overwrite: true, force: true, keep_addresses: false };
             draft.import(&rows, options)
         });

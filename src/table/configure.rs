@@ -1,13 +1,26 @@
 //! Creating, changing and deleting groups.
 
-use super::{Change, Draft, Enroll, Kind, Settings};
+use super::{Change, Draft, Enroll, Settings};
 use crate::error::{Result, error, listed};
 
 impl Draft {
     /// Creates the group or changes its settings. No setting ever renumbers a holder.
     ///
     /// `settings.nodegroups` may define more than the target uses; the rest is dropped.
-    pub fn configure(&mut self, mut settings: Settings, force: bool) -> Result<()> {
+    pub fn configure(&mut self, settings: Settings) -> Result<()> {
+        let name = &self.group().name;
+        if self.group().roster.is_some() && settings.voters.is_none() {
+            return Err(error!(Refused, "cannot unset `voters`: group {name} has a roster")
+                .with_hint(format!(
+                    "once the ensemble is shut down for good, \
+                     `idalloc group set {name} --unset voters --force` drops its roster"
+                )));
+        }
+        self.force_configure(settings)
+    }
+
+    /// Like [`Self::configure`], but settings without `voters` drop a published roster.
+    pub fn force_configure(&mut self, mut settings: Settings) -> Result<()> {
         let name = self.group().name.clone();
         let in_group = |error: crate::Error| error.at(format!("group {name}"));
         settings.validate().map_err(in_group)?;
@@ -21,13 +34,6 @@ impl Draft {
         let group = self.group();
         if group.exists && group.settings == settings {
             return Ok(());
-        }
-        if group.roster.is_some() && settings.voters.is_none() && !force {
-            return Err(error!(Refused, "cannot unset `voters`: group {name} has a roster")
-                .with_hint(format!(
-                    "once the ensemble is shut down for good, \
-                     `idalloc group set {name} --unset voters --force` drops its roster"
-                )));
         }
         // A target that fails on some facts would break every minion's pillar. Only a new target
         // is checked, so that an old one does not block changes to other settings.
@@ -59,7 +65,7 @@ impl Draft {
         let (group, name) = (self.group(), self.group().name.clone());
         let ids = listed(group.outside_range());
         let unpublished =
-            group.settings.voters.is_none() && group.settings.kind() == Kind::Zookeeper;
+            group.settings.voters.is_none() && group.settings.kind().defaults().expects_voters;
         if !ids.is_empty() {
             self.warn(format!(
                 "group {name}: IDs {ids} are outside the range; their holders keep them"

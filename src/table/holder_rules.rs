@@ -25,6 +25,12 @@ pub struct Replacement {
     pub destroyed: bool,
 }
 
+impl Replacement {
+    pub fn new(old: &Minion, new: &Minion, attributes: Attributes) -> Self {
+        Self { old: old.clone(), new: new.clone(), attributes, destroyed: false }
+    }
+}
+
 impl Fence {
     /// Releases only a holder that has this instance on record.
     #[must_use]
@@ -73,14 +79,8 @@ impl Draft {
         Ok(Some(id))
     }
 
-    /// Hands the ID of `old` to another machine, which may have the same name.
-    pub fn replace(
-        &mut self,
-        old: &Minion,
-        new: &Minion,
-        mut attributes: Attributes,
-        destroyed: bool,
-    ) -> Result<Id> {
+    pub fn replace(&mut self, request: &Replacement) -> Result<Id> {
+        let (old, new, mut attributes) = (&request.old, &request.new, request.attributes.clone());
         let (group, name) = (self.group(), &self.group().name);
         if let Some(id) = self.already_replaced(old, new, &attributes) {
             return self.update(id, attributes).map(|_| id);
@@ -111,7 +111,7 @@ impl Draft {
             attributes.address.clone_from(&holder.address);
             attributes.address_source = holder.address_source;
         }
-        self.ensure_voter_replaceable(id, &attributes, destroyed)?;
+        self.ensure_voter_replaceable(id, &attributes, request.destroyed)?;
         let predecessor = if new == old {
             // A recorded instance is remembered in any case, as the replaced one.
             holder.instance.is_none().then(LastMachine::default)

@@ -62,23 +62,42 @@ pub(super) struct Defaults {
     pub reuse: Reuse,
     pub cooldown: Duration,
     pub ports: &'static [(&'static str, u16)],
+    /// Whether a group without `voters` is probably a mistake, and gets a warning.
+    pub expects_voters: bool,
 }
 
 impl Kind {
     /// Defaults are not stored. They are part of the stored format, so a row must never change.
     pub(super) fn defaults(self) -> Defaults {
-        use Reuse::{Lowest, Never};
-        let (last_id, reuse, cooldown_minutes, ports): (_, _, _, &[_]) = match self {
-            Self::Plain => (255, Lowest, 0, &[]),
-            // With TTL nodes on, server 255 follows but fails whenever it leads.
-            Self::Zookeeper => {
-                (254, Lowest, 60, &[("client", 2181), ("election", 3888), ("quorum", 2888)])
-            }
-            Self::Kafka => (1000, Lowest, 0, &[("client", 9092), ("controller", 9093)]),
-            Self::ClickhouseKeeper => (255, Never, 0, &[("client", 9181), ("raft", 9234)]),
-            Self::Etcd => (255, Lowest, 0, &[("client", 2379), ("peer", 2380)]),
+        let plain = Defaults {
+            last_id: 255,
+            reuse: Reuse::Lowest,
+            cooldown: Duration::ZERO,
+            ports: &[],
+            expects_voters: false,
         };
-        Defaults { last_id, reuse, cooldown: Duration::minutes(cooldown_minutes), ports }
+        match self {
+            Self::Plain => plain,
+            Self::Zookeeper => Defaults {
+                // With TTL nodes on, server 255 follows but fails whenever it leads.
+                last_id: 254,
+                cooldown: Duration::minutes(60),
+                ports: &[("client", 2181), ("election", 3888), ("quorum", 2888)],
+                expects_voters: true,
+                ..plain
+            },
+            Self::Kafka => Defaults {
+                last_id: 1000,
+                ports: &[("client", 9092), ("controller", 9093)],
+                ..plain
+            },
+            Self::ClickhouseKeeper => Defaults {
+                reuse: Reuse::Never,
+                ports: &[("client", 9181), ("raft", 9234)],
+                ..plain
+            },
+            Self::Etcd => Defaults { ports: &[("client", 2379), ("peer", 2380)], ..plain },
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::testbed::{Testbed, minion, seeded};
-use super::{Attributes, Claim, Duration, Fence, Id, Range, Reuse, Settings};
+use super::{Attributes, Claim, Duration, Fence, Id, Range, Replacement, Reuse, Settings};
 use crate::error::ErrorKind::{self, Conflict, Full, NotFound, Refused};
 
 #[derive(Clone, Copy, Debug)]
@@ -148,11 +148,11 @@ fn run(testbed: &mut Testbed, command: Command) -> Result<Option<Id>, ErrorKind>
         Command::Assign(who) => draft.assign(&minion(who).into()).map(Some),
         Command::AssignId(who, id) => draft.assign(&Claim::new(minion(who)).id(id)).map(Some),
         Command::Release(who) => draft.release(&minion(who), &Fence::default()),
-        Command::Replace(old, new) => {
-            draft.replace(&minion(old), &minion(new), Attributes::default(), false).map(|_| None)
-        }
+        Command::Replace(old, new) => draft
+            .replace(&Replacement::new(&minion(old), &minion(new), Attributes::default()))
+            .map(|_| None),
         Command::Rename(old, new) => draft.rename(&minion(old), &minion(new)).map(|()| None),
-        Command::Configure(rules) => draft.configure(rules.settings(), false).map(|()| None),
+        Command::Configure(rules) => draft.configure(rules.settings()).map(|()| None),
         Command::Wait(_) => Ok(None),
     })
 }

@@ -28,33 +28,23 @@ pub enum Enroll {
 ///
 /// Only choices are stored, so that a change of kind moves just the settings that were left
 /// alone. That makes the defaults part of the stored format: they must never change.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    #[serde(skip_serializing_if = "is_default")]
     pub kind: Option<Kind>,
-    #[serde(skip_serializing_if = "is_default")]
     pub range: Option<Range>,
-    #[serde(skip_serializing_if = "is_default")]
     pub reuse: Option<Reuse>,
-    #[serde(skip_serializing_if = "is_default")]
     pub cooldown: Option<Duration>,
-    #[serde(skip_serializing_if = "is_default")]
     pub grace: Option<Duration>,
-    #[serde(skip_serializing_if = "is_default")]
     pub target: Option<String>,
     /// The definitions that `target` uses, so that every master reads it alike.
     #[serde(skip_serializing_if = "is_default")]
     pub nodegroups: Nodegroups,
-    #[serde(skip_serializing_if = "is_default")]
     pub enroll: Option<Enroll>,
-    #[serde(skip_serializing_if = "is_default")]
     pub address_from: Option<FactPath>,
-    #[serde(skip_serializing_if = "is_default")]
     pub instance_from: Option<FactPath>,
-    #[serde(skip_serializing_if = "is_default")]
     pub hold: Option<bool>,
-    #[serde(skip_serializing_if = "is_default")]
     pub voters: Option<NonZeroU8>,
     #[serde(skip_serializing_if = "is_default")]
     pub ports: Ports,

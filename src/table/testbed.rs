@@ -30,7 +30,7 @@ impl Testbed {
     pub fn new(settings: Settings) -> Self {
         let group = Group::blank("g".parse().unwrap());
         let mut testbed = Self { group, now: Timestamp::UNIX_EPOCH, history: Vec::new() };
-        testbed.run(|draft| draft.configure(settings, false)).unwrap();
+        testbed.run(|draft| draft.configure(settings)).unwrap();
         testbed
     }
 

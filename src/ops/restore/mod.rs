@@ -186,7 +186,7 @@ fn occupied(location: &Location) -> Error {
 
 fn put_on_hold(draft: &mut Draft, cause: &str) -> Result<()> {
     let settings = Settings { hold: Some(true), ..draft.group().settings.clone() };
-    draft.because(cause, |draft| draft.configure(settings, false))
+    draft.because(cause, |draft| draft.configure(settings))
 }
 
 fn write_of(sealed: Sealed) -> Write {

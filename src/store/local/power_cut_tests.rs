@@ -15,7 +15,7 @@ use crate::allocator::{Actor, Allocator, Caller, Edit};
 use crate::error::Result;
 use crate::ledger::{Tip, check};
 use crate::store::{Key, Loader, Snapshot, Store, Transaction, Write};
-use crate::table::{Attributes, Claim, Fence, Minion, Revision};
+use crate::table::{Attributes, Claim, Fence, Minion, Replacement, Revision};
 
 #[derive(Debug)]
 enum Operation {
@@ -121,7 +121,9 @@ fn workload(step: usize, edit: &mut Edit) -> Result<()> {
     match step % 5 {
         0 => (0..40).try_for_each(|n| draft.assign(&Claim::new(minion(n))).map(drop)),
         1 => draft.release(&minion(1), &Fence::default()).map(drop),
-        2 => draft.replace(&minion(2), &minion(102), Attributes::default(), false).map(drop),
+        2 => draft
+            .replace(&Replacement::new(&minion(2), &minion(102), Attributes::default()))
+            .map(drop),
         3 => draft.rename(&minion(3), &minion(103)),
         _ => draft.assign(&Claim::new(minion(104))).map(drop),
     }

@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::reconcile::{Inventory, Machine, Options, State, reconcile};
 use crate::table::testbed::{Testbed, minion, seeded};
 use crate::table::{
-    Claim, Draft, Duration, Fence, Group, Id, ImportOptions, ImportedRole, Running, Settings, Step,
-    StepAction,
+    Claim, Draft, Duration, Fence, Group, Id, ImportOptions, ImportedRole, Replacement, Running,
+    Settings, Step, StepAction,
 };
 
 #[derive(Clone, Debug)]
@@ -42,7 +42,9 @@ fn run(command: &Command, draft: &mut Draft) -> Result<()> {
         Command::Release(who) => draft.release(&minion(who), &Fence::default()).map(drop),
         Command::Replace(old, new, destroyed) => {
             let attributes = claim(new).attributes;
-            draft.replace(&minion(old), &minion(new), attributes, destroyed).map(drop)
+            draft
+                .replace(&Replacement { old: minion(old), new: minion(new), attributes, destroyed })
+                .map(drop)
         }
         Command::Rename(old, new) => draft.rename(&minion(old), &minion(new)),
         Command::Import(who, id, role) => draft.import(
@@ -55,7 +57,7 @@ fn run(command: &Command, draft: &mut Draft) -> Result<()> {
             }],
             ImportOptions { overwrite: true, force: true, keep_addresses: false },
         ),
-        Command::Configure(voters) => draft.configure(settings(voters), false),
+        Command::Configure(voters) => draft.configure(settings(voters)),
         Command::Reconcile(ref fates, at_once) => {
             let machines =
                 (0..).zip(fates).filter(|(_, fate)| **fate > 0).map(|(who, fate)| Machine {
