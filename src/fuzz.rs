@@ -7,8 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::allocator::Allocator;
 use crate::reconcile::Inventory;
-use crate::source::ids;
-use crate::source::inventory::Listing;
+use crate::source::{self, ids};
 use crate::store::memory::Memory;
 use crate::table::{Draft, Duration, Group, ImportOptions, Range, Settings, Stamp};
 use crate::target::{Facts, Target};
@@ -30,12 +29,11 @@ pub fn target(bytes: &[u8]) {
 }
 
 pub fn inventory(bytes: &[u8]) {
-    if let Some(Ok(listing)) = text(bytes).map(|text| Listing::parse(&text, None, None)) {
+    if let Some(Ok(listing)) = text(bytes).map(|text| source::inventory::parse(text, None, None)) {
         let inventory = Inventory::new(listing.into_dated(jiff::Timestamp::UNIX_EPOCH));
-        inventory
-            .minions_in_natural_order()
-            .iter()
-            .for_each(|(_, presence)| drop(presence.facts()));
+        for (_, presence) in inventory.minions_in_natural_order() {
+            presence.facts();
+        }
     }
 }
 
@@ -86,7 +84,9 @@ pub fn backup(bytes: &[u8]) {
                 let minions: Vec<_> =
                     group.holders.values().map(|holder| holder.minion.clone()).collect();
                 let groups = [group];
-                minions.iter().for_each(|minion| drop(Pillar::new(&groups, minion)));
+                for minion in &minions {
+                    Pillar::new(&groups, minion);
+                }
             }
         }
     }

@@ -5,9 +5,9 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
-use strum::VariantArray;
+use strum::{EnumMessage, VariantArray};
 
 use super::context::warn;
 use super::progress::Progress;
@@ -41,7 +41,7 @@ impl ChangeArgs {
 #[derive(clap::Args)]
 pub struct FormatArgs {
     /// The format, where the content leaves doubt
-    #[arg(long, value_name = "FORMAT")]
+    #[arg(long, value_name = "FORMAT", value_parser = inventory_format())]
     inventory_format: Option<Format>,
     /// The minion name in a cloud listing: name, instance-id, private-dns or tag:KEY [default: name]
     #[arg(long, value_name = "FIELD")]
@@ -125,16 +125,10 @@ pub struct NodegroupArgs {
 
 impl NodegroupArgs {
     pub fn load(&self) -> Result<Nodegroups> {
-        let Some(file) = &self.nodegroups else { return Ok(Nodegroups::new()) };
-        let text = input::read_file(file, input::MAX_SETTINGS_BYTES)?;
-        let section = input::parse_foreign(&text).and_then(|mut settings| {
-            let section = settings.remove("nodegroups").ok_or_else(|| {
-                error!(Invalid, "it has no `nodegroups:` key")
-                    .with_hint("they may be in a file under master.d")
-            })?;
-            serde_json::from_value(section).map_err(|error| error!(Invalid, "nodegroups: {error}"))
-        });
-        section.map_err(|error| error.at(file.display()))
+        match &self.nodegroups {
+            Some(file) => crate::source::salt::read_nodegroups(file),
+            None => Ok(Nodegroups::new()),
+        }
     }
 }
 
@@ -152,6 +146,20 @@ where
 {
     PossibleValuesParser::new(T::VARIANTS.iter().map(T::to_string)).try_map(|name| {
         T::VARIANTS.iter().copied().find(|value| value.to_string() == name).ok_or("unknown value")
+    })
+}
+
+/// Like [`one_of`], with each format's description in the help.
+fn inventory_format() -> impl TypedValueParser<Value = Format> {
+    let described = Format::VARIANTS.iter().map(|format| {
+        PossibleValue::new(format.to_string()).help(format.get_documentation().unwrap_or_default())
+    });
+    PossibleValuesParser::new(described).try_map(|name| {
+        Format::VARIANTS
+            .iter()
+            .copied()
+            .find(|format| format.to_string() == name)
+            .ok_or("unknown value")
     })
 }
 

@@ -1,7 +1,6 @@
 //! Looks for the set-up mistakes that Salt itself never reports.
 
-mod key_store;
-mod master;
+mod diagnosis;
 mod permissions;
 mod pillar_order;
 mod timer;
@@ -9,36 +8,12 @@ mod wiring;
 
 use std::path::Path;
 
-pub use key_store::check_key_directory;
-use master::Master;
-use serde::Serialize;
+pub use diagnosis::Diagnosis;
 
 use crate::config::Location;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::source::salt::{Master, key_directory_refusal};
 use crate::table::Group;
-
-#[derive(Debug, Serialize)]
-pub struct Diagnosis {
-    pub ok: bool,
-    pub message: String,
-    pub hint: Option<String>,
-}
-
-impl Diagnosis {
-    fn fine(message: impl Into<String>) -> Self {
-        Self { ok: true, message: message.into(), hint: None }
-    }
-
-    fn problem(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { ok: false, message: message.into(), hint: Some(hint.into()) }
-    }
-}
-
-impl From<Error> for Diagnosis {
-    fn from(error: Error) -> Self {
-        Self { ok: false, message: error.to_string(), hint: error.hint().map(String::from) }
-    }
-}
 
 /// `groups` is what came of reading the store at `location`.
 pub fn examine(
@@ -65,7 +40,10 @@ pub fn examine(
     let groups = groups.unwrap_or_default();
     found.extend(wiring::examine(&master, location, &groups));
     found.extend(pillar_order::examine(&master, &groups));
-    found.extend(key_store::examine(&master));
+    if let Some(refusal) = key_directory_refusal(&master) {
+        // Another key store is no fault in itself, since the extension follows it.
+        found.push(Diagnosis { ok: true, ..refusal.into() });
+    }
     found.extend(timer::examine(salt_config));
     found
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use nix::unistd::{Gid, User, getgrouplist};
 
-use super::Diagnosis;
+use super::diagnosis::Diagnosis;
 use crate::config::Location;
 
 const READ: u32 = 4;

@@ -4,8 +4,9 @@
 
 use serde_json::Value;
 
-use super::{Diagnosis, Master};
+use super::diagnosis::Diagnosis;
 use crate::error::listed;
+use crate::source::salt::Master;
 use crate::table::{Enroll, Group};
 use crate::target::{Dict, Facts, Lack};
 

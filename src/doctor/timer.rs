@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::master::matching;
-use super::{Diagnosis, check_key_directory};
+use super::diagnosis::Diagnosis;
+use crate::source::salt::{check_key_directory, matching_files};
 
 pub fn examine(salt_config: &Path) -> Vec<Diagnosis> {
     // This is /etc/systemd/system for /etc/salt.
@@ -35,7 +35,7 @@ pub fn examine(salt_config: &Path) -> Vec<Diagnosis> {
 /// The last `ExecStart` that the operator wrote in place of the package's.
 fn edited_command(units: &Path) -> Option<String> {
     let mut files = vec![units.join("idalloc-reconcile.service")];
-    files.extend(matching(&units.join("idalloc-reconcile.service.d/*.conf")));
+    files.extend(matching_files(&units.join("idalloc-reconcile.service.d/*.conf")));
     let texts: Vec<_> = files.iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
     let text = texts.join("\n").replace("\\\n", " ");
     text.lines().rev().find_map(|line| line.trim().strip_prefix("ExecStart=")).map(String::from)

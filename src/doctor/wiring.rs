@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Diagnosis, Master};
+use super::diagnosis::Diagnosis;
 use crate::config::{Config, Location};
 use crate::error::listed;
+use crate::source::salt::Master;
 use crate::table::{Enroll, Group};
 
 const SAFE_ENDING: &str = r#"-- '%s' "%s""#;
@@ -24,7 +25,7 @@ pub fn examine(master: &Master, location: &Location, groups: &[Group]) -> Vec<Di
         found.push(Diagnosis::problem("the master has no ext_pillar that calls idalloc", hint));
     }
     for (module, options) in &ours {
-        found.push(call(module, options, location));
+        found.push(examine_call(module, options, location));
         if master.list("on_demand_ext_pillar").contains(&module.as_str().into()) {
             found.push(Diagnosis::problem(
                 format!(
@@ -56,13 +57,17 @@ pub fn examine(master: &Master, location: &Location, groups: &[Group]) -> Vec<Di
             group.settings.reuse() == crate::table::Reuse::Lowest
                 && group.settings.cooldown().to_std().as_secs() < seconds
         };
-        found.push(match names(&reuses_early) {
-            none if none.is_empty() => Diagnosis::fine(format!("no cooldown is shorter than pillar_cache's {seconds}s")),
-            names => Diagnosis::problem(
-                format!("pillar_cache keeps an ID for {seconds}s, longer than the cooldown of {names}: two minions could have it"),
-                "raise the cooldown, or lower pillar_cache_ttl",
-            ),
-        });
+        let names = names(&reuses_early);
+        if names.is_empty() {
+            let message = format!("no cooldown is shorter than pillar_cache's {seconds}s");
+            found.push(Diagnosis::fine(message));
+        } else {
+            let message = format!(
+                "pillar_cache keeps an ID for {seconds}s, longer than the cooldown of {names}: two minions could have it"
+            );
+            found
+                .push(Diagnosis::problem(message, "raise the cooldown, or lower pillar_cache_ttl"));
+        }
     }
     found
 }
@@ -73,7 +78,7 @@ fn calls_idalloc(options: &Value) -> bool {
         .is_some_and(|command| command.contains("idalloc") && command.contains("pillar"))
 }
 
-fn call(module: &str, options: &Value, location: &Location) -> Diagnosis {
+fn examine_call(module: &str, options: &Value, location: &Location) -> Diagnosis {
     let command = options.as_str().unwrap_or_default();
     if module != "idalloc" && module != "cmd_json" {
         let message =

@@ -1,64 +1,52 @@
 //! Reading what a command prints.
 
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
-use std::thread;
-use std::time::Instant;
+use std::process::Stdio;
 
-use super::{MAX_BYTES, read};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+
+use super::text::{MAX_BYTES, read};
 use crate::error::{Result, error};
+use crate::runtime::Runtime;
 use crate::table::Duration;
+
+const SHELL_OPERATORS: [&str; 6] = ["|", "&&", "||", ";", ">", "2>&1"];
 
 /// Runs `line`, split into words, without a shell. Its standard error stays ours.
 pub fn run_command(line: &str, limit: Duration) -> Result<String> {
     let words = shell_words::split(line).unwrap_or_default();
-    let operator =
-        words.iter().any(|word| ["|", "&&", "||", ";", ">", "2>&1"].contains(&word.as_str()));
-    let Some((program, arguments)) = words.split_first().filter(|_| !operator) else {
+    if words.is_empty() || words.iter().any(|word| SHELL_OPERATORS.contains(&word.as_str())) {
         return Err(error!(Invalid, "the command is empty, has an open quote, or needs a shell")
             .with_hint(
                 "it runs without a shell; put a pipeline in a script, with `set -o pipefail`",
             ));
-    };
-    let mut child = Command::new(program)
-        .args(arguments)
-        // gcloud would otherwise leave out a zone that does not answer, and still exit with 0.
-        .env("CLOUDSDK_COMPUTE_ALLOW_PARTIAL_ERROR", "false")
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .spawn()
-        .map_err(|error| {
+    }
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
+    // gcloud would otherwise leave out a zone that does not answer, and still exit with 0.
+    command.env("CLOUDSDK_COMPUTE_ALLOW_PARTIAL_ERROR", "false");
+    let output = Runtime::new()?.within(limit.to_std(), async {
+        let child = command.spawn().map_err(|error| {
             error!(Invalid, "cannot run it: {error}").with_hint("check its name and the PATH")
         })?;
-    let output = collect(&mut child, limit);
-    if output.is_err() {
-        // It may have ended already, which is just as good.
-        let _ = child.kill().and_then(|()| child.wait());
-    }
-    output
+        read_output(child).await
+    });
+    output.ok_or_else(|| {
+        error!(Invalid, "it did not finish within {limit}").with_hint("raise --inventory-timeout")
+    })?
 }
 
-fn collect(child: &mut Child, limit: Duration) -> Result<String> {
-    let deadline = Instant::now() + limit.to_std();
-    let late = || {
-        error!(Invalid, "it did not finish within {limit}").with_hint("raise --inventory-timeout")
-    };
-    let (sender, receiver) = mpsc::channel();
-    let stdout = child.stdout.take();
-    thread::spawn(move || stdout.map(|stdout| sender.send(read(stdout, 0, MAX_BYTES)).is_ok()));
-    let text = receiver.recv_timeout(limit.to_std()).map_err(|_| late())??;
-    loop {
-        match child.try_wait().map_err(|error| error!(Invalid, "cannot wait for it: {error}"))? {
-            Some(status) if status.success() => return Ok(text),
-            Some(status) => {
-                return Err(error!(
-                    Invalid,
-                    "it failed ({status}), so its output may be incomplete"
-                )
-                .with_hint("nothing changed; run it by hand to see why"));
-            }
-            None if Instant::now() >= deadline => return Err(late()),
-            None => thread::sleep(std::time::Duration::from_millis(2)),
-        }
+async fn read_output(mut child: Child) -> Result<String> {
+    let failed = |error| error!(Invalid, "cannot read its output: {error}");
+    let mut bytes = Vec::new();
+    if let Some(stdout) = child.stdout.take() {
+        stdout.take(MAX_BYTES + 1).read_to_end(&mut bytes).await.map_err(failed)?;
     }
+    let text = read(bytes.as_slice(), bytes.len() as u64, MAX_BYTES)?;
+    let status = child.wait().await.map_err(failed)?;
+    if !status.success() {
+        return Err(error!(Invalid, "it failed ({status}), so its output may be incomplete")
+            .with_hint("nothing changed; run it by hand to see why"));
+    }
+    Ok(text)
 }

@@ -23,7 +23,8 @@ pub struct Sheet<'a> {
 pub struct Row<'a> {
     header: &'a [String],
     cells: StringRecord,
-    line: usize,
+    /// Whether the file ends in this row, without a line break.
+    ends_abruptly: bool,
 }
 
 impl<'a> Sheet<'a> {
@@ -58,10 +59,9 @@ impl<'a> Sheet<'a> {
     }
 
     /// Reads every row that has something in it.
-    pub fn rows<T>(&self, read: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
+    pub fn for_each_row(&self, mut read: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         let input = self.body.as_bytes().chain(&b"\n"[..]).chain(LAST_ROW.as_bytes());
-        let (mut rows, mut line) = (Vec::new(), self.header_line);
-        let mut counted = 0;
+        let (mut line, mut counted) = (self.header_line, 0);
         for record in reader(input, self.delimiter).into_records() {
             let cells =
                 record.map_err(|error| error!(Invalid, "this is not valid CSV: {error}"))?;
@@ -72,16 +72,17 @@ impl<'a> Sheet<'a> {
             let start = self.body.len() - rest.trim_start_matches(['\r', '\n']).len();
             line += self.body[counted..start].matches('\n').count();
             counted = start;
-            let row = Row { header: &self.header, cells, line: line + 1 };
+            let ends_abruptly = !self.body[start..].contains('\n');
+            let row = Row { header: &self.header, cells, ends_abruptly };
             if row.cells.get(0) == Some(LAST_ROW) {
                 break;
             }
-            let ends_abruptly = !self.body[start..].contains('\n');
-            if row.is_data(ends_abruptly).map_err(|error| row.locate(error))? {
-                rows.push(read(&row).map_err(|error| row.locate(error))?);
+            let locate = |error: Error| error.at(format!("line {}", line + 1));
+            if row.is_data().map_err(locate)? {
+                read(&row).map_err(locate)?;
             }
         }
-        Ok(rows)
+        Ok(())
     }
 }
 
@@ -96,7 +97,7 @@ impl Row<'_> {
         self.cells.len() == 1 && !self.cells[0].is_empty()
     }
 
-    fn is_data(&self, ends_abruptly: bool) -> Result<bool> {
+    fn is_data(&self) -> Result<bool> {
         if self.cells.iter().any(|cell| cell.contains(LAST_ROW)) {
             return Err(error!(Invalid, "a quote is not closed")
                 .with_hint("close it, or export the file again"));
@@ -115,15 +116,11 @@ impl Row<'_> {
             return Err(error!(Invalid, "the row has more cells than the header")
                 .with_hint("put quotes around a cell that holds the delimiter"));
         }
-        if ends_abruptly && !whole {
+        if self.ends_abruptly && !whole {
             return Err(error!(Invalid, "the file stops in the middle of a row")
                 .with_hint("fetch it again; if it is complete, end it with a line break"));
         }
         Ok(true)
-    }
-
-    fn locate(&self, error: Error) -> Error {
-        error.at(format!("line {}", self.line))
     }
 }
 

@@ -1,4 +1,4 @@
-//! From bytes to clean text: encodings, colour codes, and the noise that Salt prints first.
+//! From bytes to text.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -7,7 +7,12 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, error, excerpt};
+use crate::table::Id;
+
+pub const MAX_BYTES: u64 = 1 << 30;
+/// For facts, configuration and group files.
+pub const MAX_SETTINGS_BYTES: u64 = 64 << 20;
 
 /// Opens a file, or standard input for `-`.
 pub fn open(path: &Path) -> Result<File> {
@@ -27,58 +32,20 @@ pub fn decoder(input: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
 
-/// Reads all of `input`, which is known to have at least `size` bytes. Line numbers are kept.
+/// Reads all of `input`, which is known to have at least `size` bytes.
 pub fn read(input: impl Read, size: u64, limit: u64) -> Result<String> {
-    let too_large = || {
-        error!(Invalid, "it is larger than {} MiB", limit >> 20)
-            .with_hint("leave out what idalloc does not need")
-    };
-    if size > limit {
-        return Err(too_large());
-    }
+    check_size(size, limit)?;
     let mut bytes = Vec::with_capacity(usize::try_from(size).unwrap_or(0) + 1);
     decoder(input).take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    if bytes.len() as u64 > limit {
-        return Err(too_large());
-    }
-    let not_text = |bytes: &[u8]| {
-        let line = bytes.split(|&byte| byte == b'\n').count();
-        error!(Invalid, "line {line}: this is not UTF-8 text")
-            .with_hint("save it as UTF-8, or as UTF-16 with a BOM")
-    };
-    let mut text = String::from_utf8(bytes)
+    check_size(bytes.len() as u64, limit)?;
+    let text = String::from_utf8(bytes)
         .map_err(|error| not_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
+    // UTF-16 without a byte order mark is often valid UTF-8, but it is full of NULs.
     if let Some(nul) = text.find('\0') {
         return Err(not_text(&text.as_bytes()[..nul]));
     }
-    if text.contains('\x1b') {
-        text = anstream::adapter::strip_str(&text).to_string();
-    }
-    if !text.contains('\n') {
-        text = text.replace('\r', "\n");
-    }
-    blank_out_warnings(&mut text);
-    Ok(text)
-}
-
-/// Only the warnings of Salt and Python. An error, or gcloud's warning of a missing zone, stays
-/// in the text, where it gets the whole input refused.
-fn blank_out_warnings(text: &mut String) {
-    let mut after_python_warning = false;
-    let (lines, bytes) = text
-        .split_inclusive('\n')
-        .take_while(|line| {
-            let continues = after_python_warning && line.starts_with("  ");
-            after_python_warning = line.contains(".py:") && line.contains("Warning: ");
-            let logged =
-                ["[WARNING ", "[INFO ", "[DEBUG "].iter().any(|level| line.starts_with(level));
-            line.trim().is_empty()
-                || logged
-                || continues
-                || (after_python_warning && !line.starts_with(['{', '[']))
-        })
-        .fold((0, 0), |(lines, bytes), line| (lines + 1, bytes + line.len()));
-    text.replace_range(..bytes, &"\n".repeat(lines));
+    // Some spreadsheets on macOS end their lines with CR alone.
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
 /// The trimmed lines that are neither blank nor comments, with their numbers.
@@ -86,6 +53,30 @@ pub fn significant_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     // Files that were joined with `cat` keep a byte order mark in the middle.
     let trimmed = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
     (1..).zip(trimmed).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// Reads the text of an ID file, or says why it holds no ID. As in ZooKeeper, only the first line
+/// counts, and it is decimal: `010` is ten.
+pub fn parse_id(text: Option<&str>) -> Result<Id, String> {
+    let first = text.and_then(|text| text.lines().next()).unwrap_or_default();
+    match first.trim_start_matches('\u{feff}').trim() {
+        "" => Err("its ID is empty".to_owned()),
+        other => other.parse().map_err(|_| format!("{} is not an ID", excerpt(other))),
+    }
+}
+
+fn check_size(size: u64, limit: u64) -> Result<()> {
+    if size > limit {
+        return Err(error!(Invalid, "it is larger than {} MiB", limit >> 20)
+            .with_hint("leave out what idalloc does not need"));
+    }
+    Ok(())
+}
+
+fn not_text(before: &[u8]) -> Error {
+    let line = before.split(|&byte| byte == b'\n').count();
+    error!(Invalid, "line {line}: this is not UTF-8 text")
+        .with_hint("save it as UTF-8, or as UTF-16 with a BOM")
 }
 
 fn unreadable(error: io::Error) -> Error {

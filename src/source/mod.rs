@@ -1,4 +1,8 @@
-//! Text becomes an inventory or the IDs that hosts run with: one small reader per format.
+//! Text becomes an inventory, settings, or the IDs that hosts run with: one reader per format.
 
+pub mod groups;
 pub mod ids;
 pub mod inventory;
+mod listing;
+mod messages;
+pub mod salt;

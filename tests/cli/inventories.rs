@@ -151,7 +151,7 @@ fn what_is_not_a_complete_inventory_never_becomes_a_short_one() {
         ("minion,state\na,alive\nb\u{200b},alive\n", "ends with a space"),
         ("minion,state\nzk1,alive\nzk", "line 3: the file stops in the middle of a row"),
         ("rack,minion\nA1,a\n#2,b\n", "line 3: a row that starts with `#`"),
-        ("Reservations: []\nReservations: []\n", "line 2: the key `Reservations` is repeated"),
+        ("Reservations: []\nReservations: []\n", "the key `Reservations` is repeated"),
     ] {
         read(text, "").assert_fails(2, cause);
     }
@@ -185,4 +185,66 @@ fn an_inventory_can_state_its_own_date() {
         sandbox.json("reconcile --inventory old --grace 0 --taken-at now")["released"][0]["minion"],
         "c"
     );
+}
+
+#[test]
+fn yaml_grains_are_text_unless_json_reads_them_as_something_else() {
+    let sandbox = Sandbox::new();
+    let grains = "[no, 007, 0x1F, +1, .5, NULL, True, true, 12, 1.10, ~, {null: 1, 1.10: 2}]";
+    sandbox.write("inventory", format!("a: {{id: a, x: [{grains}]}}"));
+    // Salt compares a list inside a list with the text that Python prints for it.
+    let printed = "['no', '007', '0x1F', '+1', '.5', 'NULL', 'True', True, 12, 1.1, None, \
+                   {'null': 1, '1.10': 2}]";
+    let target = format!("x={}", printed.replace('[', "[[]"));
+    let line = format!("match --type grain --delimiter = {target:?} --inventory inventory");
+    assert_eq!(sandbox.run(&line).stdout, "a\n");
+    assert_names("1.10: {id: 1.10}\n007: {id: 007}\n", "", "007 1.10");
+}
+
+#[test]
+fn yaml_merge_keys_and_many_aliases_are_read() {
+    let merged = "- &old {minion: a, state: terminated}\n- {<<: *old, minion: b}\n- {minion: c}\n";
+    assert_names(merged, "", "c");
+    let uses: String = (0..150).map(|n| format!("- {{minion: m{n}, grains: *g}}\n")).collect();
+    let ran = read(format!("- {{minion: a, grains: &g {{x: 1}}}}\n{uses}"), "");
+    assert_eq!(ran.stdout.lines().count(), 151, "{ran:?}");
+}
+
+#[test]
+fn every_yaml_document_counts() {
+    assert_names("- a # é\n---\n- b\n...\n%YAML 1.1\n---\n- c", "", "a b c");
+    read("- a\n---\n- b\n- c/d\n", "").assert_fails(2, "line 4");
+    // This is what is left of a file that was cut just after a separator.
+    read("- a\n---\n", "").assert_fails(2, "expected");
+}
+
+#[test]
+fn a_list_is_not_read_as_the_fields_of_a_map() {
+    read(r#"[["a"], ["b"]]"#, "--inventory-format manage-status").assert_fails(2, "expected a map");
+    read(r#"[["a", null, null, null, null, null]]"#, "--inventory-format machines")
+        .assert_fails(2, "expected a map");
+}
+
+#[test]
+fn errors_do_not_quote_pillar_values() {
+    for text in [
+        r#"{"a": {"password": "hunter2"}}"#,
+        r#"{"a": {"id": "a"}, "b": {"password": "hunter2"}}"#,
+        r#"[{"minion": "a", "pillar": "hunter2"}]"#,
+        r#"{"classes": {}, "nodes": {"a": {"parameters": "hunter2"}}}"#,
+        "classes: {}\nnodes: {a: {parameters: hunter2}}",
+    ] {
+        let ran = read(text, "");
+        ran.assert_fails(2, "line ");
+        assert!(!ran.stderr.contains("hunter2"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_repeated_key_in_customservers_hides_no_server() {
+    let sandbox = Sandbox::new();
+    let server = |id| format!("  zk: {{hostname: h{id}, zookeeper_myid: {id}}}\n");
+    sandbox.write("pillar", format!("customservers:\n{}{}", server(1), server(2)));
+    sandbox.ok("import --group zk pillar");
+    assert_eq!(sandbox.json("list").as_array().unwrap().len(), 2);
 }

@@ -1,12 +1,11 @@
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::allocator::Told;
 use crate::cli::Context;
 use crate::error::{Result, error};
-use crate::input;
+use crate::source::salt::read_facts;
 use crate::table::Minion;
-use crate::target::Facts;
 use crate::view::pillar::Pillar;
 
 #[derive(clap::Args)]
@@ -56,13 +55,4 @@ impl Args {
         context.out.json(&pillar);
         Ok(())
     }
-}
-
-fn read_facts(file: &Path) -> Result<Facts> {
-    // serde's own message would quote a value, and pillar holds secrets.
-    serde_json::from_str(&input::read_file(file, input::MAX_SETTINGS_BYTES)?).map_err(|error| {
-        let (line, column) = (error.line(), error.column());
-        error!(Invalid, "the facts cannot be read at line {line}, column {column}")
-            .with_hint(r#"they must be JSON of the form {"grains": {}, "pillar": {}}, nested less than 128 deep"#)
-    })
 }

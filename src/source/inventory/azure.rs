@@ -1,28 +1,48 @@
 //! `az vm list`. Every listed machine exists, even one that is deallocated.
 
-use super::cloud::{CloudInstance, tag_map};
-use super::{Listing, NameFrom};
-use crate::error::Result;
-use crate::input::Node;
+use std::collections::BTreeMap;
 
-pub fn read(root: Node, name_from: Option<&NameFrom>, listing: &mut Listing) -> Result<()> {
-    let instance = |item: Node| {
-        let item = item.object()?;
-        let list = |key| -> Vec<String> {
-            item.text(key).unwrap_or_default().split(',').map(String::from).collect()
-        };
-        let profile = item.get("osProfile").and_then(Node::as_object);
-        let computer_name = profile.and_then(|profile| profile.text("computerName"));
-        Ok(CloudInstance {
-            // `id` is a path that a rebuilt machine gets again; `vmId` is the machine's own.
-            id: item.require("vmId")?.text()?,
-            name: Some(item.require("name")?.text()?),
-            ips: list("privateIps"),
-            aliases: [list("publicIps"), list("fqdns"), Vec::from_iter(computer_name)].concat(),
-            tags: tag_map(&item, "tags")?,
-            ..CloudInstance::default()
-        })
+use serde::Deserialize;
+
+use super::cloud::{CloudInstance, add_instances, tag_texts};
+use crate::error::Result;
+use crate::input::{Document, OptionalText, Text};
+use crate::source::listing::Listing;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Vm {
+    /// `id` is a path that a rebuilt machine gets again; `vmId` is the machine's own.
+    vm_id: Text,
+    name: Text,
+    private_ips: OptionalText,
+    public_ips: OptionalText,
+    fqdns: OptionalText,
+    os_profile: Option<OsProfile>,
+    tags: Option<BTreeMap<String, OptionalText>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OsProfile {
+    computer_name: OptionalText,
+}
+
+pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
+    add_instances(document.maps()?.into_iter().map(convert), listing)
+}
+
+fn convert(vm: Vm) -> CloudInstance {
+    let split = |list: OptionalText| -> Vec<String> {
+        list.0.unwrap_or_default().split(',').map(String::from).collect()
     };
-    listing
-        .add_instances(root.items()?.into_iter().map(instance).collect::<Result<_>>()?, name_from)
+    let computer_name = vm.os_profile.and_then(|profile| profile.computer_name.0);
+    CloudInstance {
+        id: vm.vm_id.to_string(),
+        name: Some(vm.name.to_string()),
+        ips: split(vm.private_ips),
+        aliases: [split(vm.public_ips), split(vm.fqdns), Vec::from_iter(computer_name)].concat(),
+        tags: tag_texts(vm.tags),
+        ..CloudInstance::default()
+    }
 }

@@ -2,31 +2,51 @@
 //!
 //! Every listed instance exists: Google's `TERMINATED` means stopped.
 
-use super::cloud::{CloudInstance, tag_map};
-use super::{Listing, NameFrom};
-use crate::error::Result;
-use crate::input::Node;
+use std::collections::BTreeMap;
 
-pub fn read(root: Node, name_from: Option<&NameFrom>, listing: &mut Listing) -> Result<()> {
-    let instance = |item: Node| {
-        let item = item.object()?;
-        let name = item.require("name")?.text()?;
-        let interfaces =
-            item.get("networkInterfaces").map(Node::items).transpose()?.unwrap_or_default();
-        Ok(CloudInstance {
-            id: item.require("id")?.text()?,
-            private_dns: item.text("hostname").or_else(|| zonal_dns(&name, &item.text("zone")?)),
-            name: Some(name),
-            ips: interfaces
-                .iter()
-                .filter_map(|interface| interface.as_object()?.text("networkIP"))
-                .collect(),
-            tags: tag_map(&item, "labels")?,
-            ..CloudInstance::default()
-        })
-    };
-    listing
-        .add_instances(root.items()?.into_iter().map(instance).collect::<Result<_>>()?, name_from)
+use serde::Deserialize;
+
+use super::cloud::{CloudInstance, add_instances, tag_texts};
+use super::outline::Outline;
+use crate::error::Result;
+use crate::input::{Document, OptionalText, Text};
+use crate::source::listing::Listing;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Instance {
+    id: Text,
+    name: Text,
+    hostname: OptionalText,
+    zone: OptionalText,
+    network_interfaces: Option<Vec<Option<Interface>>>,
+    labels: Option<BTreeMap<String, OptionalText>>,
+}
+
+#[derive(Deserialize)]
+struct Interface {
+    #[serde(rename = "networkIP")]
+    ip: OptionalText,
+}
+
+pub fn recognise(outline: &Outline) -> bool {
+    outline.items_have(&["zone", "status", "name"]) && !outline.items_have(&["vmId"])
+}
+
+pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
+    add_instances(document.maps()?.into_iter().map(convert), listing)
+}
+
+fn convert(instance: Instance) -> CloudInstance {
+    let interfaces = instance.network_interfaces.unwrap_or_default();
+    CloudInstance {
+        id: instance.id.to_string(),
+        name: Some(instance.name.to_string()),
+        private_dns: instance.hostname.0.or_else(|| zonal_dns(&instance.name, &instance.zone.0?)),
+        ips: interfaces.into_iter().filter_map(|interface| interface?.ip.0).collect(),
+        tags: tag_texts(instance.labels),
+        ..CloudInstance::default()
+    }
 }
 
 fn zonal_dns(name: &str, zone_url: &str) -> Option<String> {

@@ -1,21 +1,23 @@
 //! Which machines exist, from whatever an operator has: one small reader per format.
 //!
 //! The worst fault here is to read something that is not a complete inventory as a short one, so
-//! every reader refuses what it does not fully recognise.
+//! every reader refuses what it does not fully recognise. `format.rs` lists the readers.
 
-mod aws;
+mod autoscaling;
 mod azure;
 mod cloud;
+mod ec2;
 mod format;
 mod gcloud;
-mod keys;
+mod load;
+mod machines;
 mod names;
-mod native;
+mod outline;
 mod reclass;
-mod returns;
-mod source;
 
-pub use cloud::NameFrom;
-pub use format::{Format, Listing};
-pub use names::reject_message;
-pub use source::{Dating, Options, Source, load};
+pub use format::Format;
+#[cfg(any(test, fuzzing))]
+pub use format::parse;
+pub use load::{Dating, Options, Source, load};
+
+pub use super::listing::NameFrom;

@@ -2,37 +2,54 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::Listing;
+use super::outline::Outline;
 use crate::error::Result;
-use crate::input::{Node, Object};
+use crate::input::{Document, Entries, Json};
 use crate::reconcile::Machine;
+use crate::source::listing::Listing;
 
-pub fn read(object: &Object, listing: &mut Listing) -> Result<()> {
-    for (name, node) in object.require("nodes")?.object()?.entries {
-        let pillar = pillar(&name, node)?;
-        let machine =
-            listing.usable_name(&name).map(|minion| Machine { pillar, ..Machine::named(minion) });
-        listing.machines.extend(machine);
+#[derive(Deserialize)]
+struct Inventory<'a> {
+    #[serde(borrow)]
+    nodes: Entries<Node<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Node<'a> {
+    #[serde(borrow)]
+    parameters: Option<BTreeMap<String, Json<'a>>>,
+    applications: Option<Json<'a>>,
+    classes: Option<Json<'a>>,
+    environment: Option<Json<'a>>,
+}
+
+pub fn recognise(outline: &Outline) -> bool {
+    outline.has("nodes") && (outline.has("__reclass__") || outline.has("classes"))
+}
+
+pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
+    for (name, node) in document.map::<Inventory>()?.nodes.0 {
+        if let Some(minion) = listing.usable_name(&name) {
+            listing
+                .machines
+                .push(Machine { pillar: pillar(&name, node), ..Machine::named(minion) });
+        }
     }
     Ok(())
 }
 
 /// The pillar that Salt's reclass adapter gives a node: its parameters, and `__reclass__`.
-fn pillar(name: &str, node: Node) -> Result<Option<Box<RawValue>>> {
-    let node = node.object()?;
-    let value = |key| node.get(key).map(|value| value.raw);
-    let name = to_raw_value(name).ok();
-    let about = ["applications", "classes", "environment"].map(|key| (key, value(key)));
-    let about = to_raw_value(&BTreeMap::from_iter(
-        about.into_iter().chain([("nodename", name.as_deref())]),
-    ))
-    .ok();
-    let parameters = node.get("parameters").map(Node::object).transpose()?;
-    let parameters = parameters.iter().flat_map(|parameters| &parameters.entries);
-    let mut pillar: BTreeMap<_, _> =
-        parameters.map(|(key, value)| (key.as_str(), Some(value.raw))).collect();
-    pillar.insert("__reclass__", about.as_deref());
-    Ok(to_raw_value(&pillar).ok())
+fn pillar(name: &str, node: Node) -> Option<Box<RawValue>> {
+    let about = BTreeMap::from([
+        ("applications", node.applications),
+        ("classes", node.classes),
+        ("environment", node.environment),
+        ("nodename", Some(Json::of(&name).ok()?)),
+    ]);
+    let mut pillar = node.parameters.unwrap_or_default();
+    pillar.insert("__reclass__".to_owned(), Json::of(&about).ok()?);
+    to_raw_value(&pillar).ok()
 }

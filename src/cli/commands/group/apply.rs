@@ -1,15 +1,11 @@
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, NodegroupArgs};
 use crate::error::Result;
-use crate::input;
-use crate::table::{GroupName, Settings};
-use crate::target::Nodegroups;
+use crate::source::groups;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -31,21 +27,9 @@ pub struct Args {
     change: ChangeArgs,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct GroupsFile {
-    nodegroups: Option<Nodegroups>,
-    groups: BTreeMap<GroupName, Option<Settings>>,
-}
-
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let text = input::read_file(&self.file, input::MAX_SETTINGS_BYTES)?;
-        let file: GroupsFile = input::parse_settings(&text).map_err(|error| {
-            error
-                .at(self.file.display())
-                .with_hint("nothing changed; `idalloc group apply --help` has an example")
-        })?;
+        let file = groups::read(&self.file)?;
         let mut nodegroups = self.nodegroups.load()?;
         nodegroups.extend(file.nodegroups.unwrap_or_default());
         let outcome = context.changer_or_new(&self.change)?.change(|edit| {

@@ -3,28 +3,46 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Listing, names};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::key_directory::check_key_directory;
 use crate::error::{Error, Result, error};
-use crate::input::{Object, significant_lines};
+use crate::input::{Document, Entries, Json, Text, significant_lines};
+use crate::reconcile::Origin;
+use crate::source::listing::Listing;
+use crate::source::messages::reject_message;
 
 pub const SECTIONS: [&str; 5] =
     ["minions", "minions_pre", "minions_rejected", "minions_denied", "local"];
 const ACCEPTED: &str = "Accepted Keys:";
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "the other sections are named so that they are allowed")]
+struct Keys<Names> {
+    minions: Option<Names>,
+    minions_pre: Option<IgnoredAny>,
+    minions_rejected: Option<IgnoredAny>,
+    minions_denied: Option<IgnoredAny>,
+    local: Option<IgnoredAny>,
+}
+
 pub fn is_heading(line: &str) -> bool {
     [ACCEPTED, "Unaccepted Keys:", "Rejected Keys:", "Denied Keys:", "Local Keys:"].contains(&line)
 }
 
-pub fn read(object: &Object, listing: &mut Listing) -> Result<()> {
-    object.allow_only(&SECTIONS)?;
-    let accepted = object.get("minions").ok_or_else(no_accepted_section)?;
-    // With -F, each section maps names to fingerprints.
-    if accepted.is_object() {
-        accepted.object()?.keys().for_each(|name| listing.add_name(name));
-        return Ok(());
-    }
-    for name in accepted.items()? {
-        listing.add_name(&name.text()?);
+pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
+    let accepted = document.map::<Keys<Json>>()?.minions.ok_or_else(no_accepted_section)?;
+    let names = if accepted.is_map() {
+        // With -F, each section maps names to fingerprints.
+        let keys: Keys<Entries<IgnoredAny>> = document.map()?;
+        keys.minions.into_iter().flat_map(|names| names.0).map(|(name, _)| name).collect()
+    } else {
+        document.map::<Keys<Vec<Text>>>()?.minions.unwrap_or_default()
+    };
+    for name in names {
+        listing.add_name(&name);
     }
     Ok(())
 }
@@ -42,8 +60,7 @@ pub fn read_text(text: &str, listing: &mut Listing) -> Result<()> {
             line.rsplit_once(":  ").filter(|(_, fingerprint)| is_fingerprint(fingerprint));
         let name = fingerprinted.map_or(line, |(name, _)| name);
         if section == ACCEPTED {
-            names::reject_message(name, false)
-                .map_err(|error| error.at(format!("line {number}")))?;
+            reject_message(name).map_err(|error| error.at(format!("line {number}")))?;
             listing.add_name(name);
         }
     }
@@ -58,9 +75,8 @@ pub fn read_directory(pki: &Path) -> Result<Listing> {
             "give the master's pki_dir, such as /etc/salt/pki/master, and run as its user",
         )
     };
-    let warnings = crate::doctor::check_key_directory(directory.parent().unwrap_or(pki))?;
-    let mut listing = Listing::default();
-    listing.warnings.extend(warnings);
+    let warnings = check_key_directory(directory.parent().unwrap_or(pki))?;
+    let mut listing = Listing { origin: Origin::Keys, warnings, ..Listing::default() };
     for entry in fs::read_dir(&directory).map_err(unreadable)? {
         let entry = entry.map_err(unreadable)?;
         let name = entry.file_name();

@@ -5,7 +5,7 @@
 
 use std::path::{self, Path, PathBuf};
 
-use super::{Diagnosis, Master};
+use super::master::Master;
 use crate::error::{Error, Result, error};
 
 const USUAL_CONFIG: &str = "/etc/salt";
@@ -30,12 +30,12 @@ pub fn check_key_directory(pki: &Path) -> Result<Vec<String>> {
     Ok(unread.into_iter().flatten().map(warning).collect())
 }
 
-/// Another key store is no fault in itself, since the extension follows it.
-pub fn examine(master: &Master) -> Option<Diagnosis> {
+/// Says why `--salt-keys` refuses this master's own pki directory, if it does.
+pub fn key_directory_refusal(master: &Master) -> Option<Error> {
     let pki = pki_dir(master);
     let cause = configured_elsewhere(master, &pki).or_else(|| mmap_files(&pki))?;
-    let message = format!("--salt-keys refuses {}: {cause}", pki.display());
-    Some(Diagnosis { hint: Some(ask_salt_key(Some(master))), ..Diagnosis::fine(message) })
+    let error = error!(Refused, "--salt-keys refuses {}: {cause}", pki.display());
+    Some(error.with_hint(ask_salt_key(Some(master))))
 }
 
 /// The configuration that `pki` belongs to, with the errors of the files that could not be read.

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::noise::remove_noise;
 use crate::error::{Error, Result, error};
 use crate::input;
-use crate::target::{Dict, Glob};
+use crate::target::{Dict, Glob, Nodegroups};
 
 pub struct Master {
     pub directory: PathBuf,
@@ -20,7 +21,10 @@ impl Master {
             error!(Invalid, "there is no Salt master configuration in {}", directory.display())
                 .with_hint("run this on the master, or pass --salt-config")
         })?;
-        errors.into_iter().next().map_or(Ok(master), Err)
+        match errors.into_iter().next() {
+            Some(error) => Err(error),
+            None => Ok(master),
+        }
     }
 
     /// Also returns an error for each file that was left out. `None` if there is no file at all.
@@ -75,7 +79,7 @@ impl Reader {
         let patterns = as_list(patterns).iter().filter_map(Value::as_str);
         let directory = from.parent().unwrap_or(from);
         let mut all = Dict::new();
-        for file in patterns.flat_map(|pattern| matching(&directory.join(pattern))) {
+        for file in patterns.flat_map(|pattern| matching_files(&directory.join(pattern))) {
             let real = file.canonicalize().unwrap_or_else(|_| file.clone());
             if self.including.contains(&real) {
                 continue;
@@ -89,7 +93,9 @@ impl Reader {
             for (key, value) in settings {
                 match (all.get_mut(&key), value) {
                     (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
-                    (_, value) => drop(all.insert(key, value)),
+                    (_, value) => {
+                        all.insert(key, value);
+                    }
                 }
             }
         }
@@ -98,13 +104,26 @@ impl Reader {
 
     fn parse(&mut self, file: &Path) -> Dict {
         self.found_a_file = true;
-        let parsed = input::read_file(file, input::MAX_SETTINGS_BYTES)
-            .and_then(|text| input::parse_foreign(&text).map_err(|error| error.at(file.display())));
-        parsed.unwrap_or_else(|error| {
+        read_settings(file).unwrap_or_else(|error| {
             self.errors.push(error);
             Dict::new()
         })
     }
+}
+
+/// Reads the `nodegroups` of one file, without its includes.
+pub fn read_nodegroups(file: &Path) -> Result<Nodegroups> {
+    let Some(section) = read_settings(file)?.remove("nodegroups") else {
+        return Err(error!(Invalid, "{}: it has no `nodegroups:` key", file.display())
+            .with_hint("they may be in a file under master.d"));
+    };
+    serde_json::from_value(section)
+        .map_err(|error| error!(Invalid, "{}: nodegroups: {error}", file.display()))
+}
+
+fn read_settings(file: &Path) -> Result<Dict> {
+    let text = remove_noise(input::read_file(file, input::MAX_SETTINGS_BYTES)?);
+    input::parse_foreign(&text).map_err(|error| error.at(file.display()))
 }
 
 fn as_list(value: &Value) -> &[Value] {
@@ -115,15 +134,12 @@ fn as_list(value: &Value) -> &[Value] {
     }
 }
 
-pub fn matching(pattern: &Path) -> Vec<PathBuf> {
+/// The files that match a pattern with wildcards in its last part, in order.
+pub fn matching_files(pattern: &Path) -> Vec<PathBuf> {
     let glob = Glob::new(&pattern.file_name().unwrap_or_default().to_string_lossy());
-    let entries = pattern
-        .parent()
-        .and_then(|directory| fs::read_dir(directory).ok())
-        .into_iter()
-        .flatten()
-        .flatten();
+    let Some(Ok(entries)) = pattern.parent().map(fs::read_dir) else { return Vec::new() };
     let mut files: Vec<_> = entries
+        .flatten()
         .filter(|entry| glob.matches(&entry.file_name().to_string_lossy()))
         .map(|entry| entry.path())
         .collect();

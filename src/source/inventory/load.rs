@@ -1,15 +1,18 @@
 //! Fetching inventories, dating them, and joining them into one.
 
 use std::fmt;
+use std::fs::Metadata;
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Format, Listing, NameFrom, keys};
+use super::format::{Format, parse};
 use crate::clock;
 use crate::error::{Result, error};
 use crate::input;
-use crate::reconcile::{Inventory, Origin};
+use crate::reconcile::Inventory;
+use crate::source::listing::{Listing, NameFrom};
+use crate::source::salt;
 use crate::table::Duration;
 
 /// The kernel dates files by a clock that ticks as rarely as every 10 ms. Without this allowance,
@@ -77,26 +80,23 @@ impl Source {
         let (text, modified) = match self {
             Self::File(path) if !path.is_dir() => {
                 let file = input::open(path)?;
-                let metadata = file.metadata().ok().filter(std::fs::Metadata::is_file);
-                let size = metadata.as_ref().map_or(0, std::fs::Metadata::len);
-                let modified = metadata.and_then(|metadata| {
-                    let modified = Timestamp::try_from(metadata.modified().ok()?).ok()?;
-                    Timestamp::from_millisecond(
-                        modified.checked_add(FILE_TIME_LAG).ok()?.as_millisecond(),
-                    )
-                    .ok()
-                });
-                (input::read(file, size, input::MAX_BYTES), modified)
+                let metadata = file.metadata().ok().filter(Metadata::is_file);
+                let size = metadata.as_ref().map_or(0, Metadata::len);
+                (input::read(file, size, input::MAX_BYTES), metadata.and_then(modification_time))
             }
             Self::File(path) | Self::SaltKeys(path) => {
-                return Ok((Listing { origin: Origin::Keys, ..keys::read_directory(path)? }, None));
+                return Ok((salt::keys::read_directory(path)?, None));
             }
             Self::Command(line) => (input::run_command(line, options.command_timeout), None),
         };
-        let listing =
-            text.and_then(|text| Listing::parse(&text, options.format, options.name_from.as_ref()));
+        let listing = text.and_then(|text| parse(text, options.format, options.name_from.clone()));
         Ok((listing.map_err(|error| error.at(self))?, modified))
     }
+}
+
+fn modification_time(metadata: Metadata) -> Option<Timestamp> {
+    let modified = Timestamp::try_from(metadata.modified().ok()?).ok()?;
+    Timestamp::from_millisecond(modified.checked_add(FILE_TIME_LAG).ok()?.as_millisecond()).ok()
 }
 
 impl fmt::Display for Source {

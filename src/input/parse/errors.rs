@@ -1,0 +1,26 @@
+//! The errors that JSON and YAML have in common.
+
+use crate::error::{Error, error};
+
+pub const MAX_DEPTH: usize = 128;
+pub const CHECK_COMMAND: &str = "check that the command that wrote it succeeded";
+
+pub fn too_deep() -> Error {
+    error!(Invalid, "it is nested more than {MAX_DEPTH} deep")
+        .with_hint("leave out what idalloc does not need")
+}
+
+/// Rewords serde's message for data that does not fit a struct. The value that serde quotes is
+/// left out, since pillar holds secrets.
+pub fn misfit(message: &str) -> Error {
+    if let Some(key) = message.strip_prefix("duplicate field ") {
+        return error!(Invalid, "the key {key} is repeated")
+            .with_hint("if files were joined, give each of them by itself");
+    }
+    let message = match message.rsplit_once(", expected ") {
+        Some((_, wanted)) if wanted.starts_with("struct ") => "expected a map".to_owned(),
+        Some((_, wanted)) if message.starts_with("invalid ") => format!("expected {wanted}"),
+        _ => message.replace(char::is_control, " "),
+    };
+    error!(Invalid, "{message:.300}").with_hint(CHECK_COMMAND)
+}

@@ -1,0 +1,24 @@
+//! The file that `group apply` reads.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::error::Result;
+use crate::input;
+use crate::table::{GroupName, Settings};
+use crate::target::Nodegroups;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GroupsFile {
+    pub nodegroups: Option<Nodegroups>,
+    pub groups: BTreeMap<GroupName, Option<Settings>>,
+}
+
+pub fn read(file: &Path) -> Result<GroupsFile> {
+    let hint = "nothing changed; `idalloc group apply --help` has an example";
+    input::parse_settings(&input::read_file(file, input::MAX_SETTINGS_BYTES)?)
+        .map_err(|error| error.at(file.display()).with_hint(hint))
+}

@@ -1,0 +1,71 @@
+//! `aws ec2 describe-instances`.
+
+use serde::Deserialize;
+
+use super::cloud::{CloudInstance, Tags, add_instances};
+use crate::error::Result;
+use crate::input::{Document, OptionalText, Text};
+use crate::source::listing::Listing;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Answer {
+    reservations: Vec<Reservation>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Reservation {
+    instances: Vec<Instance>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Instance {
+    instance_id: Text,
+    state: State,
+    tags: Option<Vec<Tag>>,
+    private_dns_name: OptionalText,
+    private_ip_address: OptionalText,
+    public_dns_name: OptionalText,
+    public_ip_address: OptionalText,
+    ipv6_address: OptionalText,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct State {
+    name: Text,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Tag {
+    key: Text,
+    value: OptionalText,
+}
+
+pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
+    let reservations = document.map::<Answer>()?.reservations;
+    let instances = reservations.into_iter().flat_map(|reservation| reservation.instances);
+    add_instances(instances.map(convert), listing)
+}
+
+fn convert(instance: Instance) -> CloudInstance {
+    let tags = tag_map(instance.tags);
+    let aliases = [instance.public_dns_name, instance.public_ip_address, instance.ipv6_address];
+    CloudInstance {
+        id: instance.instance_id.to_string(),
+        name: tags.get("Name").cloned(),
+        private_dns: instance.private_dns_name.0,
+        ips: Vec::from_iter(instance.private_ip_address.0),
+        aliases: aliases.into_iter().filter_map(|alias| alias.0).collect(),
+        terminated: instance.state.name.as_str() == "terminated",
+        tags,
+    }
+}
+
+pub fn tag_map(tags: Option<Vec<Tag>>) -> Tags {
+    let tags = tags.into_iter().flatten();
+    tags.map(|tag| (tag.key.to_string(), tag.value.0.unwrap_or_default())).collect()
+}

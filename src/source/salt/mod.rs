@@ -1,0 +1,14 @@
+//! What Salt prints, and the files that it keeps.
+
+mod facts;
+mod key_directory;
+pub(super) mod keys;
+mod master;
+mod noise;
+pub(super) mod returns;
+pub(super) mod status;
+
+pub use facts::read_facts;
+pub use key_directory::{check_key_directory, key_directory_refusal};
+pub use master::{Master, matching_files, read_nodegroups};
+pub use noise::remove_noise;
