@@ -143,6 +143,7 @@ fn what_is_not_a_complete_inventory_never_becomes_a_short_one() {
         ("minion,state\r\na,alive\r\n\r\n\r\nb,stopped\r\n", "line 5"),
         ("host,ip\na,10.0.0.1\n", "`minion` header"),
         ("a\0\n", "not UTF-8"),
+        ("a: {id: {{ name }}}\n", "a template's {{ }}"),
         ("a\nb\nKilled\n", "line 3"),
         ("Accepted Keys:\na\nSegmentation fault\n", "line 3"),
         ("ERROR: zone b did not answer\nminion,state\na,alive\n", "YAML"),

@@ -114,11 +114,16 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(
 
 fn reword(error: &serde_saphyr::Error) -> Error {
     use serde_saphyr::Error::{AliasReplayLimitExceeded, Budget};
+    let message = UserMessageFormatter.format_message(error);
     match error {
         Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         Budget { .. } | AliasReplayLimitExceeded { .. } => {
             error!(Invalid, "the aliases repeat too much").with_hint("give plain data")
         }
-        other => misfit(&UserMessageFormatter.format_message(other)),
+        _ if message.starts_with("key must be a string") => {
+            error!(Invalid, "a key is empty, a list or a map, such as a template's {{{{ }}}}")
+                .with_hint("give plain data")
+        }
+        _ => misfit(&message),
     }
 }
