@@ -7,18 +7,19 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
-use strum::VariantArray;
+use strum::{EnumMessage, VariantArray};
 
 use super::output::warn;
 use super::progress::Progress;
 use crate::allocator::{Actor, Caller};
+use crate::clock;
 use crate::error::{Result, error};
 use crate::ops::import::Observed;
 use crate::reconcile::Inventory;
 use crate::source::inventory::{self, Dating, Format, NameFrom, Source};
+use crate::source::{ids, salt};
 use crate::table::{Duration, GroupName, Reason, parse_time};
 use crate::target::Nodegroups;
-use crate::{clock, input};
 
 #[derive(clap::Args)]
 pub struct ChangeArgs {
@@ -43,7 +44,7 @@ impl ChangeArgs {
 #[derive(clap::Args)]
 pub struct FormatArgs {
     /// The format, where the content leaves doubt
-    #[arg(long, value_name = "FORMAT")]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of_described(Format::get_documentation))]
     inventory_format: Option<Format>,
     /// The minion name in a cloud listing: name, instance-id, private-dns or tag:KEY [default: name]
     #[arg(long, value_name = "FIELD")]
@@ -100,9 +101,7 @@ impl InventoryArgs {
 
     /// The IDs in `file`, together with this inventory.
     pub fn observed(&self, file: &Path, group: GroupName) -> Result<Observed> {
-        let text = input::read_file(file, input::MAX_BYTES)?;
-        let observation =
-            crate::source::ids::read(&text, &group).map_err(|error| error.at(file.display()))?;
+        let observation = ids::read(file, &group)?;
         Ok(Observed { group, observation, inventory: self.load()? })
     }
 
@@ -136,16 +135,10 @@ pub struct NodegroupArgs {
 
 impl NodegroupArgs {
     pub fn load(&self) -> Result<Nodegroups> {
-        let Some(file) = &self.nodegroups else { return Ok(Nodegroups::new()) };
-        let text = input::read_file(file, input::MAX_SETTINGS_BYTES)?;
-        let section = input::parse_foreign(&text).and_then(|mut settings| {
-            let section = settings.remove("nodegroups").ok_or_else(|| {
-                error!(Invalid, "it has no `nodegroups:` key")
-                    .with_hint("they may be in a file under master.d")
-            })?;
-            serde_json::from_value(section).map_err(|error| error!(Invalid, "nodegroups: {error}"))
-        });
-        section.map_err(|error| error.at(file.display()))
+        match &self.nodegroups {
+            Some(file) => salt::read_nodegroups(file),
+            None => Ok(Nodegroups::new()),
+        }
     }
 }
 
@@ -161,12 +154,20 @@ pub fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantArray + Display + Copy + Send + Sync,
 {
-    // Files write some names with `_` where options have `-`.
-    let spellings = |value: &T| {
-        PossibleValue::new(value.to_string()).alias(value.to_string().replace('-', "_"))
+    one_of_described(|_| None)
+}
+
+fn one_of_described<T>(help: fn(&T) -> Option<&'static str>) -> impl TypedValueParser<Value = T>
+where
+    T: VariantArray + Display + Copy + Send + Sync,
+{
+    let possible = move |value: &T| {
+        let name = value.to_string();
+        // Files write some names with `_` where options have `-`.
+        PossibleValue::new(&name).alias(name.replace('-', "_")).help(help(value))
     };
-    PossibleValuesParser::new(T::VARIANTS.iter().map(spellings)).try_map(move |name| {
-        let named = T::VARIANTS.iter().find(|value| spellings(value).matches(&name, false));
+    PossibleValuesParser::new(T::VARIANTS.iter().map(possible)).try_map(move |name| {
+        let named = T::VARIANTS.iter().find(|value| possible(value).matches(&name, false));
         named.copied().ok_or("unknown value")
     })
 }

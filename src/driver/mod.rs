@@ -4,7 +4,7 @@ mod etcd;
 mod kafka;
 mod keeper;
 mod members;
-pub mod zookeeper;
+mod zookeeper;
 
 pub use members::{ListFormat, ListOptions, Members, Scope};
 use serde_json::Value;
@@ -12,7 +12,8 @@ use strum::VariantArray;
 
 use crate::error::{Result, error};
 use crate::heal::Readings;
-use crate::observed::Server;
+use crate::input::Document;
+use crate::observed::{Observation, Server};
 use crate::table::{Duration, Group, Id, Kind, Step};
 
 /// What idalloc knows about a program. The methods with a body are for what it may not know.
@@ -28,6 +29,11 @@ pub trait Driver {
     /// The members that a file of the program's configuration lists. Other text lists none.
     fn read_servers(&self, _text: &str) -> Result<Vec<Server>> {
         Ok(Vec::new())
+    }
+
+    /// The members in JSON or YAML that is particular to the program, such as a formula's pillar.
+    fn read_document(&self, _document: &Document) -> Result<Option<Observation>> {
+        Ok(None)
     }
 
     /// Asks the server of every holder what it runs. Each has `limit` to answer.

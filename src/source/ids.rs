@@ -1,29 +1,55 @@
-//! IDs by minion: maps, sheets, and zookeeper-formula's `customservers`.
+//! IDs by minion: maps, lists of rows, sheets, and whatever a driver reads.
 
 use std::collections::HashSet;
+use std::path::Path;
 
+use serde::Deserialize;
+
+use super::messages::reject_lone_message;
+use super::salt::remove_noise;
+use super::salt::returns::NO_ANSWER;
+use crate::driver;
 use crate::error::{Result, error, excerpt};
-use crate::input::{Document, Node, Object, Sheet, significant_lines};
+use crate::input::{self, Document, Entries, Json, OptionalText, Sheet, significant_lines};
 use crate::observed::Observation;
-use crate::source::inventory::reject_message;
-use crate::table::{GroupName, Id, ImportedRole, Running};
+use crate::table::{GroupName, ImportedRole, Running};
 
-/// One row's cells, by column.
-type Cells<'a> = &'a dyn Fn(&str) -> Option<String>;
+#[derive(Default, Deserialize)]
+struct Row {
+    group: OptionalText,
+    minion: OptionalText,
+    id: OptionalText,
+    role: OptionalText,
+    address: OptionalText,
+    instance: OptionalText,
+}
+
+/// How `cmd.run_all` and `--full-return` wrap the text of a minion's answer.
+#[derive(Deserialize)]
+struct Wrapped<'a> {
+    #[serde(borrow)]
+    stdout: Option<Json<'a>>,
+    ret: Option<Json<'a>>,
+}
 
 /// `group` picks the rows of a file that has several groups, as `list --json` prints.
-pub fn read(text: &str, group: &GroupName) -> Result<Observation> {
+pub fn read(file: &Path, group: &GroupName) -> Result<Observation> {
+    parse(input::read_file(file, input::MAX_BYTES)?, group)
+        .map_err(|error| error.at(file.display()))
+}
+
+pub fn parse(text: String, group: &GroupName) -> Result<Observation> {
+    let text = &remove_noise(text);
     let mut observation = Observation::default();
-    let servers = crate::driver::read_servers(text)?;
+    let servers = driver::read_servers(text)?;
     if !servers.is_empty() {
         observation.servers = servers;
     } else if let Some(sheet) = Sheet::recognise(text).filter(|sheet| sheet.has("id")) {
-        observation.read_sheet(&sheet, group)?;
-    } else if let Some(document) = Document::recognise(text)? {
-        document
-            .roots()?
-            .into_iter()
-            .try_for_each(|root| observation.read_document(root, group))?;
+        sheet.for_each_row(|row| add(sheet_row(row), group, &mut observation))?;
+    } else {
+        for document in input::documents(text)?.unwrap_or_default() {
+            read_document(&document, group, &mut observation)?;
+        }
     }
     if observation.running.is_empty()
         && observation.unknown.is_empty()
@@ -44,95 +70,60 @@ pub fn read(text: &str, group: &GroupName) -> Result<Observation> {
     Ok(observation)
 }
 
-impl Observation {
-    fn read_sheet(&mut self, sheet: &Sheet, group: &GroupName) -> Result<()> {
-        let rows = sheet.rows(|row| {
-            // Some exporters write whole numbers as `7.0`.
-            let id = row.get("id").map(|id| id.strip_suffix(".0").unwrap_or(id));
-            let cell =
-                |column: &str| if column == "id" { id } else { row.get(column) }.map(String::from);
-            read_row(&cell, group)
-        })?;
-        rows.into_iter().for_each(|row| self.add(row));
-        Ok(())
-    }
-
-    fn read_document(&mut self, root: Node, group: &GroupName) -> Result<()> {
-        if root.is_list() {
-            for row in root.items()? {
-                let fields = row.object()?;
-                self.add(
-                    read_row(&|key| fields.text(key), group).map_err(|error| row.locate(error))?,
-                );
-            }
-            return Ok(());
-        }
-        let object = root.object()?;
-        let lists = find_custom_servers(&object, 4);
-        for list in &lists {
-            for (_, entry) in list.object()?.entries {
-                self.read_custom_server(&entry.object()?)?;
-            }
-        }
-        if !lists.is_empty() {
-            return Ok(());
-        }
-        for (name, value) in &object.entries {
-            // `cmd.run_all` and `--full-return` wrap the text.
-            let wrapped =
-                value.as_object().and_then(|object| object.get("stdout").or(object.get("ret")));
-            let text = wrapped.unwrap_or(*value).as_text();
-            let cells = |key: &str| match key {
-                "minion" => Some(name.clone()),
-                "id" => text.clone(),
-                _ => None,
-            };
-            let row = reject_message(name, true).and_then(|()| read_row(&cells, group));
-            self.add(row.map_err(|error| value.locate(error))?);
-        }
-        Ok(())
-    }
-
-    fn read_custom_server(&mut self, entry: &Object) -> Result<()> {
-        let host = entry.require("hostname")?.text()?;
-        let ports = entry.text("zookeeper_peerPorts").unwrap_or("2888:3888".to_owned());
-        match parse_id(entry.text("zookeeper_myid").as_deref()) {
-            Ok(id) => {
-                let server = crate::driver::zookeeper::servers::parse(
-                    id,
-                    &format!("[{}]:{ports}", host.trim_matches(['[', ']'])),
-                );
-                self.servers.push(
-                    server.ok_or_else(|| entry.node.unexpected("peer ports like 2888:3888"))?,
-                );
-            }
-            Err(why) => self.unknown.push((host, why)),
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, row: Row) {
-        match row {
-            Row::Running(running) => self.running.push(running),
-            Row::Unknown(name, why) => self.unknown.push((name, why)),
-            Row::OtherGroup => {}
-        }
-    }
+fn sheet_row(row: &input::Row) -> Row {
+    let cell = |column| OptionalText(row.get(column).map(String::from));
+    // Some exporters write whole numbers as `7.0`.
+    let id = row.get("id").map(|id| id.strip_suffix(".0").unwrap_or(id).to_owned());
+    let [group, minion, role, address, instance] =
+        ["group", "minion", "role", "address", "instance"].map(cell);
+    Row { group, minion, id: OptionalText(id), role, address, instance }
 }
 
-enum Row {
-    Running(Running),
-    Unknown(String, String),
-    OtherGroup,
+fn read_document(document: &Document, group: &GroupName, all: &mut Observation) -> Result<()> {
+    for driver in driver::all() {
+        if let Some(found) = driver.read_document(document)? {
+            all.running.extend(found.running);
+            all.servers.extend(found.servers);
+            all.unknown.extend(found.unknown);
+            return Ok(());
+        }
+    }
+    if document.is_list() {
+        // A row has no line of its own, but its keys have.
+        let keys: Vec<Entries<Json>> = document.parse()?;
+        for (row, keys) in document.parse::<Vec<Row>>()?.into_iter().zip(keys) {
+            add(row, group, all).map_err(|error| match keys.0.first() {
+                Some((key, _)) => document.locate_at(key, error),
+                None => document.locate(error),
+            })?;
+        }
+    } else {
+        for (name, answer) in document.map::<Entries<Json>>()?.0 {
+            let minion = OptionalText(Some(name.to_string()));
+            let row = Row { minion, id: OptionalText(answer_text(&answer)), ..Row::default() };
+            let added = reject_lone_message(&name).and_then(|()| add(row, group, all));
+            added.map_err(|error| document.locate_at(&name, error))?;
+        }
+    }
+    Ok(())
 }
 
-fn read_row(cells: Cells, group: &GroupName) -> Result<Row> {
-    if cells("group").is_some_and(|own| own != group.as_str()) {
-        return Ok(Row::OtherGroup);
+fn answer_text(answer: &Json) -> Option<String> {
+    if !answer.is_map() {
+        return answer.text();
     }
-    let name = cells("minion")
-        .ok_or_else(|| error!(Invalid, "a row has no minion").with_hint("name it, or remove it"))?;
-    let role = match cells("role").map(|role| role.to_lowercase()).as_deref() {
+    let Wrapped { stdout, ret } = answer.parse()?;
+    stdout.or(ret)?.text()
+}
+
+fn add(row: Row, group: &GroupName, all: &mut Observation) -> Result<()> {
+    if row.group.0.is_some_and(|own| own != group.as_str()) {
+        return Ok(());
+    }
+    let Some(name) = row.minion.0 else {
+        return Err(error!(Invalid, "a row has no minion").with_hint("name it, or remove it"));
+    };
+    let role = match row.role.0.map(|role| role.to_lowercase()).as_deref() {
         Some("voter" | "participant") => ImportedRole::Voter,
         Some("observer") => ImportedRole::Observer,
         None => ImportedRole::Unknown,
@@ -141,31 +132,15 @@ fn read_row(cells: Cells, group: &GroupName) -> Result<Row> {
                 .with_hint("write voter or observer, or leave it empty"));
         }
     };
-    let (minion, address) =
-        (name.trim().parse()?, cells("address").map(|text| text.parse()).transpose()?);
-    let instance = cells("instance").map(|text| text.parse()).transpose()?;
-    Ok(match parse_id(cells("id").as_deref()) {
-        Ok(id) => Row::Running(Running { minion, id, address, instance, role }),
-        Err(why) => Row::Unknown(name, why),
-    })
-}
-
-/// Like ZooKeeper, reads only the first line, as a decimal: `010` is ten.
-fn parse_id(text: Option<&str>) -> Result<Id, String> {
-    let first = text.and_then(|text| text.lines().next()).unwrap_or_default();
-    match first.trim_start_matches('\u{feff}').trim() {
-        "" => Err("its ID is empty".to_owned()),
-        other if other.starts_with("Minion did not return") => Err("it did not answer".to_owned()),
-        other => other.parse().map_err(|_| format!("{} is not an ID", excerpt(other))),
+    let minion = name.trim().parse()?;
+    let address = row.address.0.map(|text| text.parse()).transpose()?;
+    let instance = row.instance.0.map(|text| text.parse()).transpose()?;
+    match input::parse_id(row.id.0.as_deref()) {
+        Ok(id) => all.running.push(Running { minion, id, address, instance, role }),
+        Err(_) if row.id.0.is_some_and(|text| text.trim().starts_with(NO_ANSWER)) => {
+            all.unknown.push((name, "it did not answer".to_owned()));
+        }
+        Err(why) => all.unknown.push((name, why)),
     }
-}
-
-/// Salt's answer has one list for each minion, and they may disagree.
-fn find_custom_servers<'a>(object: &Object<'a>, depth: usize) -> Vec<Node<'a>> {
-    if let Some(servers) = object.get("customservers") {
-        return vec![servers];
-    }
-    let inner = object.entries.iter().filter(|_| depth > 0);
-    let inner = inner.filter_map(|(_, value)| value.as_object());
-    inner.flat_map(|object| find_custom_servers(&object, depth - 1)).collect()
+    Ok(())
 }

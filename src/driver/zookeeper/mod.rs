@@ -1,14 +1,16 @@
 //! Apache ZooKeeper.
 
+mod customservers;
 mod probe;
-pub mod servers;
+mod servers;
 
 use serde_json::{Value, json};
 
 use super::{Driver, ListFormat, Members, Scope, StepCommand};
 use crate::error::Result;
 use crate::heal::Readings;
-use crate::observed::Server;
+use crate::input::Document;
+use crate::observed::{Observation, Server};
 use crate::table::{Duration, Group, Id, Kind, Step};
 
 pub struct ZooKeeper;
@@ -32,6 +34,10 @@ impl Driver for ZooKeeper {
 
     fn read_servers(&self, text: &str) -> Result<Vec<Server>> {
         servers::read(text)
+    }
+
+    fn read_document(&self, document: &Document) -> Result<Option<Observation>> {
+        customservers::read(document)
     }
 
     fn probe(&self, group: &Group, limit: Duration) -> Result<Readings> {
