@@ -123,12 +123,20 @@ def _answer_requests(
 ) -> bytes:
     """Returns the first line that is no request."""
     assert process.stdin and process.stdout
+    is_overdue = threading.Event()
+
+    def give_up() -> None:
+        is_overdue.set()
+        process.kill()
+
     while True:
-        watchdog = threading.Timer(limit, process.kill)
+        watchdog = threading.Timer(limit, give_up)
         watchdog.daemon = True
         watchdog.start()
         line: bytes = process.stdout.readline()
         watchdog.cancel()
+        if is_overdue.is_set():
+            raise Error(f"idalloc gave no answer in {limit}s", OUTCOME_UNKNOWN)
         if not line.startswith(b'{"do":'):
             return line
         request = json.loads(line)
