@@ -96,7 +96,8 @@ impl Page {
                 sections.push(Section { group, rows });
             }
         }
-        Html { page: self, sections, axis, tip, now, is_cut }.to_string()
+        // The template engine drops the template's last newline.
+        format!("{}\n", Html { page: self, sections, axis, tip, now, is_cut })
     }
 }
 
