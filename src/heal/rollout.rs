@@ -65,7 +65,8 @@ pub struct Run {
     pub waited: std::time::Duration,
     /// Why the last action failed, and for which member.
     pub failure: Option<(Option<Id>, String)>,
-    pub skipped: BTreeSet<Id>,
+    /// The observers that failed. They are kept by name, because an ID may get a new holder.
+    pub skipped: BTreeSet<Minion>,
     pub round: Round,
 }
 
@@ -158,14 +159,16 @@ pub fn next_action(group: &Group, survey: &Survey, run: &Run) -> Result<Action> 
     }
     // A broken observer must not keep the voters from healing.
     let takes_part = |member: &&Member| {
-        run.round.reachable.contains(&member.id)
-            && (group.may_vote(member.id) || !run.skipped.contains(&member.id))
+        let is_skipped = run.skipped.contains(&group.holders[&member.id].minion);
+        run.round.reachable.contains(&member.id) && (group.may_vote(member.id) || !is_skipped)
     };
     let team: Vec<_> = survey.members.iter().filter(takes_part).collect();
     if let Some(task) = start_stopped(group, &team, &run.round) {
         return Ok(Action::OnHosts(task));
     }
-    if let Some(action) = update_next(group, survey, &team, run) {
+    // Once everyone is up to date, a voter that misses one look is no reason to restart it.
+    let restarts_are_over = run.round.unsettled.is_some() || run.round.rehearsed;
+    if !restarts_are_over && let Some(action) = update_next(group, survey, &team, run) {
         return Ok(action);
     }
     end_round(survey, &team, run, &goal)
@@ -224,7 +227,8 @@ fn prepare_round(group: &Group, survey: &Survey, run: &Run, goal: &Goal) -> Opti
 /// Starts all stopped voters before any is awaited, because none serves until a majority runs.
 fn start_stopped(group: &Group, team: &[&Member], round: &Round) -> Option<Task> {
     if let Some(stopped) = &round.stopped {
-        return stopped.difference(&round.updated).next().copied().map(Task::Start);
+        let mut waiting = stopped.difference(&round.updated).copied();
+        return waiting.find(|id| group.holders.contains_key(id)).map(Task::Start);
     }
     let silent = team.iter().filter(|member| group.may_vote(member.id) && !member.serving);
     Some(Task::FindStopped(silent.map(|member| member.id).collect()))

@@ -211,8 +211,8 @@ fn a_failing_voter_ends_the_run_and_a_failing_observer_is_skipped() {
             ("lffoo", |run| run.failure = Some((Some(4), "x".into())), GiveUp("x".into())),
             ("lffoo", |run| run.failure = Some((Some(5), "x".into())), Skip(5, "x".into())),
             ("lffoo", |run| run.failure = Some((None, "x".into())), GiveUp("x".into())),
-            ("lffF-", |run| run.skipped = [5].into(), OnHosts(Update(2))),
-            ("lffoo", |run| run.skipped = [4].into(), OnHosts(Update(4))),
+            ("lffF-", |run| run.skipped = [minion(5)].into(), OnHosts(Update(2))),
+            ("lffoo", |run| run.skipped = [minion(4)].into(), OnHosts(Update(4))),
             ("lffoo", |run| unreachable(run, 2), GiveUp("cannot be updated".into())),
             ("lffoo", |run| unreachable(run, 5), LeaveOut(5)),
         ],
@@ -241,6 +241,21 @@ fn a_roster_settles_once_everyone_runs_it() {
             ("LFFFO", refused_for_long, GiveUp("an ID runs twice".into())),
         ],
     );
+}
+
+#[test]
+fn nothing_is_restarted_once_a_round_waits_to_settle_or_has_rehearsed() {
+    let refused: Done = |run| run.round.unsettled = Some("an ID runs twice".into());
+    assert_table(&promoting(), &[("L-FFO", refused, Settle)]);
+    let rehearsed: Done = |run| run.round.rehearsed = true;
+    assert_table(&wanting(ensemble(3, 5), 5).group, &[("L-FOO", rehearsed, TakeStep(None))]);
+}
+
+#[test]
+fn a_member_that_is_released_during_a_run_is_not_started_and_can_still_be_named() {
+    let group = ensemble(3, 3).group;
+    assert_table(&group, &[("LFF", |run| run.round.stopped = Some([4].into()), Finish)]);
+    assert_eq!(group.label(4), "the former holder of ID 4");
 }
 
 #[test]

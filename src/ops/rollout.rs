@@ -84,7 +84,7 @@ pub fn run(
             Action::Skip(id, reason) => {
                 let first_line = reason.lines().next().unwrap_or_default();
                 report(&format!("skipped observer {}: {first_line}", group.label(id)));
-                run.skipped.insert(id);
+                run.skipped.extend(group.holders.get(&id).map(|holder| holder.minion.clone()));
                 run.failure = None;
             }
             Action::LeaveOut(id) => {

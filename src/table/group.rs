@@ -210,7 +210,10 @@ impl Group {
 
     /// What messages call the holder of `id`.
     pub fn label(&self, id: Id) -> String {
-        format!("{} (ID {id})", self.holders[&id].minion)
+        match self.holders.get(&id) {
+            Some(holder) => format!("{} (ID {id})", holder.minion),
+            None => format!("the former holder of ID {id}"),
+        }
     }
 
     /// Whether running servers may still count this ID's vote.
