@@ -67,12 +67,11 @@ pub fn import(bytes: &[u8]) {
 /// tried as lists of events, one a line, and sealed here.
 pub fn backup(bytes: &[u8]) {
     let (mut sealed, mut parent, mut revision) =
-        ("idalloc backup 2\n".to_owned(), "0".repeat(64), 0);
+        ("idalloc backup 3\n".to_owned(), "0".repeat(64), 0);
     for events in String::from_utf8_lossy(bytes).lines() {
         revision += 1;
-        let raise = if revision == 1 { r#""format":2,"# } else { "" };
         let json = format!(
-            r#"{{"revision":{revision},"time":"2026-01-01T00:00:00Z","actor":"a","reason":null,"parent":"{parent}",{raise}"events":{events}}}"#
+            r#"{{"revision":{revision},"time":"2026-01-01T00:00:00Z","actor":"a","reason":null,"parent":"{parent}","events":{events}}}"#
         );
         parent = hex::encode(Sha256::digest(&json));
         sealed += &format!("{parent} {json}\n");

@@ -46,7 +46,7 @@ pub fn store(name: &str, mut rows: Vec<Row>, churn: usize) {
     };
     let assign = |Row { group, id, minion }: &Row| json!({"group": group, "action": "assign", "minion": minion, "id": id, "address": minion, "address_source": "fact"});
     let mut write = |line: String| writeln!(backup, "{line}").unwrap();
-    write("idalloc backup 1".to_owned());
+    write("idalloc backup 3".to_owned());
     for row in &rows {
         if row.id == 1 {
             write(commit(

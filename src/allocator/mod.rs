@@ -4,6 +4,7 @@ mod caller;
 mod edit;
 mod outcome;
 mod panic;
+mod raise;
 mod rehearsal;
 
 use std::path::Path;
@@ -19,7 +20,7 @@ use crate::clock;
 use crate::config::Config;
 use crate::error::{Result, error};
 use crate::ledger::{History, Reader, Table, Tip};
-use crate::store::{FIRST_FORMAT, Key, Loader, Store, Write};
+use crate::store::{FORMAT, Key, Loader, Store, Write};
 use crate::table::Revision;
 
 /// Hears of each revision that a long operation reads, and of the latest one.
@@ -43,6 +44,8 @@ struct Decision<T> {
     writes: Vec<Write>,
     /// The records that it was made from.
     reads: Vec<Key>,
+    /// The table's format, if the commit raises it.
+    old_format: Option<u32>,
 }
 
 impl Allocator {
@@ -80,7 +83,7 @@ impl Allocator {
     pub(crate) fn create(&self) -> Result<bool> {
         contain(|| {
             let Some(loader) = self.loader()? else { return Ok(false) };
-            Table::default().store(loader, FIRST_FORMAT).map(|()| true)
+            Table::default().store(loader).map(|()| true)
         })
     }
 
@@ -120,6 +123,7 @@ impl Allocator {
                 let mut snapshot = self.store.read(deadline)?;
                 self.decide(caller, &mut Reader::new(&mut *snapshot), &rule)?
             };
+            let mut backup = None;
             while !decision.writes.is_empty() {
                 let mut transaction = self.store.write(deadline)?;
                 let mut reader = Reader::new(&mut *transaction);
@@ -128,10 +132,14 @@ impl Allocator {
                 if reader.tip()? != decision.base {
                     decision = self.decide(caller, &mut reader, &rule)?;
                 }
+                if decision.writes.is_empty() {
+                    break;
+                }
+                if let Some(old_format) = decision.old_format {
+                    backup = self.back_up_before_raise(&*transaction, old_format)?;
+                }
                 let revision = decision.outcome.tip.revision;
-                if decision.writes.is_empty()
-                    || transaction.commit(revision, decision.outcome.format, &decision.writes)?
-                {
+                if transaction.commit(revision, &decision.writes)? {
                     break;
                 }
                 tracing::debug!(revision, "another writer came first");
@@ -146,6 +154,9 @@ impl Allocator {
                 writes = decision.writes.len(),
                 "done"
             );
+            if let Some(old_format) = decision.old_format {
+                decision.outcome.warnings.push(raise::warning(caller, old_format, backup));
+            }
             Ok(decision.outcome)
         })
     }
@@ -165,9 +176,11 @@ impl Allocator {
         let edited = edit.finish()?;
         let base = reader.tip()?;
         tracing::debug!(base = base.revision, events = edited.events.len(), "decided");
-        let mut outcome = Outcome::new(value, caller, base, reader.format()?);
+        let format = reader.format()?;
+        let raises = format < FORMAT && !edited.events.is_empty();
+        let mut outcome = Outcome::new(value, caller, base);
         outcome.warnings = edited.warnings;
-        outcome.seal(caller, now, edited.events);
+        outcome.seal(caller, now, raises.then_some(FORMAT), edited.events);
         let mut writes = Vec::new();
         if let Some(sealed) = &outcome.sealed
             && !caller.dry_run
@@ -180,6 +193,7 @@ impl Allocator {
             outcome,
             writes,
             reads: reader.fingerprints().keys().cloned().collect(),
+            old_format: raises.then_some(format),
         })
     }
 

@@ -5,10 +5,9 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::format::{check_head_format, format_after};
 use super::{History, Sealed, Tip};
 use crate::error::{Error, Result, error};
-use crate::store::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
+use crate::store::{FORMAT, too_new};
 
 const FIRST: &str = "idalloc backup ";
 const LAST: &str = "end ";
@@ -16,17 +15,12 @@ const MAX_LINE_BYTES: u64 = 1 << 30;
 /// More in a row are no backup, but a stream that may never end.
 const MAX_BLANK_LINES: usize = 1000;
 
-/// Hands the lines of a backup to `write`, without their line ends.
+/// Hands the bytes of a backup to `write`. It is in the format that the table is in.
 pub fn write_backup(history: &History, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    write(format!("{FIRST}{}", history.format).as_bytes())?;
-    // A backup that `restore` would refuse must not look like a success.
-    let mut format = FIRST_FORMAT;
-    history.after(Tip::default(), |sealed| {
-        format = format_after(format, &sealed.commit).map_err(Error::damaged)?;
-        write(&sealed.line)
-    })?;
-    check_head_format(history.format, format)?;
-    write(format!("{LAST}{}", history.tip).as_bytes())
+    let mut write_line = |line: &[u8]| write(line).and_then(|()| write(b"\n"));
+    write_line(format!("{FIRST}{}", history.format).as_bytes())?;
+    history.after(Tip::default(), |sealed| write_line(&sealed.line))?;
+    write_line(format!("{LAST}{}", history.tip).as_bytes())
 }
 
 /// Reads a backup. It is whole only once `next_commit` has returned `None`.
@@ -35,36 +29,22 @@ pub struct Backup<R> {
     line_number: u64,
     tip: Tip,
     /// The format that the first line states.
-    stated_format: u32,
-    /// The format that the commits read so far lead to.
     format: u32,
 }
 
 impl<R: BufRead> Backup<R> {
     pub fn open(input: R) -> Result<Self> {
-        let mut backup = Self {
-            input,
-            line_number: 0,
-            tip: Tip::default(),
-            stated_format: FIRST_FORMAT,
-            format: FIRST_FORMAT,
-        };
+        let mut backup = Self { input, line_number: 0, tip: Tip::default(), format: FORMAT };
         let first = backup.next_line(1024)?.unwrap_or_default();
         match str::from_utf8(&first).ok().and_then(|line| line.strip_prefix(FIRST)?.parse().ok()) {
-            Some(stated_format @ FIRST_FORMAT..=NEWEST_FORMAT) => {
-                Ok(Self { stated_format, ..backup })
-            }
+            Some(format @ 1..=FORMAT) => Ok(Self { format, ..backup }),
             Some(format @ 1..) => Err(too_new(format)),
-            _ => Err(error!(
-                Invalid,
-                "this is not a backup: it does not start with `{FIRST}{FIRST_FORMAT}`"
-            )
-            .with_hint("give a file that `idalloc backup` wrote")),
+            _ => {
+                let start = FIRST.trim_end();
+                Err(error!(Invalid, "this is not a backup: it does not start with `{start}`")
+                    .with_hint("give a file that `idalloc backup` wrote"))
+            }
         }
-    }
-
-    pub fn format(&self) -> u32 {
-        self.format
     }
 
     pub fn next_commit(&mut self) -> Result<Option<Sealed>> {
@@ -74,20 +54,13 @@ impl<R: BufRead> Backup<R> {
             if line != format!("{LAST}{}", self.tip).as_bytes() {
                 return Err(self.fault("the last line does not match the commits above it"));
             }
-            if self.format != self.stated_format {
-                return Err(self.fault(&format!(
-                    "the first line says format {}, but the commits are in format {}",
-                    self.stated_format, self.format
-                )));
-            }
             return match self.next_line(1024)? {
                 Some(_) => Err(self.fault("there is more after the last line")),
                 None => Ok(None),
             };
         }
         let sealed = Sealed::open_after(line, self.tip).map_err(|fault| self.fault(&fault))?;
-        self.format =
-            format_after(self.format, &sealed.commit).map_err(|fault| self.fault(&fault))?;
+        sealed.commit.ensure_within(self.format).map_err(|fault| self.fault(&fault))?;
         self.tip = sealed.tip();
         Ok(Some(sealed))
     }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::format::{check_head_format, format_after};
 use super::{History, Reader, Table, Tip};
 use crate::error::{Error, Result};
-use crate::store::{FIRST_FORMAT, Key};
+use crate::store::Key;
 use crate::table::GroupName;
 
 /// Verifies the chain, replays it, and compares the result with every record of the store.
@@ -13,12 +12,10 @@ use crate::table::GroupName;
 /// `saved` is a tip that was noted down earlier; the history must still pass through it.
 pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
     let mut table = Table::default();
-    let mut format = FIRST_FORMAT;
     let mut last_change = BTreeMap::new();
     let mut passed = saved == Some(table.tip);
     let mut replay = |history: &History, table: &mut Table| {
         history.after(table.tip, |sealed| {
-            format = format_after(format, &sealed.commit).map_err(Error::damaged)?;
             table.apply(&sealed)?;
             passed |= saved == Some(table.tip);
             for event in sealed.commit.events {
@@ -34,7 +31,6 @@ pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
     history.tip = reader.tip()?;
     history.format = reader.format()?;
     replay(history, &mut table)?;
-    check_head_format(history.format, format)?;
 
     if let Some(Tip { revision, .. }) = saved
         && !passed

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Hash, Tip};
 use crate::error::{Error, Result};
-use crate::store::{FIRST_FORMAT, Key, NEWEST_FORMAT, Write, too_new};
+use crate::store::{FORMAT, Key, Write, too_new};
 
 pub const BUCKETS: usize = 512;
 
@@ -77,7 +77,7 @@ pub struct Head {
 
 impl Head {
     pub fn empty() -> Self {
-        Self { format: FIRST_FORMAT, tip: Tip::default(), buckets: vec![checksum(&[]); BUCKETS] }
+        Self { format: FORMAT, tip: Tip::default(), buckets: vec![checksum(&[]); BUCKETS] }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -96,7 +96,7 @@ impl Head {
             }
             let (format, rest) = body.strip_prefix(MAGIC)?.split_first_chunk()?;
             let format = u32::from_be_bytes(*format);
-            if format > NEWEST_FORMAT {
+            if format > FORMAT {
                 return Some(Err(too_new(format)));
             }
             let (revision, rest) = rest.split_first_chunk()?;

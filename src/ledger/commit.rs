@@ -58,7 +58,7 @@ pub struct Commit {
     pub reason: Option<Reason>,
     /// The hash of the commit before.
     pub parent: Hash,
-    /// The format that this commit raises the table to, if it is the first to need that one.
+    /// The format that this commit raises the table to, if it found the table in an earlier one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<u32>,
     pub events: Vec<Event>,
@@ -75,6 +75,17 @@ pub struct Sealed {
 impl Commit {
     pub fn stamp(&self) -> Stamp {
         Stamp { revision: self.revision, time: self.time }
+    }
+
+    /// Compares it with the format that the head or a backup's first line states.
+    pub(super) fn ensure_within(&self, stated: u32) -> Result<(), String> {
+        match self.format {
+            Some(raised) if raised > stated => Err(format!(
+                "it says that it is in format {stated}, but revision {} raises that to {raised}",
+                self.revision
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub fn seal(self) -> Sealed {

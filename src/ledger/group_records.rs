@@ -5,7 +5,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::encode;
-use crate::store::{FIRST_FORMAT, Key};
+use crate::store::Key;
 use crate::table::{Group, Retirements};
 
 /// From this many on, retired minions have a record of their own.
@@ -21,11 +21,11 @@ pub enum RetiredRecord {
 /// The group's own record, and what becomes of the second one.
 ///
 /// The first has a hash of the second, so it changes whenever the group does.
-pub fn records_of(group: &Group, format: u32) -> ((Key, Vec<u8>), RetiredRecord) {
+pub fn records_of(group: &Group) -> ((Key, Vec<u8>), RetiredRecord) {
     let key = Key::Group(group.name.clone());
     let (hash, retired) = if let Some(json) = group.retired.as_stored() {
         (xxh3_64(json.as_bytes()), RetiredRecord::Unchanged)
-    } else if format > FIRST_FORMAT && group.retired.all().len() >= MANY_RETIRED {
+    } else if group.retired.all().len() >= MANY_RETIRED {
         let json = encode(&group.retired);
         (xxh3_64(&json), RetiredRecord::New(json))
     } else {

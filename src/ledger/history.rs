@@ -78,6 +78,7 @@ impl<'a> History<'a> {
             if revision == self.tip.revision && sealed.hash != self.tip.hash {
                 return Err(not_in_chain(revision));
             }
+            sealed.commit.ensure_within(self.format).map_err(Error::damaged)?;
             before = Some(sealed.tip());
             visit(sealed)
         })

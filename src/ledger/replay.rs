@@ -46,8 +46,8 @@ impl Table {
     }
 
     /// Stores every record but the commits, which the caller has loaded, and finishes the store.
-    pub fn store(&self, mut loader: Box<dyn Loader + '_>, format: u32) -> Result<()> {
-        let groups = self.groups.values().flat_map(|group| match records_of(group, format) {
+    pub fn store(&self, mut loader: Box<dyn Loader + '_>) -> Result<()> {
+        let groups = self.groups.values().flat_map(|group| match records_of(group) {
             (own, RetiredRecord::New(record)) => {
                 vec![own, (Key::Retired(group.name.clone()), record)]
             }
@@ -64,9 +64,9 @@ impl Table {
             buckets.entry(slot.bucket()).or_default().set(slot, Some(&record));
             writes.push((key, Some(record)));
         }
-        let mut head = Head { format, tip: self.tip, ..Head::empty() };
+        let mut head = Head { tip: self.tip, ..Head::empty() };
         writes.extend(head.update_buckets(buckets));
         loader.load(&writes)?;
-        loader.finish(head.encode(), format)
+        loader.finish(head.encode())
     }
 }

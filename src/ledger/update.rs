@@ -7,7 +7,7 @@ use super::group_records::{RetiredRecord, records_of};
 use super::reader::Memberships;
 use super::{Listing, Reader, Sealed, encode};
 use crate::error::Result;
-use crate::store::{Key, Write};
+use crate::store::{FORMAT, Key, Write};
 use crate::table::{Change, Group, GroupName, Minion};
 
 impl Reader<'_> {
@@ -28,10 +28,9 @@ impl Reader<'_> {
             }
         }
 
-        let format = sealed.commit.format.unwrap_or(self.format()?);
         let mut writes: Vec<Write> = Vec::new();
         for group in changed.values() {
-            let ((key, record), retired) = records_of(group, format);
+            let ((key, record), retired) = records_of(group);
             writes.push((key, Some(record)));
             let key = Key::Retired(group.name.clone());
             let is_stored = self.fingerprints().contains_key(&key);
@@ -67,7 +66,7 @@ impl Reader<'_> {
         }
 
         // Every one of these keys was read through this reader, so its bucket is at hand.
-        let mut head = Head { tip: sealed.tip(), format, ..self.head()?.clone() };
+        let mut head = Head { tip: sealed.tip(), format: FORMAT, ..self.head()?.clone() };
         let mut buckets = BTreeMap::new();
         for (key, record) in &writes {
             let slot = Slot::of(key);

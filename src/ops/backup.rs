@@ -14,14 +14,14 @@ use crate::config::Location;
 use crate::error::{Result, error};
 use crate::ledger::{self, Tip};
 
-/// Hands each line of a backup to `write`, with its line end. Returns the backup's head.
+/// Hands the bytes of a backup to `write`. Returns the backup's head.
 pub fn stream(
     allocator: &Allocator,
     progress: OnProgress,
-    mut write: impl FnMut(&[u8]) -> Result<()>,
+    write: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<Tip> {
     let history = allocator.history(progress)?;
-    ledger::write_backup(&history, |line| write(line).and_then(|()| write(b"\n")))?;
+    ledger::write_backup(&history, write)?;
     Ok(history.tip)
 }
 

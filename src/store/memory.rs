@@ -64,7 +64,7 @@ impl Snapshot for View<'_> {
 }
 
 impl Transaction for View<'_> {
-    fn commit(self: Box<Self>, revision: Revision, _format: u32, writes: &[Write]) -> Result<bool> {
+    fn commit(self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool> {
         drop(self.records);
         let mut latest = self.store.latest();
         let first = !latest.contains_key(&Key::Commit(revision));
@@ -81,7 +81,7 @@ impl Loader for View<'_> {
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>, head: Vec<u8>, _format: u32) -> Result<()> {
+    fn finish(mut self: Box<Self>, head: Vec<u8>) -> Result<()> {
         self.load(&[(Key::Head, Some(head))])?;
         *self.store.latest() = self.records;
         Ok(())

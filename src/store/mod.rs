@@ -9,19 +9,18 @@ pub mod memory;
 mod tests;
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use crate::error::{Error, Result, error};
 use crate::table::{GroupName, Minion, Revision};
 
-/// The format of a new table.
-pub const FIRST_FORMAT: u32 = 1;
-/// The newest format that this release knows, for stores and backups alike.
-pub const NEWEST_FORMAT: u32 = 2;
+/// The format of everything that this release writes. It reads the earlier ones too.
+pub const FORMAT: u32 = 3;
 
-/// The error for a store or a backup in a format after [`NEWEST_FORMAT`].
+/// The error for a store or a backup in a format after [`FORMAT`].
 pub fn too_new(format: u32) -> Error {
-    error!(Store, "it is in format {format}, and this idalloc knows formats up to {NEWEST_FORMAT}")
+    error!(Store, "it is in format {format}, and this idalloc knows formats up to {FORMAT}")
         .at("the store is too new")
         .with_hint("upgrade idalloc; nothing was touched")
 }
@@ -57,6 +56,9 @@ pub type Write = (Key, Option<Vec<u8>>);
 
 /// Work that is told, whenever it asks, whether it is still the only one on its group.
 pub type ExclusiveWork<'a> = &'a mut dyn FnMut(&dyn Fn() -> bool);
+
+/// Hands the bytes of a backup to the function that it is given.
+pub type WriteBackup<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 
 /// No call waits past its `deadline`. A store without a table is an error, never an empty one.
 pub trait Store: Send + Sync {
@@ -114,14 +116,18 @@ pub trait Transaction: Snapshot {
     /// Makes all writes durable, or none. They include `Key::Commit(revision)`.
     ///
     /// Returns false, with nothing written, if another writer made that revision first.
-    /// `format` is the table's format afterwards, for a store that also states it outside the head.
-    fn commit(self: Box<Self>, revision: Revision, format: u32, writes: &[Write]) -> Result<bool>;
+    fn commit(self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool>;
+
+    /// Durably keeps a backup of the table, which is still in `old_format`, and returns its path.
+    /// The default is for a store that has no place for a file.
+    fn keep_backup(&self, _old_format: u32, _backup: WriteBackup) -> Result<Option<PathBuf>> {
+        Ok(None)
+    }
 }
 
 /// Fills a new table, which does not exist for anyone until `finish` has returned.
 pub trait Loader {
     fn load(&mut self, writes: &[Write]) -> Result<()>;
 
-    /// `format` is as in [`Transaction::commit`].
-    fn finish(self: Box<Self>, head: Vec<u8>, format: u32) -> Result<()>;
+    fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()>;
 }

@@ -33,7 +33,7 @@ fn commit(store: &dyn Store, writes: &[Write]) -> u64 {
             (Key::Head, Some(revision.to_be_bytes().to_vec())),
             (Key::Commit(revision), Some(fastrand::u128(..).to_be_bytes().to_vec())),
         ];
-        transaction.commit(revision, 1, &[writes, &own].concat()).unwrap().then_some(revision)
+        transaction.commit(revision, &[writes, &own].concat()).unwrap().then_some(revision)
     };
     (0..1000).find_map(|_| attempt()).unwrap()
 }
@@ -54,7 +54,7 @@ fn conforms(store: &dyn Store) {
 
     let mut loader = store.create(soon()).unwrap().unwrap();
     loader.load(&[(Key::Catalog, Some(vec![1]))]).unwrap();
-    loader.finish(0_u64.to_be_bytes().to_vec(), 1).unwrap();
+    loader.finish(0_u64.to_be_bytes().to_vec()).unwrap();
     assert_eq!((get(store, Key::Catalog), get(store, minion(0))), (Some(vec![1]), None));
     assert!(store.create(soon()).unwrap().is_none(), "a table is created once");
 

@@ -219,55 +219,12 @@ impl Attributes {
         Self { zone_by_hand: zone.is_some(), zone, ..self }
     }
 
-    fn needs_format_2(&self) -> bool {
-        self.reused_name.is_some() || self.stranger || self.zone.is_some() || self.exact
-    }
-
     pub fn from_operator(address: Option<Address>, instance: Option<Instance>) -> Self {
         Self::new(address.map(|address| (address, AddressSource::Operator)), instance)
     }
 }
 
 impl Change {
-    /// The oldest stored format that can hold this change.
-    pub fn format(&self) -> u32 {
-        let is_new = match self {
-            Self::GroupSet { settings, .. } => settings.needs_format_2(),
-            Self::Assign { attributes, .. } | Self::Update { attributes, .. } => {
-                attributes.needs_format_2()
-            }
-            Self::Replace { attributes, versioned, .. } => {
-                attributes.needs_format_2() || *versioned
-            }
-            Self::Release { last_machine, versioned, .. } => last_machine.is_some() || *versioned,
-            Self::Adopt { versioned, .. }
-            | Self::Promote { versioned, .. }
-            | Self::Demote { versioned, .. } => *versioned,
-            Self::Missing { basis, .. } => !is_default(basis),
-            Self::Unretire { instance, .. } => instance.is_some(),
-            Self::Gone { as_of, .. } => as_of.is_some(),
-            Self::StillNamed { .. }
-            | Self::Down { .. }
-            | Self::Up { .. }
-            | Self::Admit { .. }
-            | Self::Dismiss { .. }
-            | Self::MajorityLost
-            | Self::MajorityBack
-            | Self::Doubt
-            | Self::Trust { .. }
-            | Self::ResetDates
-            | Self::Forget { .. } => true,
-            Self::GroupDelete
-            | Self::Rename { .. }
-            | Self::Pin { .. }
-            | Self::Unpin { .. }
-            | Self::Return { .. }
-            | Self::Found { .. }
-            | Self::Settle => false,
-        };
-        if is_new { 2 } else { 1 }
-    }
-
     pub(super) fn is_versioned(&self) -> bool {
         match self {
             Self::Replace { versioned, .. }

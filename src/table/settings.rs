@@ -233,20 +233,6 @@ impl Settings {
         self.stable_after.unwrap_or(Duration::seconds(10))
     }
 
-    /// Whether any choice was made that the first stored format does not have.
-    pub(super) fn needs_format_2(&self) -> bool {
-        self.instance_from.is_some()
-            || self.heal.is_some()
-            || self.membership.is_some()
-            || self.dead_after.is_some()
-            || self.stable_after.is_some()
-            || self.zone_from.is_some()
-            || self.cluster.is_some()
-            || self.cluster_id.is_some()
-            || self.peers.is_some()
-            || self.reuse == Some(Reuse::Terminated)
-    }
-
     /// The ports of `program`, with this group's own choices in place of the usual ones.
     pub fn ports(&self, program: Kind) -> Ports {
         let port = |&(name, usual): &(&str, u16)| {

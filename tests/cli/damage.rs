@@ -136,12 +136,10 @@ fn set_format_in_head(sandbox: &Sandbox, format: u32) {
 fn check_finds_a_head_that_misstates_the_format() {
     let sandbox = Sandbox::with_three();
     set_format_in_head(&sandbox, 2);
-    sandbox.run("check").assert_fails(1, "its head says format 2");
-    set_format_in_head(&sandbox, 1);
-    sandbox.ok("group set zk --instance-from id");
-    set_format_in_head(&sandbox, 1);
-    sandbox.run("check").assert_fails(1, "its head says format 1");
-    sandbox.run("backup backup.txt").assert_fails(8, "its head says format 1");
+    sandbox.ok("assign --group zk d");
+    set_format_in_head(&sandbox, 2);
+    sandbox.run("check").assert_fails(1, "in format 2, but revision 4 raises that to 3");
+    sandbox.run("backup backup.txt").assert_fails(8, "in format 2");
 }
 
 #[test]
@@ -155,7 +153,7 @@ fn a_store_that_is_too_new_or_unreadable_is_not_taken_for_damaged() {
         }
         assert!(before == fs::read(sandbox.table()).unwrap());
     };
-    set_format_in_head(&sandbox, 3);
+    set_format_in_head(&sandbox, 4);
     fs::remove_file(sandbox.path("store/format")).unwrap();
     is_left_alone("too new");
 

@@ -118,15 +118,15 @@ pub fn load(
             holds.extend(draft.finish()?.1);
         }
     }
-    let mut outcome = Outcome::new(table.tip, caller, table.tip, backup.format());
-    outcome.seal(caller, stamp.time, holds);
+    let mut outcome = Outcome::new(table.tip, caller, table.tip);
+    outcome.seal(caller, stamp.time, None, holds);
     if let Some(sealed) = &outcome.sealed {
         table.apply(sealed)?;
         batch.push(write_of(sealed.clone()));
     }
     if let Some(mut loader) = loader {
         loader.load(&batch)?;
-        table.store(loader, outcome.format)?;
+        table.store(loader)?;
     }
     Ok(Outcome { tip: table.tip, ..outcome })
 }

@@ -96,7 +96,7 @@ impl Loader for Loading<'_> {
         self.send_all(small.into_iter().map(|it| (self.store.operation(it), size(it))).collect())
     }
 
-    fn finish(self: Box<Self>, head: Vec<u8>, _format: u32) -> Result<()> {
+    fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()> {
         let put = RequestOp::put(self.store.url.key(&Key::Head), head.clone());
         let identity = self.store.client.identity(Instant::now() + self.timeout)?;
         let release = RequestOp::delete(self.store.claim_key(), String::new());

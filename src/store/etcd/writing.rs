@@ -33,12 +33,7 @@ impl Snapshot for Writing<'_> {
 }
 
 impl Transaction for Writing<'_> {
-    fn commit(
-        mut self: Box<Self>,
-        revision: Revision,
-        _format: u32,
-        writes: &[Write],
-    ) -> Result<bool> {
+    fn commit(mut self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool> {
         let mut result = self.send(revision, writes);
         if result.as_ref().is_err_and(is_too_large) {
             result = self.send_in_parts(revision, writes);

@@ -1,7 +1,7 @@
 //! The files of a local store: their names, their owner, and how they come to be.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown, lchown};
 use std::path::{Path, PathBuf};
 
@@ -11,14 +11,13 @@ use tempfile::NamedTempFile;
 use crate::clock;
 use crate::error::{Error, Result, error};
 use crate::input;
-use crate::store::{FIRST_FORMAT, NEWEST_FORMAT, too_new};
+use crate::store::{FORMAT, WriteBackup, too_new};
 
 const TABLE: &str = "table.redb";
 /// Outlives a lost table file, so that the loss is an error and not a fresh start.
 const FORMAT_FILE: &str = "format";
 const FORMAT_TEXT: &str = "idalloc store format ";
-const NEW_TABLE_PREFIX: &str = ".new-";
-const NEW_FORMAT_PREFIX: &str = ".new-format-";
+const NEW_FILE_PREFIX: &str = ".new-";
 
 #[derive(Clone, Debug)]
 pub struct Directory(PathBuf);
@@ -62,7 +61,7 @@ impl Directory {
     /// Keeps even a repair from touching a store of a newer format.
     pub(super) fn check_format(&self) -> Result<()> {
         match self.stated_format() {
-            Ok(Some(format)) if format > NEWEST_FORMAT => Err(too_new(format)),
+            Ok(Some(format)) if format > FORMAT => Err(too_new(format)),
             // The head states the format too, so a table can do without this file.
             _ => Ok(()),
         }
@@ -106,21 +105,17 @@ impl Directory {
         })
     }
 
-    pub(super) fn new_table_file(&self) -> Result<NamedTempFile> {
-        self.new_file(NEW_TABLE_PREFIX)
-    }
-
     /// A temporary file with the directory's owner and group, closed to everyone else.
-    /// The caller holds the lock, so other files with this prefix are leftovers.
-    fn new_file(&self, prefix: &str) -> Result<NamedTempFile> {
+    /// The caller holds the lock, so other such files are leftovers.
+    pub(super) fn new_file(&self) -> Result<NamedTempFile> {
         let create = || {
             for entry in fs::read_dir(&self.0)?.flatten() {
-                if entry.file_name().to_string_lossy().starts_with(prefix) {
+                if entry.file_name().to_string_lossy().starts_with(NEW_FILE_PREFIX) {
                     fs::remove_file(entry.path())?;
                 }
             }
             let directory = self.0.metadata()?;
-            let file = tempfile::Builder::new().prefix(prefix).tempfile_in(&self.0)?;
+            let file = tempfile::Builder::new().prefix(NEW_FILE_PREFIX).tempfile_in(&self.0)?;
             // Only root may give a file away; others get as near as they can.
             let shared = fchown(&file, Some(directory.uid()), Some(directory.gid()))
                 .or_else(|_| fchown(&file, None, Some(directory.gid())));
@@ -132,36 +127,36 @@ impl Directory {
     }
 
     /// Puts a finished table in place. One that was there stays beside it, under a dated name.
-    pub(super) fn install_table(&self, file: NamedTempFile, format: u32) -> Result<()> {
-        // In format 1 the table goes first, so that an interrupted `init` leaves nothing behind.
-        if format > FIRST_FORMAT {
-            self.raise_format(format)?;
-        }
+    pub(super) fn install_table(&self, file: NamedTempFile) -> Result<()> {
         if self.has(TABLE)? {
             let aside = format!("{TABLE}.damaged-{}", clock::now().strftime("%Y%m%dT%H%M%S%.3fZ"));
             fs::rename(self.table(), self.0.join(aside))
                 .map_err(|error| self.failure("write", error))?;
         }
+        // The table goes first, since a `format` file without one would count as a lost table.
         self.install(file, TABLE)?;
-        self.raise_format(format)
+        self.state_format()
     }
 
-    /// Makes sure, durably, that the `format` file exists and says at least `format`.
-    ///
-    /// This must come before anything of that format is stored: only this file keeps the first
-    /// release's `restore --replace` from taking a newer table for a damaged one.
-    pub(super) fn raise_format(&self, format: u32) -> Result<()> {
-        if format == FIRST_FORMAT && self.has(FORMAT_FILE)? {
+    /// Makes sure that the `format` file exists and states this release's format.
+    pub(super) fn state_format(&self) -> Result<()> {
+        if self.stated_format()? == Some(FORMAT) {
             return Ok(());
         }
-        if self.stated_format()?.is_some_and(|stated| stated >= format) {
-            // Whoever wrote the file may have been killed before its name was durable.
-            let synced = File::open(&self.0).and_then(|directory| directory.sync_all());
-            return synced.map_err(|error| self.failure("write", error));
-        }
-        let mut file = self.new_file(NEW_FORMAT_PREFIX)?;
-        writeln!(file, "{FORMAT_TEXT}{format}").map_err(|error| self.failure("write", error))?;
+        let mut file = self.new_file()?;
+        writeln!(file, "{FORMAT_TEXT}{FORMAT}").map_err(|error| self.failure("write", error))?;
         self.install(file, FORMAT_FILE)
+    }
+
+    /// The file appears whole or not at all. One from an interrupted try is replaced.
+    pub(super) fn keep_backup(&self, old_format: u32, backup: WriteBackup) -> Result<PathBuf> {
+        let failure = |error| self.failure("write", error);
+        let mut writer = BufWriter::new(self.new_file()?);
+        backup(&mut |bytes| writer.write_all(bytes).map_err(failure))?;
+        let file = writer.into_inner().map_err(|error| failure(error.into_error()))?;
+        let name = format!("backup-format-{old_format}.txt");
+        self.install(file, &name)?;
+        Ok(self.0.join(name))
     }
 
     fn install(&self, file: NamedTempFile, name: &str) -> Result<()> {

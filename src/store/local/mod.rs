@@ -13,6 +13,7 @@ mod power_cut_tests;
 
 use std::fs::{File, OpenOptions};
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use backend::{Backoff, TimedBackend};
@@ -23,7 +24,7 @@ pub use lock::Lock;
 pub use name::mistake_in;
 use tempfile::NamedTempFile;
 
-use super::{Key, Loader, Snapshot, Store, Transaction, Write};
+use super::{Key, Loader, Snapshot, Store, Transaction, Write, WriteBackup};
 use crate::error::{Error, Result, error};
 use crate::store::ExclusiveWork;
 use crate::table::{GroupName, Revision};
@@ -108,7 +109,7 @@ impl Local {
     }
 
     fn start_table(&self, lock: Lock, deadline: Instant) -> Result<Box<dyn Loader + '_>> {
-        let file = self.0.new_table_file()?;
+        let file = self.0.new_file()?;
         let handle = file.reopen().map_err(|error| self.0.failure("write", error))?;
         let writer = Writer::open(TimedBackend::new(handle, deadline))
             .map_err(|error| self.redb_error(error))?;
@@ -210,17 +211,12 @@ impl Snapshot for Writing<'_> {
 }
 
 impl Transaction for Writing<'_> {
-    fn commit(
-        mut self: Box<Self>,
-        revision: Revision,
-        format: u32,
-        writes: &[Write],
-    ) -> Result<bool> {
+    fn commit(mut self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool> {
         // Under the lock nobody can have come first.
         if self.get(&[Key::Commit(revision)])? != [None] {
             return Err(Error::damaged(format!("its head is older than revision {revision}")));
         }
-        self.store.0.raise_format(format)?;
+        self.store.0.state_format()?;
         self.writer.commit(writes).map_err(|error| match error {
             // A full disk, or a read past the end of a damaged file, stops a commit for certain.
             redb::Error::Io(io)
@@ -239,6 +235,10 @@ impl Transaction for Writing<'_> {
         }
         Ok(true)
     }
+
+    fn keep_backup(&self, old_format: u32, backup: WriteBackup) -> Result<Option<PathBuf>> {
+        self.store.0.keep_backup(old_format, backup).map(Some)
+    }
 }
 
 struct Loading<'a> {
@@ -253,9 +253,9 @@ impl Loader for Loading<'_> {
         self.writer.commit(writes).map_err(|error| self.store.redb_error(error))
     }
 
-    fn finish(mut self: Box<Self>, head: Vec<u8>, format: u32) -> Result<()> {
+    fn finish(mut self: Box<Self>, head: Vec<u8>) -> Result<()> {
         self.load(&[(Key::Head, Some(head))])?;
         self.writer.close().map_err(|error| self.store.redb_error(error))?;
-        self.store.0.install_table(self.file, format)
+        self.store.0.install_table(self.file)
     }
 }

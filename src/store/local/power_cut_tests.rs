@@ -108,7 +108,7 @@ impl Snapshot for Writer {
 }
 
 impl Transaction for Writer {
-    fn commit(self: Box<Self>, _: Revision, _: u32, writes: &[Write]) -> Result<bool> {
+    fn commit(self: Box<Self>, _: Revision, writes: &[Write]) -> Result<bool> {
         Writer::commit(&self, writes).unwrap();
         self.close().unwrap();
         Ok(true)
