@@ -56,12 +56,6 @@ impl Draft {
         let address = holder.address.clone().filter(|_| is_known_by_address);
         let last =
             LastMachine { instance: instance.clone(), lost, unlisted, bequeaths, zone, address };
-        // `last_machine` needs format 2, so it is stored only where a retirement says too little.
-        let cools = !is_default(&group.settings.cooldown());
-        let is_needed = departure == Departure::Removed
-            || unlisted
-            || never_reuses
-            || if retired { instance.is_none() } else { cools };
         self.record(Change::Release {
             minion: holder.minion.clone(),
             id,
@@ -69,15 +63,16 @@ impl Draft {
             instance: if retired { instance } else { None },
             cooldown: (departure == Departure::Removed).then_some(REMOVED_VOTER_COOLDOWN),
             versioned: group.is_voter(id),
-            last_machine: (is_needed && !is_default(&last)).then_some(last),
+            last_machine: (!is_default(&last)).then_some(last),
         })
     }
 
     /// Lets a retired name be enrolled again. A kept ID still goes only to the same machine.
     pub fn unretire(&mut self, retired: &Retired) -> Result<()> {
-        let (group, minion) = (self.group(), retired.minion.clone());
-        let kept = group.kept_for(&minion, retired.instance.as_ref(), self.now());
-        let would_be_forgotten = kept.is_some_and(|id| group.freed[&id].last_machine.is_none());
+        let minion = retired.minion.clone();
+        // Earlier releases stored some instances only with the retirement.
+        let freed = self.group().last_freed_by(&minion);
+        let would_be_forgotten = freed.is_some_and(|freed| freed.last_machine.is_none());
         let instance = if would_be_forgotten { retired.instance.clone() } else { None };
         self.record(Change::Unretire { minion, instance })
     }

@@ -110,7 +110,7 @@ pub enum Change {
     },
     Unretire {
         minion: Minion,
-        /// Its instance, while an ID is kept for that machine.
+        /// Its instance, if the record of its last ID lacks that.
         instance: Option<Instance>,
     },
     /// The first voters of a new ensemble.
