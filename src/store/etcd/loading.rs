@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::parts::{PART_BYTES, batches};
 use super::proto::{Compare, RequestOp, TxnRequest};
 use super::{Etcd, failed_commit};
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::store::{Key, Loader, Write};
 
 /// Without a head there is no table, so the head goes in last. A claim keeps two loaders apart.
@@ -52,10 +52,6 @@ impl<'a> Loading<'a> {
         Ok(response.succeeded || response.found().flatten().next().is_none())
     }
 
-    fn send_all(&self, operations: Vec<(RequestOp, usize)>) -> Result<()> {
-        batches(operations).into_iter().try_for_each(|batch| self.send(batch, None))
-    }
-
     /// `head` is what the operations write as the head, if they do.
     fn send(&self, success: Vec<RequestOp>, head: Option<&[u8]>) -> Result<()> {
         let request = TxnRequest {
@@ -78,22 +74,18 @@ impl<'a> Loading<'a> {
 
 impl Loader for Loading<'_> {
     fn load(&mut self, writes: &[Write]) -> Result<()> {
-        let size = |(_, value): &Write| value.as_ref().map_or(0, Vec::len);
-        let (large, small): (Vec<_>, Vec<_>) = writes.iter().partition(|it| size(it) > PART_BYTES);
-        for write @ (key, value) in large {
-            match self.send(vec![self.store.operation(write)], None) {
-                Err(error) if error.kind() == ErrorKind::Refused => {
-                    let (pointer, parts) = self.store.split(value.as_deref().unwrap_or_default());
-                    self.send_all(parts)?;
-                    self.send(
-                        vec![self.store.operation(&(key.clone(), Some(pointer.encode())))],
-                        None,
-                    )?;
-                }
-                sent => sent?,
+        let mut operations = Vec::new();
+        for (key, value) in writes {
+            let mut value = value.clone();
+            if let Some(large) = value.as_mut().filter(|value| value.len() > PART_BYTES) {
+                let (pointer, parts) = self.store.split(large);
+                operations.extend(parts);
+                *large = pointer.encode();
             }
+            let size = value.as_ref().map_or(0, Vec::len);
+            operations.push((self.store.operation(&(key.clone(), value)), size));
         }
-        self.send_all(small.into_iter().map(|it| (self.store.operation(it), size(it))).collect())
+        batches(operations).into_iter().try_for_each(|batch| self.send(batch, None))
     }
 
     fn finish(self: Box<Self>, head: Vec<u8>) -> Result<()> {

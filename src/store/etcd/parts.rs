@@ -1,8 +1,7 @@
 //! Values that are too large for one request.
 //!
 //! Such a value is stored beforehand, in parts, under a random name. Its key then gets a pointer to
-//! them, so the commit is still one transaction. This is done only after etcd has refused the value
-//! itself, because the first release cannot follow a pointer.
+//! them, so the commit is still one transaction.
 
 use std::time::Instant;
 

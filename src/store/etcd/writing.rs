@@ -8,7 +8,7 @@ use super::parts::Pointer;
 use super::proto::{Compare, KeyValue, RequestOp, TxnRequest};
 use super::queue::Ticket;
 use super::{MAX_OPERATIONS, View, failed_commit};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::store::{Key, Snapshot, Transaction, Write};
 use crate::table::Revision;
 
@@ -34,18 +34,10 @@ impl Snapshot for Writing<'_> {
 
 impl Transaction for Writing<'_> {
     fn commit(mut self: Box<Self>, revision: Revision, writes: &[Write]) -> Result<bool> {
-        let mut result = self.send(revision, writes);
-        if result.as_ref().is_err_and(is_too_large) {
-            result = self.send_in_parts(revision, writes);
-        }
-        let has_won = result.map_err(failed_commit)?;
+        let has_won = self.send_with_parts(revision, writes).map_err(failed_commit)?;
         self.view.store.has_lost.store(!has_won, Ordering::Relaxed);
         Ok(has_won)
     }
-}
-
-fn is_too_large(failure: &Failure) -> bool {
-    failure.error.kind() == ErrorKind::Refused && !failure.unanswered
 }
 
 impl Writing<'_> {
@@ -90,8 +82,8 @@ impl Writing<'_> {
         }
     }
 
-    /// Stores the largest values beforehand, until the rest fits into one request.
-    fn send_in_parts(&mut self, revision: Revision, writes: &[Write]) -> Result<bool, Failure> {
+    /// If the writes do not fit into one request, the largest values are stored beforehand.
+    fn send_with_parts(&mut self, revision: Revision, writes: &[Write]) -> Result<bool, Failure> {
         let (store, deadline) = (self.view.store, self.view.deadline);
         let size = |(_, value): &Write| value.as_ref().map_or(0, Vec::len);
         let mut bytes: usize = writes
@@ -99,8 +91,7 @@ impl Writing<'_> {
             .map(|write| store.url.key(&write.0).len() + size(write) + OPERATION_BYTES)
             .sum();
         let mut writes = writes.to_vec();
-        // Buckets go last, because every group depends on them.
-        writes.sort_by_key(|write| (matches!(write.0, Key::Bucket(_)), Reverse(size(write))));
+        writes.sort_by_key(|write| Reverse(size(write)));
         let (mut pointers, mut parts) = (Vec::<Pointer>::new(), Vec::new());
         // Every release must be able to read the head, if only to learn that it is too old.
         let values = writes.iter_mut().filter(|(key, _)| *key != Key::Head);
