@@ -201,13 +201,9 @@ fn one_of_described<T>(help: fn(&T) -> Option<&'static str>) -> impl TypedValueP
 where
     T: VariantArray + Display + Copy + Send + Sync,
 {
-    let possible = move |value: &T| {
-        let name = value.to_string();
-        // Files write some names with `_` where options have `-`.
-        PossibleValue::new(&name).alias(name.replace('-', "_")).help(help(value))
-    };
+    let possible = move |value: &T| PossibleValue::new(value.to_string()).help(help(value));
     PossibleValuesParser::new(T::VARIANTS.iter().map(possible)).try_map(move |name| {
-        let named = T::VARIANTS.iter().find(|value| possible(value).matches(&name, false));
+        let named = T::VARIANTS.iter().find(|value| value.to_string() == name);
         named.copied().ok_or("unknown value")
     })
 }

@@ -196,11 +196,7 @@ fn describe(attributes: &Attributes) -> String {
 /// Names the values in force that differ, which includes the defaults that a kind brings.
 fn describe_settings(new: &Settings, old: Option<&Settings>) -> String {
     let before = old.cloned().unwrap_or_default().in_force();
-    // The first release had no `membership`, and its lines must read as they did.
-    let is_chosen = new.membership.is_some() || old.is_some_and(|old| old.membership.is_some());
-    let is_told = |name: &String| name != "membership" || is_chosen;
-    let changed =
-        new.in_force().into_iter().filter(|(name, value)| before[name] != *value && is_told(name));
+    let changed = new.in_force().into_iter().filter(|(name, value)| before[name] != *value);
     let changed = listed(changed.map(|(name, value)| format!("{name} {}", setting_text(&value))));
     match (old, changed.is_empty()) {
         (None, true) => "create the group".to_owned(),

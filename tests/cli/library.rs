@@ -140,7 +140,6 @@ fn an_error_of_the_system_is_the_source() {
     }
 }
 
-/// Programs that were written for the first release may rely on all of these.
 #[test]
 fn an_error_can_cross_threads_and_panics() {
     let error = "".parse::<Minion>().unwrap_err();

@@ -43,10 +43,10 @@ pub struct Args {
     #[arg(long, value_parser = one_of::<Enroll>())]
     enroll: Option<Enroll>,
     /// The grain that gives a holder's address, or I@KEY for the pillar [default: fqdn]
-    #[arg(long, alias = "address_from", value_name = "GRAIN")]
+    #[arg(long, value_name = "GRAIN")]
     address_from: Option<FactPath>,
     /// The grain that gives a holder's instance, or I@KEY; `id` if minions are named after it
-    #[arg(long, alias = "instance_from", value_name = "GRAIN")]
+    #[arg(long, value_name = "GRAIN")]
     instance_from: Option<FactPath>,
     /// Freeze the group: no new IDs, no reclaiming, and nothing follows facts
     #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
@@ -64,19 +64,19 @@ pub struct Args {
     #[arg(long, value_parser = one_of::<Membership>())]
     membership: Option<Membership>,
     /// How long a voter may be down before a spare takes its vote [default: 5m]
-    #[arg(long, alias = "dead_after", value_name = "DURATION")]
+    #[arg(long, value_name = "DURATION")]
     dead_after: Option<Duration>,
     /// How long a spare must serve, in sync, before it is promoted [default: 10s]
-    #[arg(long, alias = "stable_after", value_name = "DURATION")]
+    #[arg(long, value_name = "DURATION")]
     stable_after: Option<Duration>,
     /// The grain that gives a holder's zone, or I@KEY; a cloud listing's is `zone`
-    #[arg(long, alias = "zone_from", value_name = "GRAIN")]
+    #[arg(long, value_name = "GRAIN")]
     zone_from: Option<FactPath>,
     /// Share one ID space with the other groups of this name, as Kafka's brokers and controllers do
     #[arg(long, value_name = "NAME")]
     cluster: Option<GroupName>,
     /// The cluster.id of a Kafka cluster that already runs [default: made up at the founding]
-    #[arg(long, alias = "cluster_id", value_name = "ID", allow_hyphen_values = true)]
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     cluster_id: Option<ClusterId>,
     /// Whether a holder's pillar lists all holders as `members` [default: true]
     #[arg(long, value_name = "true|false", hide_possible_values = true)]
