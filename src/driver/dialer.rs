@@ -6,9 +6,10 @@ use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::error::{Error, Result, error};
 use crate::input::{Certificates, Credentials};
@@ -54,15 +55,11 @@ async fn exchange(
 }
 
 fn connector(files: &Certificates) -> Result<TlsConnector, Box<dyn std::error::Error>> {
-    #[allow(deprecated, reason = "tonic uses ring, and a second provider slows every start")]
-    let provider = crypto::ring::default_provider();
-    // ZooKeeper's client library takes the process's provider, and panics if none was chosen.
-    let _ = provider.clone().install_default();
     let chain =
         |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(chain(&files.ca)?);
-    let builder = ClientConfig::builder_with_provider(provider.into())
+    let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots);
     let config = match &files.identity {

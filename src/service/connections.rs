@@ -18,9 +18,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use crate::config::ServeSettings;
 use crate::error::{Result, error};
@@ -49,10 +50,8 @@ pub fn tls(settings: &ServeSettings) -> Result<Option<TlsAcceptor>> {
 }
 
 fn acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor, Box<dyn Error>> {
-    #[allow(deprecated, reason = "tonic uses ring, and a second provider slows every start")]
-    let provider = crypto::ring::default_provider();
     let chain = CertificateDer::pem_file_iter(cert)?.collect::<Result<_, _>>()?;
-    let config = ServerConfig::builder_with_provider(provider.into())
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, PrivateKeyDer::from_pem_file(key)?)?;
