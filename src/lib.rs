@@ -50,6 +50,7 @@
 
 mod allocator;
 mod api;
+mod child;
 mod cli;
 mod clock;
 mod config;

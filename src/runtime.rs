@@ -1,5 +1,4 @@
-//! A tokio runtime for network work, and for commands with a time limit. The rest of the library
-//! is synchronous and starts none.
+//! A tokio runtime for network work. The rest of the library is synchronous and starts none.
 
 use std::panic::resume_unwind;
 use std::thread;

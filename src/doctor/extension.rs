@@ -1,15 +1,12 @@
 //! Whether the master runs the Salt extension. Salt only logs an ext_pillar that it cannot find.
 
-use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use nix::unistd::geteuid;
 use serde_json::Value;
-use tokio::process::Command;
 
 use super::diagnosis::{Diagnosis, RUN_SETUP};
-use crate::error::{Result, error};
-use crate::runtime::Runtime;
+use crate::child::{self, Failure, Output};
 use crate::source::salt::Master;
 use crate::wiring::{Bundle, Call, awaits_restart};
 
@@ -40,8 +37,7 @@ fn examine_bundle(master: &Master) -> Option<Diagnosis> {
     Some(Diagnosis::problem(message, RUN_SETUP))
 }
 
-/// Only Salt's own Python can tell. Every release of the extension has this runner function, and
-/// it also runs the binary as the master's user.
+/// Only Salt's own Python can tell. The runner also runs the binary as the master's user.
 fn examine_loading(master: &Master) -> Diagnosis {
     let unknown = |reason: String| {
         Diagnosis::skipped(
@@ -49,12 +45,17 @@ fn examine_loading(master: &Master) -> Diagnosis {
             "run this as root, with salt-run on the PATH",
         )
     };
-    let output = match salt_run(master, &["idalloc.list", "minion=idalloc-doctor"]) {
-        Ok(output) => output,
-        Err(error) => return unknown(error.to_string()),
+    let mut command = child::command("salt-run");
+    command.arg("--config-dir").arg(&master.directory).args(["--out=json", "--log-level=error"]);
+    command.args(["idalloc.list", "minion=idalloc-doctor"]);
+    let mut errors = Vec::new();
+    let output = match child::run(command, Output::Answer { errors: &mut errors }, SALT_RUN_LIMIT) {
+        Ok(finished) => finished.output,
+        Err(Failure::CannotRun(error)) => return unknown(format!("cannot run salt-run: {error}")),
+        Err(_) => return unknown("salt-run gave no answer".to_owned()),
     };
-    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let answer: Value = serde_json::from_slice(&output).unwrap_or_default();
+    let said = String::from_utf8_lossy(&[output, errors].concat()).into_owned();
     // `salt-run` passes over an included file that it cannot read, but the master does not start.
     if let Some((_, fault)) = said.split_once("Error parsing configuration file: ") {
         let fault = Vec::from_iter(fault.lines().take(4).map(str::trim)).join(" ");
@@ -66,7 +67,7 @@ fn examine_loading(master: &Master) -> Diagnosis {
             format!("Salt loads the extension, but it fails: {}", comment.replace('\n', "; "));
         Diagnosis::problem(message, "correct that, and restart the master")
     } else if said.contains("'idalloc") {
-        let message = "Salt cannot load the extension, so no minion has an `idalloc` pillar";
+        let message = "Salt cannot load the extension of this release";
         Diagnosis::problem(message, RUN_SETUP)
     } else {
         // Python names the cause at the end of a traceback, and Salt at the start of an error.
@@ -78,13 +79,4 @@ fn examine_loading(master: &Master) -> Diagnosis {
         }
         Diagnosis::problem(message, "`salt-run idalloc.list` shows the whole error")
     }
-}
-
-fn salt_run(master: &Master, words: &[&str]) -> Result<Output> {
-    let mut command = Command::new("salt-run");
-    command.arg("--config-dir").arg(&master.directory).args(["--out=json", "--log-level=error"]);
-    command.args(words).stdin(Stdio::null()).kill_on_drop(true);
-    let output = Runtime::new()?.within(SALT_RUN_LIMIT, async { command.output().await });
-    let output = output.ok_or_else(|| error!(Busy, "salt-run gave no answer"))?;
-    output.map_err(|error| error!(Invalid, "cannot run salt-run: {error}"))
 }

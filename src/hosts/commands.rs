@@ -4,29 +4,24 @@
 //! minion is called, its name stays inside one word, and no shell reads it here.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Seek};
-use std::process::Stdio;
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use serde::Deserialize;
-use tokio::process::Command;
-use tokio::task::JoinSet;
 
 use super::{Host, Hosts, Verb};
+use crate::child::{self, Failure, Finished, Output};
 use crate::driver::Tool;
 use crate::error::{Result, error, excerpt, listed};
 use crate::heal::Abilities;
 use crate::input::split_command;
-use crate::runtime::Runtime;
 use crate::table::{Group, GroupName, Id};
 
 const PLACEHOLDERS: [&str; 5] = ["{minion}", "{address}", "{instance}", "{id}", "{group}"];
 /// How much of a failed command's last output is shown.
 const SHOWN_CHARACTERS: usize = 400;
-const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 
 /// The `hosts` section of a group in the configuration file.
 #[derive(Clone, Default, Deserialize)]
@@ -81,7 +76,7 @@ impl Tool for Template {
         limit: Duration,
     ) -> Result<String, String> {
         let words = [&self.filled(&group.name, &Host::of(group, id))?, arguments].concat();
-        Runtime::new().map_err(|error| error.to_string())?.run(run(Ok(words), limit))
+        run(&words, limit)
     }
 }
 
@@ -104,19 +99,22 @@ impl Hosts for Commands {
             Verb::Stop => &self.stop,
         };
         let Some(template) = template else { return BTreeMap::new() };
-        let run_all = async {
-            let mut commands = JoinSet::new();
-            for host in hosts {
-                let words = template.check_use(verb, host).and(template.filled(&group.name, host));
-                let (id, limit) = (host.id, self.limit);
-                commands.spawn(async move { Some((id, run(words, limit).await.err()?)) });
-            }
-            commands.join_all().await.into_iter().flatten().collect()
+        let run_on = |host: &Host| {
+            template.check_use(verb, host)?;
+            run(&template.filled(&group.name, host)?, self.limit)
         };
-        match Runtime::new() {
-            Ok(runtime) => runtime.run(run_all),
-            Err(error) => hosts.iter().map(|host| (host.id, error.to_string())).collect(),
-        }
+        thread::scope(|scope| {
+            let start = |host| thread::Builder::new().spawn_scoped(scope, move || run_on(host));
+            let workers = Vec::from_iter(hosts.iter().map(|host| (host.id, start(host))));
+            let failures = workers.into_iter().filter_map(|(id, worker)| {
+                let result = match worker {
+                    Ok(worker) => worker.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                    Err(error) => Err(format!("its command cannot be run: {error}")),
+                };
+                Some((id, result.err()?))
+            });
+            failures.collect()
+        })
     }
 }
 
@@ -183,34 +181,22 @@ fn pieces(word: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Returns what the command printed.
-async fn run(words: Result<Vec<String>, String>, limit: Duration) -> Result<String, String> {
-    let words = words?;
-    let outcome = attempt(&words, limit).await;
-    let outcome = outcome.unwrap_or_else(|error| Err(format!("cannot be run: {error}")));
-    outcome.map_err(|fault| format!("`{}` {fault}", shell_words::join(&words)))
-}
-
-async fn attempt(words: &[String], limit: Duration) -> io::Result<Result<String, String>> {
-    // A server that the command starts would keep a pipe open.
-    let mut output = tempfile::tempfile()?;
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).stdin(Stdio::null()).process_group(0);
-    let mut child = command.stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
-    let Ok(status) = tokio::time::timeout(limit, child.wait()).await else {
-        if let Some(group) = child.id().and_then(|id| id.try_into().ok()) {
-            let _ = killpg(Pid::from_raw(group), Signal::SIGKILL);
+fn run(words: &[String], limit: Duration) -> Result<String, String> {
+    let mut command = child::command(&words[0]);
+    command.args(&words[1..]);
+    let fault = match child::run(command, Output::Log, limit) {
+        Ok(Finished { status, output }) => {
+            let text = String::from_utf8_lossy(&output);
+            if status.success() {
+                return Ok(text.into_owned());
+            }
+            format!("failed ({status}) {}", last_words(&text))
         }
-        child.wait().await?;
-        return Ok(Err(format!("did not finish in {}s", limit.as_secs())));
+        Err(Failure::CannotRun(error)) => format!("cannot be run: {error}"),
+        Err(Failure::TimedOut) => format!("did not finish in {}s", limit.as_secs()),
+        Err(Failure::TooMuchOutput) => "printed too much, and was ended".to_owned(),
     };
-    let (status, mut bytes) = (status?, Vec::new());
-    output.rewind()?;
-    output.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    if status.success() {
-        return Ok(Ok(text.into_owned()));
-    }
-    Ok(Err(format!("failed ({status}) {}", last_words(&text)).trim_end().to_owned()))
+    Err(format!("`{}` {}", shell_words::join(words), fault.trim_end()))
 }
 
 /// The end of a failed command's output, without the lines of a Java stack trace.

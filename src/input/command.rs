@@ -1,14 +1,10 @@
 //! Reading what a command prints.
 
-use std::process::Stdio;
+use std::io;
 
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, Command};
-
-use super::descendants::Descendants;
-use super::text::{MAX_BYTES, read};
+use super::text::{MAX_BYTES, read, too_large};
+use crate::child::{self, Failure, Finished, Output};
 use crate::error::{Result, error};
-use crate::runtime::Runtime;
 use crate::table::Duration;
 
 const SHELL_OPERATORS: [&str; 6] = ["|", "&&", "||", ";", ">", "2>&1"];
@@ -25,39 +21,26 @@ pub fn split_command(line: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
-/// Runs `line` without a shell. Its standard error stays ours.
+/// Runs `line` without a shell. What it prints on standard error is passed on.
 pub fn run_command(line: &str, limit: Duration) -> Result<String> {
     let words = split_command(line)?;
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
+    let mut command = child::command(&words[0]);
     // gcloud would otherwise leave out a zone that does not answer, and still exit with 0.
-    command.env("CLOUDSDK_COMPUTE_ALLOW_PARTIAL_ERROR", "false");
-    let descendants = Descendants::from_now_on();
-    let output = Runtime::new()?.within(limit.to_std(), async {
-        let child = command.spawn().map_err(|error| {
-            error!(Invalid, "cannot run it: {error}").with_hint("check its name and the PATH")
-        })?;
-        read_output(child).await
-    });
-    output.ok_or_else(|| {
-        descendants.kill();
-        error!(Invalid, "it did not finish within {limit}").with_hint("raise --inventory-timeout")
-    })?
-}
-
-async fn read_output(mut child: Child) -> Result<String> {
-    let failed = |error| error!(Invalid, "cannot read its output: {error}");
-    let mut bytes = Vec::new();
-    if let Some(stdout) = child.stdout.take() {
-        stdout.take(MAX_BYTES + 1).read_to_end(&mut bytes).await.map_err(failed)?;
+    command.args(&words[1..]).env("CLOUDSDK_COMPUTE_ALLOW_PARTIAL_ERROR", "false");
+    match child::run(command, Output::Answer { errors: &mut io::stderr() }, limit.to_std()) {
+        Ok(Finished { status, mut output }) if status.success() => {
+            output.shrink_to_fit();
+            read(output.as_slice(), output.len() as u64, MAX_BYTES)
+        }
+        Ok(Finished { status, .. }) => {
+            Err(error!(Invalid, "it failed ({status}), so its output may be incomplete")
+                .with_hint("nothing changed; run it by hand to see why"))
+        }
+        Err(Failure::CannotRun(error)) => {
+            Err(error!(Invalid, "cannot run it: {error}").with_hint("check its name and the PATH"))
+        }
+        Err(Failure::TimedOut) => Err(error!(Invalid, "it did not finish within {limit}")
+            .with_hint("raise --inventory-timeout")),
+        Err(Failure::TooMuchOutput) => Err(too_large(child::MAX_OUTPUT_BYTES as u64)),
     }
-    bytes.shrink_to_fit();
-    let text = read(bytes.as_slice(), bytes.len() as u64, MAX_BYTES)?;
-    drop(bytes);
-    let status = child.wait().await.map_err(failed)?;
-    if !status.success() {
-        return Err(error!(Invalid, "it failed ({status}), so its output may be incomplete")
-            .with_hint("nothing changed; run it by hand to see why"));
-    }
-    Ok(text)
 }

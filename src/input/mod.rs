@@ -3,7 +3,6 @@
 
 mod command;
 mod credentials;
-mod descendants;
 mod parse;
 mod paths;
 mod properties;

@@ -75,13 +75,13 @@ pub fn parse_id(text: Option<&str>) -> Result<Id, String> {
 }
 
 fn check_size(size: u64, limit: u64) -> Result<()> {
-    if size > limit {
-        let (count, unit) =
-            if limit < 1 << 20 { (limit >> 10, "KiB") } else { (limit >> 20, "MiB") };
-        return Err(error!(Invalid, "it is larger than {count} {unit}")
-            .with_hint("leave out what idalloc does not need"));
-    }
-    Ok(())
+    if size > limit { Err(too_large(limit)) } else { Ok(()) }
+}
+
+pub(super) fn too_large(limit: u64) -> Error {
+    let (count, unit) = if limit < 1 << 20 { (limit >> 10, "KiB") } else { (limit >> 20, "MiB") };
+    error!(Invalid, "it is larger than {count} {unit}")
+        .with_hint("leave out what idalloc does not need")
 }
 
 fn not_text(before: &[u8]) -> Error {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::sandbox::ROOT;
 
 /// A module may use only those that stand before it.
-const ORDER: [&str; 23] = [
+const ORDER: [&str; 24] = [
     "error",
     "target",
     "table",
@@ -16,6 +16,7 @@ const ORDER: [&str; 23] = [
     "heal",
     "clock",
     "runtime",
+    "child",
     "input",
     "store",
     "ledger",

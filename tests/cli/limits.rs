@@ -100,22 +100,6 @@ fn an_endless_stream_is_no_backup() {
     }
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-fn a_command_that_times_out_takes_its_children_along() {
-    let sandbox = Sandbox::with_three();
-    let child = "sleep 30 >/dev/null 2>&1 & echo $! >> pids";
-    sandbox.write("script", format!("({child}); sh -c '{child}; wait' 2>/dev/null"));
-    let ran = sandbox.run("reconcile --inventory-cmd 'sh script' --inventory-timeout 2s");
-    ran.assert_fails(2, "did not finish");
-    let pids = std::fs::read_to_string(sandbox.path("pids")).unwrap();
-    assert_eq!(pids.lines().count(), 2);
-    for pid in pids.lines() {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-        assert!(status.is_empty() || status.contains("zombie"), "{status}");
-    }
-}
-
 #[test]
 fn a_backup_that_is_killed_while_it_writes_leaves_no_file() {
     let sandbox = Sandbox::new();

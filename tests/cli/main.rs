@@ -4,6 +4,7 @@
 //! kills and flipped bits to 10,000.
 
 mod adopting;
+mod children;
 mod choosing_a_store;
 mod concurrency;
 mod damage;

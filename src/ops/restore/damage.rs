@@ -6,13 +6,14 @@
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{self, Command, Stdio};
+use std::process;
 use std::time::Duration;
 
 use nix::libc::{SIGABRT, SIGSEGV};
 use serde::{Deserialize, Serialize};
 
 use crate::allocator::explain_panic;
+use crate::child::{self, Failure, Output};
 use crate::error::{Error, ErrorKind, Result, StoreFault, error};
 use crate::ledger::{History, check};
 use crate::store::local::{Directory, Local, Lock};
@@ -56,22 +57,24 @@ pub fn ensure_damaged(directory: &Directory, lock: Option<&Lock>, timeout: Durat
 
 fn ask_child(directory: &Directory, lock: Option<&Lock>, timeout: Duration) -> io::Result<Verdict> {
     let task = serde_json::to_string(&Task { timeout, has_lock: lock.is_some() })?;
-    let input = match lock {
-        Some(lock) => Stdio::from(lock.share()?),
-        None => Stdio::null(),
-    };
-    let output = Command::new(std::env::current_exe()?)
-        .args(["restore", "--"])
-        .arg(directory.path())
-        .env(CHILD_VARIABLE, task)
-        .stdin(input)
-        .output()?;
+    let mut command = child::command(std::env::current_exe()?);
+    command.args(["restore", "--"]).arg(directory.path()).env(CHILD_VARIABLE, task);
+    if let Some(lock) = lock {
+        command.stdin(lock.share()?);
+    }
+    // A long history takes long to check, and the child bounds its own waiting.
+    let checked =
+        match child::run(command, Output::Answer { errors: &mut io::sink() }, Duration::MAX) {
+            Ok(finished) => finished,
+            Err(Failure::CannotRun(error)) => return Err(error),
+            Err(_) => return Err(io::Error::other("the check gave no answer")),
+        };
     // redb believes a damaged length or pointer, and then runs out of memory or stack.
-    if matches!(output.status.signal(), Some(SIGABRT | SIGSEGV)) {
+    if matches!(checked.status.signal(), Some(SIGABRT | SIGSEGV)) {
         return Ok(Verdict::Damaged);
     }
-    serde_json::from_slice(&output.stdout)
-        .map_err(|_| io::Error::other(format!("the check ended with {}", output.status)))
+    serde_json::from_slice(&checked.output)
+        .map_err(|_| io::Error::other(format!("the check ended with {}", checked.status)))
 }
 
 impl Task {
