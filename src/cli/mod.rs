@@ -18,6 +18,7 @@ use failure::Audience;
 use nix::sys::signal::{SigSet, Signal};
 use tracing_subscriber::prelude::*;
 
+use crate::error::{Result, error, excerpt};
 use crate::table::Duration;
 
 /// Stable small integer IDs, such as ZooKeeper's myid, for members of Salt-managed fleets
@@ -68,6 +69,9 @@ struct Globals {
     /// Trace to standard error
     #[arg(short, long, global = true, overrides_with = "verbose")]
     verbose: bool,
+    /// The version of the Salt extension that makes this call
+    #[arg(long, global = true, hide = true)]
+    extension_version: Option<String>,
 }
 
 impl Cli {
@@ -85,6 +89,19 @@ impl Cli {
                 Self::from_arg_matches(&help::with_sections(Self::command()).try_get_matches()?)
             }
         }
+    }
+
+    /// What the extension and the command tell each other may change with any release.
+    fn check_extension_version(&self) -> Result<()> {
+        let own = env!("CARGO_PKG_VERSION");
+        let is_runner = matches!(&self.command, Command::Heal(heal) if heal.salt_runner);
+        let theirs = match self.globals.extension_version.as_deref() {
+            Some(version) if version != own => format!("has version {}", excerpt(version)),
+            None if is_runner => "is older".to_owned(),
+            _ => return Ok(()),
+        };
+        Err(error!(Invalid, "idalloc has version {own}, but the Salt extension {theirs}")
+            .with_hint("on the master, run `idalloc setup` and `systemctl restart salt-master`"))
     }
 }
 
@@ -113,8 +130,9 @@ pub fn main() -> ExitCode {
         let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
         tracing_subscriber::registry().with(layer).with(ours).init();
     }
+    let version_check = cli.check_extension_version();
     let context = Context::new(cli.globals);
-    let result = cli.command.run(&context);
+    let result = version_check.and_then(|()| cli.command.run(&context));
     match context.out.flush().and(result) {
         Ok(Status::Done) => ExitCode::SUCCESS,
         Ok(Status::FoundProblem) => ExitCode::FAILURE,

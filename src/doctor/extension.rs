@@ -47,7 +47,7 @@ fn examine_loading(master: &Master) -> Diagnosis {
     };
     let mut command = child::command("salt-run");
     command.arg("--config-dir").arg(&master.directory).args(["--out=json", "--log-level=error"]);
-    command.args(["idalloc.list", "minion=idalloc-doctor"]);
+    command.arg("idalloc.version");
     let mut errors = Vec::new();
     let output = match child::run(command, Output::Answer { errors: &mut errors }, SALT_RUN_LIMIT) {
         Ok(finished) => finished.output,
@@ -77,6 +77,6 @@ fn examine_loading(master: &Master) -> Diagnosis {
         if !geteuid().is_root() {
             return unknown(message);
         }
-        Diagnosis::problem(message, "`salt-run idalloc.list` shows the whole error")
+        Diagnosis::problem(message, "`salt-run idalloc.version` shows the whole error")
     }
 }

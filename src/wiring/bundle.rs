@@ -130,3 +130,10 @@ fn every_file_for_salt_is_carried() {
         }
     }
 }
+
+#[test]
+fn the_extension_has_the_version_of_the_command() {
+    let version = env!("CARGO_PKG_VERSION");
+    assert!(HELPERS.iter().any(|(_, text)| text.contains(&format!("VERSION = {version:?}"))));
+    assert!(include_str!("../../salt/pyproject.toml").contains(&format!("version = {version:?}")));
+}

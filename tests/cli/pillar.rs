@@ -94,3 +94,19 @@ fn reading_leaves_the_store_untouched() {
     }
     assert!(before == fs::read(sandbox.table()).unwrap());
 }
+
+#[test]
+fn a_salt_extension_of_another_version_is_refused() {
+    let sandbox = Sandbox::with_three();
+    let own = format!("--extension-version={}", env!("CARGO_PKG_VERSION"));
+    assert_eq!(sandbox.json(&format!("{own} pillar b"))["idalloc"]["zk"]["id"], 2);
+    for command in [
+        "--extension-version=9.9.9 pillar b",
+        "--extension-version=9.9.9 assign --group zk d",
+        "heal --salt-runner",
+    ] {
+        sandbox.run(command).assert_fails(2, "run `idalloc setup`");
+    }
+    sandbox.run("--extension-version=9.9.9 pillar b").assert_fails(2, "_errors");
+    assert_eq!(sandbox.json("check")["revision"], 3);
+}

@@ -74,9 +74,9 @@ fn a_healthy_ensemble_settles_but_an_observer_that_does_not_serve_is_not_promote
 fn a_serving_voter_is_not_removed_while_no_observer_can_follow_it() {
     let sandbox = ensemble([1, 2, 3].map(|id| Some(healthy(id))));
     sandbox.ok("roster settle --group zk");
-    for command in ["step --probe", "rollout --wait 1s"] {
-        let ran = sandbox.run(&format!("roster {command} --group zk --remove zk2"));
-        ran.assert_fails(6, "no observer can follow zk2");
+    for (command, status) in [("roster step --probe", 6), ("heal --wait 1s", 1)] {
+        let ran = sandbox.run(&format!("{command} --group zk --remove zk2"));
+        ran.assert_fails(status, "no observer can follow zk2");
     }
     assert_eq!(sandbox.json("roster show --group zk")["voters"], serde_json::json!([1, 2, 3]));
 }

@@ -14,5 +14,5 @@ def test_a_command_that_falls_silent_has_an_unknown_outcome(tmp_path, monkeypatc
     binary.chmod(0o755)
     command = Command(binary=str(binary), timeout=1)
     with pytest.raises(Error, match="gave no answer") as raised:
-        command.serve("roster", "rollout", carry_out=None, actor="", patience=0)
+        command.serve("heal", carry_out=None, actor="", patience=0)
     assert raised.value.status == OUTCOME_UNKNOWN

@@ -1,6 +1,7 @@
 """`setup` and `doctor`, on a Salt that has nothing of idalloc installed."""
 
 import json
+import re
 
 import pytest
 
@@ -49,6 +50,24 @@ def test_doctor_finds_that_salt_has_lost_the_wheel_and_setup_mends_that(
     assert "Salt cannot load the extension" in shell(*doctor, status=1).stdout
     shell("idalloc", "setup", "--salt-config", master.etc)
     assert "ok: Salt loads the extension" in shell(*doctor).stdout
+
+
+def test_an_extension_of_another_version_is_refused_and_setup_mends_that(
+    bare, shell, idalloc, tmp_path
+):
+    idalloc("assign", "--group", "zk", "zk-a")
+    master = Master(bare, tmp_path, ext_pillar=[extension(idalloc)])
+    setup, doctor = (("idalloc", verb, "--salt-config", master.etc) for verb in ("setup", "doctor"))
+    shell(*setup)
+    command = master.etc / "idalloc/python/idalloc_extension/command.py"
+    command.write_text(re.sub('VERSION = ".*"', 'VERSION = "0.0.1"', command.read_text()))
+
+    complaint = 'the Salt extension has version "0.0.1"'
+    assert complaint in shell(*doctor, status=1).stdout
+    assert complaint in master.runner("idalloc.heal", status=2)["comment"]
+    assert complaint in master.runner("pillar.show_pillar", "zk-a")["_errors"][0]
+    shell(*setup)
+    assert master.runner("pillar.show_pillar", "zk-a")["idalloc"]["zk"]["id"] == 1
 
 
 def test_doctor_finds_settings_that_salt_cannot_read(bare, shell, tmp_path):

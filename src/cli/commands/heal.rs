@@ -2,17 +2,19 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::allocator::Caller;
 use crate::cli::arguments::{ChangeArgs, ProbeArgs};
 use crate::cli::output::{Label, tell};
 use crate::cli::{Context, Status, failure};
-use crate::error::Result;
+use crate::clock;
+use crate::error::{Result, error};
 use crate::heal::Abilities;
 use crate::hosts::{Hosts, SaltRunner};
 use crate::ops::heal::{self, Ending, Healing, Report, Verdict};
-use crate::table::{Duration, GroupName};
+use crate::table::{Duration, Group, GroupName, Minion};
+use crate::view;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -22,11 +24,15 @@ majority, and 7 while another healer works on it.
 
 Examples:
   idalloc heal
-  idalloc heal --group zk --dry-run")]
+  idalloc heal --group zk --dry-run
+  idalloc heal --group zk --remove zk-a")]
 pub struct Args {
     /// The quorum group; repeatable [default: those with `heal: auto`]
     #[arg(short, long)]
     group: Vec<GroupName>,
+    /// A voter to take out first: demoted if it is present and surplus, else removed
+    #[arg(long, value_name = "MINION", requires = "group")]
+    remove: Option<Minion>,
     /// How long a command may take, and a member to come back
     #[arg(long, value_name = "DURATION", default_value = "3m")]
     wait: Duration,
@@ -36,7 +42,7 @@ pub struct Args {
     change: ChangeArgs,
     /// Reach hosts through the Salt runner that started this process
     #[arg(long, hide = true)]
-    salt_runner: bool,
+    pub salt_runner: bool,
 }
 
 #[derive(Serialize)]
@@ -49,10 +55,18 @@ struct GroupResult {
     problems: Vec<String>,
     /// What is wrong with observers. It does not make a group degraded.
     notes: Vec<String>,
+    /// Whether a safety rule has refused the next step.
+    refused: bool,
+    /// As `roster show` has it, at the last look. `None` after an error.
+    roster: Option<Value>,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Status> {
+        if self.remove.is_some() && self.group.len() > 1 {
+            return Err(error!(Invalid, "--remove takes a voter out of one group")
+                .with_hint("give --group only once"));
+        }
         context.allocator()?.check_revision_once(self.change.caller())?;
         let names = match self.group.as_slice() {
             [] => heal::automatic_groups(&context.allocator()?)?,
@@ -94,8 +108,9 @@ impl Args {
             }
             actions.borrow_mut().push(report);
         };
-        let (status, problem, notes) = match self.attempt(context, &group, &report) {
-            Ok(ending) => summarise(&ending),
+        let ending = self.attempt(context, &group, &report);
+        let (status, problem, notes) = match &ending {
+            Ok(ending) => summarise(ending),
             Err(error) => (error.kind().exit_status(), error.sentence(), Vec::new()),
         };
         let problems: Vec<_> = problem.lines().map(|line| line.trim().to_owned()).collect();
@@ -111,7 +126,18 @@ impl Args {
             actions: actions.take(),
             problems,
             notes,
+            refused: matches!(ending, Ok(Ending { verdict: Verdict::Refused(_), .. })),
+            roster: ending.ok().and_then(|ending| self.roster(&ending.group)),
         }
+    }
+
+    /// In a dry run, the next step is the one that this run would begin with.
+    fn roster(&self, group: &Group) -> Option<Value> {
+        let mut roster = view::group::roster(group, clock::now()).ok()?;
+        if self.change.caller().dry_run {
+            roster["next"] = json!(heal::first_step(group, self.remove.clone()).ok());
+        }
+        Some(roster)
     }
 
     fn attempt(
@@ -134,7 +160,7 @@ impl Args {
         }
         let request = Healing {
             group: group.clone(),
-            remove: None,
+            remove: self.remove.clone(),
             wait_limit: self.wait,
             access,
             hosts,

@@ -135,7 +135,7 @@ impl Command {
             Self::Drift(args) => return args.run(context),
             Self::Heal(args) => return args.run(context),
             Self::Status(args) => return args.run(context),
-            Self::Roster(command) => return command.run(context),
+            Self::Roster(command) => command.run(context),
             Self::Assign(args) => args.run(context),
             Self::Get(args) => args.run(context),
             Self::List(args) => args.run(context),

@@ -216,7 +216,7 @@ fn is_unchanged(seen: &Group, now: &Group) -> bool {
 }
 
 /// A quorum group whose servers idalloc can change.
-pub fn read_group(allocator: &Allocator, name: &GroupName) -> Result<Group> {
+fn read_group(allocator: &Allocator, name: &GroupName) -> Result<Group> {
     let group = lookup::group(allocator, name)?;
     group.wanted_voters()?;
     if !group.settings.can_heal() {

@@ -13,6 +13,10 @@ pub fn preview(allocator: &Allocator, request: &Healing) -> Result<Ending> {
     if let Err(refusal) = group.ensure_servers_may_be_touched() {
         return Ok(Ending { group, survey: None, verdict: Verdict::Refused(refusal) });
     }
+    if request.remove.is_some() {
+        // The preview may end before it comes to that step.
+        first_step(&group, request.remove.clone())?;
+    }
     let mut readings = driver::probe_holders(&group, &request.access)?;
     let survey = Survey::new(&group, &readings);
     let (mut run, mut passed) = (request.new_run(), std::time::Duration::ZERO);

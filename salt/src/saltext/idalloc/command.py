@@ -10,8 +10,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+# The command refuses an extension of any other version than its own.
+VERSION = "0.3.0"
+
 PROBLEM = 1
 INVALID = 2
+REFUSED = 6
 OUTCOME_UNKNOWN = 9
 
 
@@ -109,7 +113,7 @@ class Command:
 
     def _arguments(self, words: tuple[str, ...]) -> list[str]:
         settings = flags(store=self.store, config=self.config, timeout=f"{self.timeout}s")
-        return [self.binary, "--json", *settings, *words]
+        return [self.binary, f"--extension-version={VERSION}", "--json", *settings, *words]
 
     def _result(self, status: int, stdout: bytes, stderr: bytes) -> Any:
         try:

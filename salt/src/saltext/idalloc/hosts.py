@@ -47,4 +47,4 @@ class Hosts:
                 not_stopped = self.fleet.service(minions, "stop", service, self.wait)
                 return self.fleet.service(minions, "disable", service, self.wait) | not_stopped
             case _:
-                raise Error(f"this Salt extension cannot carry out `{request}`; upgrade it")
+                raise Error(f"there is no such request as `{request}`")

@@ -12,7 +12,7 @@ from typing import Any
 
 import salt.utils.args
 
-from saltext.idalloc.command import INVALID, PROBLEM, Command, Error, flags
+from saltext.idalloc.command import INVALID, PROBLEM, REFUSED, VERSION, Command, Error, flags
 from saltext.idalloc.completeness import INCOMPLETE
 from saltext.idalloc.fleet import Fleet
 from saltext.idalloc.hosts import Hosts
@@ -73,6 +73,19 @@ def list_(group: str | None = None, minion: str | None = None) -> Report:
     return _report(lambda: {"assignments": _idalloc("list", *_flags(group=group, minion=minion))})
 
 
+def version() -> Report:
+    """Show the extension's version, if the command has the same one and can read the table.
+
+    CLI Example: ``salt-run idalloc.version``
+    """
+
+    def work() -> Report:
+        _idalloc("list", "--minion=idalloc-version")
+        return {"version": VERSION}
+
+    return _report(work)
+
+
 def reconcile(
     group: str | None = None,
     grace: str | None = None,
@@ -118,27 +131,10 @@ def heal(
 
     CLI Example: ``salt-run idalloc.heal``
     """
-
-    def tell(action: Report) -> None:
-        if not test:
-            _log("heal", action)
-            __salt__["event.send"](f"idalloc/heal/{action['group']}/{action['action']}", action)
-
-    def work() -> Report:
-        words = ["heal", "--salt-runner", *_flags(group=group), *flags(dry_run=test)]
-        try:
-            report = _serve(words, _hosts(tell, sls, service, wait))
-        except Error as error:
-            if not error.document:
-                raise
-            report = error.document | _failure(error) | {"comment": _problems(error.document)}
-        if not test:
-            _refresh([action for healed in report["groups"] for action in healed["actions"]])
-        return report
-
     # An inventory that is refused must not keep a dead voter in its place.
     reconciled = reconcile(group, test=test)
-    report = _report(work) | {"reconciled": reconciled}
+    report = _report(lambda: _heal(group, None, sls, service, wait, test, done=[]))
+    report["reconciled"] = reconciled
     if report["result"] and not reconciled["result"]:
         report |= _failure(Error(f"reconcile: {reconciled['comment']}", reconciled["retcode"]))
         __context__["retcode"] = report["retcode"]
@@ -158,6 +154,8 @@ def rollout(
 ) -> Report:
     """Bring an ensemble to the voters that its group asks for, one step at a time.
 
+    It is `heal` for one group, without the reconcile and with a shorter report.
+
     remove
         A voter to take out first.
     sls, service
@@ -170,42 +168,57 @@ def rollout(
     """
     done: list[str] = []
 
-    def tell(action: Report) -> None:
-        done.append(action["message"])
-        _log("rollout", action)
-
     def work() -> Report:
-        words = ["roster", "rollout", *_flags(group=group, remove=remove), *flags(dry_run=test)]
-        try:
-            return _serve(words, _hosts(tell, sls, service, wait))
-        except Error as error:
-            if error.status != PROBLEM or not error.document:
-                raise
+        (healed,) = _heal(group, remove, sls, service, wait, test, done)["groups"]
+        status = REFUSED if healed["refused"] else healed["status"]
+        problem = "\n".join(healed["problems"])
+        # In a dry run, the work that is left to do is no problem.
+        if status == PROBLEM and not test:
             hint = f"correct that, then run `salt-run idalloc.rollout {_text(group)}` again"
-            raise Error(f"{error.document['problem']}\nhint: {hint}") from None
+            raise Error(f"{problem}\nhint: {hint}")
+        if status > PROBLEM:
+            raise Error(problem, status)
+        keys = ("voters", "settled", "next") if test else ("voters", "observers")
+        return {key: healed["roster"][key] for key in keys}
 
     return _report(work) | {"done": done}
 
 
-def _hosts(
-    tell: Callable[[Report], None], sls: str | None, service: str | None, wait: int
-) -> Hosts:
-    return Hosts(Fleet(__opts__), tell, sls, service, wait, _command().kafka_tool)
+def _heal(
+    group: str | None,
+    remove: str | None,
+    sls: str | None,
+    service: str | None,
+    wait: int,
+    test: bool,
+    done: list[str],
+) -> Report:
+    """Runs the healer. `done` gets a line for each action, also if the run then fails."""
 
+    def tell(action: Report) -> None:
+        if not test:
+            done.append(action["message"])
+            # The lowest level that reaches the terminal and the master's log by default.
+            log.warning("idalloc heal %s: %s", action["group"], action["message"])
+            __salt__["event.send"](f"idalloc/heal/{action['group']}/{action['action']}", action)
 
-def _serve(words: list[str], hosts: Hosts) -> Report:
-    if not isinstance(hosts.wait, int | float):
-        raise Error(f"wait takes a number of seconds, not {hosts.wait!r}", INVALID)
-    words = [*words, f"--wait={hosts.wait}s"]
+    if not isinstance(wait, int | float):
+        raise Error(f"wait takes a number of seconds, not {wait!r}", INVALID)
+    command = _command()
+    hosts = Hosts(Fleet(__opts__), tell, sls, service, wait, command.kafka_tool)
+    words = ["heal", "--salt-runner", *_flags(group=group, remove=remove)]
+    words += flags(wait=f"{wait}s", dry_run=test)
     # Between two requests it may wait for a member, and then for the roster to settle.
-    patience = 2 * hosts.wait + 120
-    report = _command().serve(*words, carry_out=hosts.carry_out, actor=_actor(), patience=patience)
+    patience = 2 * wait + 120
+    try:
+        report = command.serve(*words, carry_out=hosts.carry_out, actor=_actor(), patience=patience)
+    except Error as error:
+        if not error.document:
+            raise
+        report = error.document | _failure(error) | {"comment": _problems(error.document)}
+    if not test:
+        _refresh([action for healed in report["groups"] for action in healed["actions"]])
     return dict(report)
-
-
-def _log(function: str, action: Report) -> None:
-    # The lowest level that reaches the terminal and the master's log by default.
-    log.warning("idalloc %s %s: %s", function, action["group"], action["message"])
 
 
 def _problems(report: Report) -> str:
