@@ -18,7 +18,7 @@ def backup_of(*commits):
     return f"{text}end {len(commits)}:{parent}\n"
 
 
-def test_a_group_that_the_first_release_let_grow_recovers(start_etcd):
+def test_a_group_that_format_1_let_grow_recovers(start_etcd):
     etcd = start_etcd()
     settings = {"reuse": "never", "range": "1-100000"}
     history = [

@@ -7,7 +7,6 @@ import shutil
 
 import pytest
 
-from lab import first_release
 from lab.machine import Machine
 from lab.packages import build_package
 from lab.salt import VERSIONS
@@ -165,39 +164,20 @@ def test_a_new_master_gets_its_first_myid(package, tmp_path):
         assert site.myid("zk1") == 1
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_an_upgrade_from_the_first_release_keeps_a_wired_master_working(version, package, tmp_path):
-    _, old_package = first_release.build()
-    with Site(version, tmp_path, ["zk1", "zk2", "zk3"]) as site:
+def test_a_master_that_is_wired_by_hand_takes_over_a_table_in_format_1(package, tmp_path):
+    with Site(VERSIONS[0], tmp_path, ["zk2"]) as site:
         master = site.master
-
-        def restart():
-            master("systemctl restart salt-master")
-            site.wait_for_minions()
-
-        def highstate(name):
-            # The formula of the first release needs the user.
-            site.minions[name]("getent passwd zookeeper || useradd zookeeper")
-            master(f"salt {name} state.apply")
-            return site.myid(name)
-
-        shutil.copy(old_package, master.path("/idalloc.deb"))
-        master(f"{INSTALL}; {TOOLS}/salt-{version}/bin/pip install /usr/share/idalloc/salt/*.whl")
+        shutil.copy(package, master.path("/idalloc.deb"))
+        shutil.copy(CHECKOUT / "tests/data/formats/1/store.tar.gz", master.path("/store.tar.gz"))
+        master("tar xzf /store.tar.gz; mv store /var/lib/idalloc; chown -R salt /var/lib/idalloc")
+        master(f"{INSTALL}; {TOOLS}/salt-{VERSIONS[0]}/bin/pip install /usr/share/idalloc/salt/*.whl")
         write(master.path("/etc/salt/master.d/idalloc.conf"), WIRED_BY_HAND)
         write(master.path("/srv/salt/top.sls"), "base: {'zk*': [idalloc.zookeeper.myid]}")
-        restart()
-        master("idalloc group set zk --kind zookeeper --voters 3 --target 'zk*' --enroll pillar")
-        assert highstate("zk3") == 1
-        history = master("idalloc audit --format jsonl")
+        master("systemctl restart salt-master")
+        site.wait_for_minions()
 
-        shutil.copy(package, master.path("/idalloc.deb"))
-        master(INSTALL)
-        assert master("idalloc audit --format jsonl") == history
-        # Salt still has the old extension.
-        assert [highstate("zk3"), highstate("zk2")] == [1, 2]
-
-        master("idalloc setup")
-        restart()
-        assert "ok: Salt loads the extension" in master("idalloc doctor")
-        assert [highstate("zk3"), highstate("zk2"), highstate("zk1")] == [1, 2, 3]
-        master("idalloc check")
+        master("idalloc assign --group later newcomer; salt zk2 state.apply")
+        assert site.myid("zk2") == int(master("idalloc get --group zk zk2"))
+        # Root has raised the format, and the master's user must not be locked out of anything.
+        assert set(master("stat -c %U /var/lib/idalloc/*").split()) == {"salt"}
+        master("test -s /var/lib/idalloc/backup-format-1.txt; idalloc check", user="salt")
