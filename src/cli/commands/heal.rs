@@ -57,7 +57,7 @@ struct GroupResult {
     notes: Vec<String>,
     /// Whether a safety rule has refused the next step.
     refused: bool,
-    /// As `roster show` has it, at the last look. `None` after an error.
+    /// The main keys of `roster show`, at the last look. `None` after an error.
     roster: Option<Value>,
 }
 
@@ -137,7 +137,8 @@ impl Args {
         if self.change.caller().dry_run {
             roster["next"] = json!(heal::first_step(group, self.remove.clone()).ok());
         }
-        Some(roster)
+        let keys = ["voters", "observers", "settled", "next"];
+        Some(keys.into_iter().map(|key| (key, roster[key].take())).collect())
     }
 
     fn attempt(
