@@ -20,6 +20,7 @@ sleep 1
 kill -KILL "-$group"
 "#;
 
+/// Dropping it ends the group, unless it was dismissed.
 pub struct Guard(Child);
 
 impl Guard {
@@ -36,11 +37,6 @@ impl Guard {
     /// Leaves the group running.
     pub fn dismiss(mut self) {
         self.tell("\n");
-    }
-
-    /// Returns once the group has been killed.
-    pub fn end_group(self) {
-        drop(self);
     }
 
     fn tell(&mut self, line: &str) {

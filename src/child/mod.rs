@@ -14,6 +14,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use guard::Guard;
+use nix::errno::Errno;
+use nix::sys::signal::killpg;
 use nix::unistd::Pid;
 pub use streams::Output;
 use streams::Streams;
@@ -52,19 +54,19 @@ pub fn run(mut command: Command, output: Output, limit: Duration) -> Result<Fini
     let mut streams = Streams::of(&mut command, output)?;
     let mut guard = Guard::start()?;
     let mut child = command.spawn()?;
-    let group = Pid::from_raw(child.id().cast_signed());
-    guard.watch(group);
+    guard.watch(pid_of(&child));
     // The command has our copies of the pipes' other ends.
     drop(command);
 
-    let mut terminal = Terminal::for_group(group);
+    let mut terminal = Terminal::for_group(pid_of(&child));
     match follow(&mut child, &mut streams, &mut terminal, limit) {
         Ok(status) => {
             guard.dismiss();
             Ok(Finished { status, output: streams.finish()? })
         }
         Err(failure) => {
-            guard.end_group();
+            // This returns once the group has been killed.
+            drop(guard);
             // One that we may not end, as under sudo, must not keep us waiting.
             let _ = child.try_wait();
             Err(failure)
@@ -76,7 +78,7 @@ pub fn run(mut command: Command, output: Output, limit: Duration) -> Result<Fini
 fn follow(
     child: &mut Child,
     streams: &mut Streams,
-    terminal: &mut Terminal,
+    terminal: &mut Option<Terminal>,
     limit: Duration,
 ) -> Result<ExitStatus, Failure> {
     let started = Instant::now();
@@ -94,14 +96,24 @@ fn follow(
             break status;
         }
         check_limits(streams)?;
-        terminal.lend_if_needed();
+        terminal.iter_mut().for_each(Terminal::attend);
         streams.read(LOOK_INTERVAL)?;
     };
-    terminal.take_back(status);
+    *terminal = None;
     // What the program itself has printed is in the pipes by now.
     streams.read(Duration::ZERO)?;
-    while status.success() && streams.answer_goes_on()? {
-        check_limits(streams)?;
+    // The rest of an answer may come from a filter that the program has started, however slowly.
+    while status.success() && streams.is_answer_open() {
+        if streams.read_more_of_answer()? {
+            check_limits(streams)?;
+        } else if killpg(pid_of(child), None) == Err(Errno::ESRCH) || started.elapsed() >= limit {
+            break;
+        }
     }
     Ok(status)
+}
+
+/// For a child from [`command`], this is also its process group.
+fn pid_of(child: &Child) -> Pid {
+    Pid::from_raw(child.id().cast_signed())
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-/// After its program has ended, an answer is whole once nothing has come for this long.
+/// An answer that pauses for less than this is still coming.
 const SILENCE: Duration = Duration::from_secs(2);
 /// No pipe holds more, so one read empties it.
 const PIPE_BYTES: usize = 1 << 20;
@@ -59,10 +59,14 @@ impl<'a> Streams<'a> {
         Ok(())
     }
 
-    /// Whether more of an answer comes, as from a filter that ends a moment after its script.
-    pub fn answer_goes_on(&mut self) -> io::Result<bool> {
+    pub fn is_answer_open(&self) -> bool {
+        matches!(self.kind, Output::Answer { .. }) && self.output_pipe.is_some()
+    }
+
+    /// Returns false if the answer has ended or fallen silent instead.
+    pub fn read_more_of_answer(&mut self) -> io::Result<bool> {
         let (before, end) = (self.length(), Instant::now() + SILENCE);
-        while matches!(self.kind, Output::Answer { .. }) && self.output_pipe.is_some() {
+        while self.is_answer_open() {
             let Some(left) = end.checked_duration_since(Instant::now()) else { break };
             self.read(left)?;
             if self.length() > before {

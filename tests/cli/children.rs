@@ -95,7 +95,7 @@ fn a_command_and_its_children_end_with_idalloc() {
 #[test]
 fn a_command_succeeds_although_a_child_holds_its_output_and_that_child_lives_on() {
     let server = "until [ -e go ]; do sleep 0.1; done; echo log; echo log >&2; touch logged";
-    let script = format!("echo a; timeout 120 sh -c '{server}' & echo $! >> pids");
+    let script = format!("echo a; timeout --foreground 120 sh -c '{server}' & echo $! >> pids");
     for (command, result) in [
         (format!("{INVENTORY} --inventory-timeout 1s"), "every holder is in the inventory"),
         (format!("{HEAL} --wait 1s"), "started a (ID 1)"),
@@ -111,10 +111,21 @@ fn a_command_succeeds_although_a_child_holds_its_output_and_that_child_lives_on(
 }
 
 #[test]
+fn a_daemon_that_holds_an_inventorys_output_is_not_waited_for() {
+    // `timeout` leaves the process group, as a daemon does.
+    let sandbox = sandbox_with(
+        "echo a; timeout 120 sh -c 'until [ -e go ]; do sleep 0.1; done' & echo $! >> pids",
+    );
+    sandbox.ok(&format!("{INVENTORY} --inventory-timeout 1h"));
+    assert!(runs(pids(&sandbox)[0]));
+    sandbox.write("go", "");
+}
+
+#[test]
 fn an_inventory_is_read_whole_however_it_is_printed() {
     for script in [
         "echo a; echo b >/dev/stdout; echo c",
-        "echo a; (sleep 0.2; echo b; sleep 0.2; echo c) &",
+        "echo a; (sleep 0.2; echo b; sleep 3; echo c) &",
         "seq 100000 >&2; echo a; echo b; echo c",
     ] {
         let sandbox = sandbox_with(script);
@@ -153,18 +164,25 @@ const ASKING: &str = "stty -echo </dev/tty; touch asked; read -r word </dev/tty;
 #[test]
 #[ignore = "needs util-linux's `script`"]
 fn a_command_can_ask_for_a_password_and_the_terminal_comes_back() {
-    let sandbox = sandbox_with(ASKING);
-    let line = "idalloc match '*' --inventory-cmd 'sh script' --inventory-timeout 30s
-                read -r next; echo then $next";
-    let screen = on_terminal(&sandbox, line, "secret\nmore\n");
-    assert!(screen.ends_with("secret\r\nthen more\r\n"), "{screen:?}");
+    // `timeout` does not let the system stop it.
+    for command in ["sh script", "timeout --foreground 60 sh script"] {
+        let sandbox = sandbox_with(ASKING);
+        let line = format!(
+            "idalloc match '*' --inventory-cmd '{command}' --inventory-timeout 30s
+             read -r next; echo then $next"
+        );
+        let screen = on_terminal(&sandbox, &line, "secret\nmore\n");
+        assert!(screen.ends_with("secret\r\nthen more\r\n"), "{screen:?}");
+    }
 }
 
 #[test]
 #[ignore = "needs util-linux's `script`"]
 fn ctrl_c_at_a_password_prompt_ends_the_healer_too() {
-    let sandbox = sandbox_with(&format!("sleep 300 & echo $! >> pids; {ASKING}"));
-    let screen = on_terminal(&sandbox, &format!("idalloc {HEAL}; echo status $?"), "\x03");
+    let sandbox =
+        sandbox_with(&format!("trap 'exit 1' INT; sleep 300 & echo $! >> pids; {ASKING}"));
+    let screen =
+        on_terminal(&sandbox, &format!("trap : INT; idalloc {HEAL}; echo status $?"), "\x03");
     assert!(screen.contains("status 130") && !screen.contains("skipped"), "{screen:?}");
     wait_for("the group to end", || !runs(pids(&sandbox)[0]));
 }
