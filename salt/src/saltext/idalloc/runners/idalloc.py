@@ -12,7 +12,7 @@ from typing import Any
 
 import salt.utils.args
 
-from saltext.idalloc.command import INVALID, PROBLEM, REFUSED, VERSION, Command, Error, flags
+from saltext.idalloc.command import INVALID, REFUSED, VERSION, Command, Error, flags
 from saltext.idalloc.completeness import INCOMPLETE
 from saltext.idalloc.fleet import Fleet
 from saltext.idalloc.hosts import Hosts
@@ -133,7 +133,7 @@ def heal(
     """
     # An inventory that is refused must not keep a dead voter in its place.
     reconciled = reconcile(group, test=test)
-    report = _report(lambda: _heal(group, None, sls, service, wait, test, done=[]))
+    report = _report(lambda: _heal(group, None, sls, service, wait, test))
     report["reconciled"] = reconciled
     if report["result"] and not reconciled["result"]:
         report |= _failure(Error(f"reconcile: {reconciled['comment']}", reconciled["retcode"]))
@@ -169,15 +169,17 @@ def rollout(
     done: list[str] = []
 
     def work() -> Report:
-        (healed,) = _heal(group, remove, sls, service, wait, test, done)["groups"]
-        status = REFUSED if healed["refused"] else healed["status"]
+        (healed,) = _heal(group, remove, sls, service, wait, test)["groups"]
+        done.extend(action["message"] for action in healed["actions"] if not test)
         problem = "\n".join(healed["problems"])
+        if healed["roster"] is None:
+            raise Error(problem, healed["status"])
+        if healed["refused"]:
+            raise Error(problem, REFUSED)
         # In a dry run, the work that is left to do is no problem.
-        if status == PROBLEM and not test:
+        if not healed["healthy"] and not test:
             hint = f"correct that, then run `salt-run idalloc.rollout {_text(group)}` again"
             raise Error(f"{problem}\nhint: {hint}")
-        if status > PROBLEM:
-            raise Error(problem, status)
         keys = ("voters", "settled", "next") if test else ("voters", "observers")
         return {key: healed["roster"][key] for key in keys}
 
@@ -191,13 +193,9 @@ def _heal(
     service: str | None,
     wait: int,
     test: bool,
-    done: list[str],
 ) -> Report:
-    """Runs the healer. `done` gets a line for each action, also if the run then fails."""
-
     def tell(action: Report) -> None:
         if not test:
-            done.append(action["message"])
             # The lowest level that reaches the terminal and the master's log by default.
             log.warning("idalloc heal %s: %s", action["group"], action["message"])
             __salt__["event.send"](f"idalloc/heal/{action['group']}/{action['action']}", action)
