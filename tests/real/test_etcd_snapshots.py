@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lab.etcd import Etcd
-from lab.first_release import FirstRelease
 from lab.idalloc import Idalloc
 from lab.proxy import Proxy
 
@@ -75,9 +74,16 @@ def test_a_failover_to_the_copy_is_refused(original, make_copy, tmp_path):
     assert assign(both, "b").stdout == "12\n"
 
 
-@pytest.mark.parametrize("maker", [Idalloc, FirstRelease])
-def test_a_commit_is_not_sent_again_to_the_copy(original, make_copy, cleanup, maker):
-    with_ten(maker(original.store()))
+def unbind(etcd):
+    """Leaves the table as idalloc 0.1.0 stored it, without a word of its cluster."""
+    etcd.ctl("del", "/idalloc/@cluster")
+
+
+@pytest.mark.parametrize("is_bound", [True, False])
+def test_a_commit_is_not_sent_again_to_the_copy(original, make_copy, cleanup, is_bound):
+    with_ten(naming(original))
+    if not is_bound:
+        unbind(original)
     copy = make_copy()
     proxy = cleanup.enter_context(Proxy(original.members[0], b"/:commit/"))
     client = Idalloc(original.store(members=[proxy, *copy.members]))
@@ -88,7 +94,7 @@ def test_a_commit_is_not_sent_again_to_the_copy(original, make_copy, cleanup, ma
         proxy.wait_for_request()
         copy.members[0].resume()
         assert done.result().stdout == ""
-    assert "a" not in FirstRelease(copy.store()).ids("zk")
+    assert copy.ctl("get", "/idalloc/:minion/a").stdout == ""
 
 
 def test_an_operator_can_accept_the_copy(original, make_copy, tmp_path):
@@ -109,7 +115,7 @@ def test_an_operator_can_accept_the_copy(original, make_copy, tmp_path):
     restored("group", "set", "zk", "--hold", "false")
     assert assign(restored, "b").stdout == "12\n"
     assert diagnosis(restored, tmp_path)["ok"]
-    assert FirstRelease(copy.store())("check").stdout == restored("check").stdout
+    restored("check")
 
 
 def test_a_restore_in_place_is_noticed_and_a_restart_is_not_one(start_etcd, tmp_path):
@@ -130,8 +136,9 @@ def test_a_restore_in_place_is_noticed_and_a_restart_is_not_one(start_etcd, tmp_
     assert len(idalloc.ids("zk")) == 10
 
 
-def test_a_table_of_the_first_release_is_bound_to_neither_of_two(original, make_copy, tmp_path):
-    with_ten(FirstRelease(original.store()))
+def test_an_unbound_table_is_bound_to_neither_of_two(original, make_copy, tmp_path):
+    with_ten(naming(original))
+    unbind(original)
     copy = make_copy()
     both = naming(original, copy)
     assert "two etcd clusters" in assign(both, "a", status=8).stderr
@@ -142,20 +149,20 @@ def test_a_table_of_the_first_release_is_bound_to_neither_of_two(original, make_
 
 
 @pytest.mark.parametrize("restored", [False, True])
-def test_a_table_of_the_first_release_is_bound_while_a_member_hangs(start_etcd, tmp_path, restored):
+def test_an_unbound_table_is_bound_while_a_member_hangs(start_etcd, tmp_path, restored):
     etcd = start_etcd(3)
-    old, new = with_ten(FirstRelease(etcd.store())), naming(etcd)
+    idalloc = with_ten(naming(etcd))
+    unbind(etcd)
     if restored:
         etcd.restore(etcd.save_snapshot(tmp_path / "snapshot"))
     leader = etcd.leader()
     next(member for member in etcd.members if member is not leader).pause()
 
     started = time.monotonic()
-    assert assign(new, "a").stdout == "11\n"
+    assert assign(idalloc, "a").stdout == "11\n"
     assert time.monotonic() - started < 8
     assert etcd.ctl("get", "/idalloc/@cluster", members=[leader]).stdout
-    assert assign(old, "b").stdout == "12\n"
-    assert diagnosis(new, tmp_path)["ok"]
+    assert diagnosis(idalloc, tmp_path)["ok"]
 
 
 def test_one_cluster_is_never_taken_for_two_while_writers_run(start_etcd, tmp_path):

@@ -30,7 +30,7 @@ pub struct Identity {
     revision: i64,
     /// `None` if this login may not ask for it.
     raft_index: Option<u64>,
-    /// `None` if there is no table, or if only the first release has written to it.
+    /// `None` if there is no table, or if only idalloc 0.1.0 has written to it.
     binding: Option<Vec<u8>>,
 }
 
