@@ -62,12 +62,13 @@ def test_two_members_are_replaced_and_the_cluster_grows_and_shrinks(newest_relea
             assert emptied in voters
             verify(fleet, voters, cluster_id, acknowledged)
 
-            # The newest voter is the one to go, also if it leads.
-            newest = f"{fleet.status('f')['header']['member_id']:x}"
-            fleet.ctl(fleet.leader(voters), "move-leader", newest)
-            term = fleet.status("f")["raftTerm"]
+            # The voter with the highest ID is the one to go, also if it leads.
+            last = max(voters, key=fleet.idalloc.ids("etcd").get)
+            member = f"{fleet.status(last)['header']['member_id']:x}"
+            fleet.ctl(fleet.leader(voters), "move-leader", member)
+            term = fleet.status(last)["raftTerm"]
             fleet.idalloc("group", "set", "etcd", "--voters", 4)
-            voters = fleet.wait_for_voters("etcd", 4, without=["f"])
+            voters = fleet.wait_for_voters("etcd", 4, without=[last])
             verify(fleet, voters, cluster_id, acknowledged)
             assert fleet.status(voters[0])["raftTerm"] == term + 1
 
