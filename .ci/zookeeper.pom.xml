@@ -21,5 +21,11 @@
       <artifactId>snappy-java</artifactId>
       <version>1.1.10.5</version>
     </dependency>
+    <!-- Without a logger, a server says nothing. -->
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>2.0.13</version>
+    </dependency>
   </dependencies>
 </project>

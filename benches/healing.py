@@ -47,7 +47,7 @@ def write_until(client: KazooClient, stop: threading.Event, times: list[float]) 
 
 
 def measure(root: Path, membership: str) -> Round:
-    with Cloud(root, VERSIONS[-1], membership) as cloud:
+    with Cloud(root, VERSIONS[0], membership) as cloud:
         for zone in "abcc":
             cloud.launch(zone)
         with cloud.timer():

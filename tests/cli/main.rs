@@ -1,7 +1,7 @@
 //! Tests of the `idalloc` command, through real processes, and of the library. They need no server.
 //!
-//! The ignored ones need root; `.ci/run` runs them. `IDALLOC_TEST_FULL=1` raises the counts of
-//! kills and flipped bits to 10,000.
+//! The ignored ones need root or a tool; `.ci/run` runs them. `IDALLOC_TEST_FULL=1` raises the
+//! counts of kills and flipped bits to 10,000.
 
 mod adopting;
 mod children;

@@ -6,9 +6,10 @@ import pytest
 
 pytest.register_assert_rewrite("lab")
 
+from lab import salt, zookeeper  # noqa: E402
 from lab.etcd import Etcd  # noqa: E402
 from lab.idalloc import Idalloc  # noqa: E402
-from lab.salt import VERSIONS, Release, install_extension  # noqa: E402
+from lab.salt import Release, install_extension  # noqa: E402
 
 
 @pytest.fixture
@@ -22,15 +23,30 @@ def site(tmp_path_factory):
     return install_extension(tmp_path_factory.mktemp("site"))
 
 
-@pytest.fixture(scope="module", params=VERSIONS)
-def release(request, site):
+def each_of(versions):
+    """Only the first version, which is the newest, runs in `.ci/run`."""
+    return [versions[0], *(pytest.param(older, marks=pytest.mark.full) for older in versions[1:])]
+
+
+@pytest.fixture(scope="module", params=each_of(salt.VERSIONS))
+def salt_version(request):
+    return request.param
+
+
+@pytest.fixture(params=each_of(zookeeper.VERSIONS))
+def zookeeper_version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def release(salt_version, site):
     """Each supported version of Salt in turn."""
-    return Release(request.param, site)
+    return Release(salt_version, site)
 
 
 @pytest.fixture(scope="session")
 def newest_release(site):
-    return Release(VERSIONS[0], site)
+    return Release(salt.VERSIONS[0], site)
 
 
 @pytest.fixture

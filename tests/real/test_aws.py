@@ -9,6 +9,8 @@ from lab.aws import BIN, Aws
 from lab.shell import Shell
 from lab.support import CHECKOUT, write
 
+pytestmark = pytest.mark.full
+
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md"), *CHECKOUT.glob("examples/*/*")]
 RECIPES = sorted(
     {

@@ -8,7 +8,7 @@ import pytest
 from lab.idalloc import Idalloc
 from lab.pki import issue
 from lab.support import Daemon, wait_for, write
-from lab.zookeeper import LOGIN, VERSIONS, Server, free_ports
+from lab.zookeeper import LOGIN, Server, free_ports
 
 ADDRESSES = [f"127.0.0.{host}" for host in (1, 2, 3, 4)]
 
@@ -37,17 +37,19 @@ def tls_settings(root, port):
     }
 
 
-@pytest.mark.parametrize(("version", "words"), [(VERSIONS[0], "srvr"), (VERSIONS[1], "*")])
 def test_a_newcomer_is_admitted_over_tls_and_only_with_the_login(
-    idalloc, tmp_path, cleanup, version, words
+    idalloc, tmp_path, cleanup, zookeeper_version
 ):
+    words = {"3.8": "srvr", "3.9": "*"}[zookeeper_version]
     ports = free_ports()
     found(idalloc, ports, membership="dynamic")
     settings = tls_settings(tmp_path, ports["client"])
     settings |= {"reconfigEnabled": "true", "4lw.commands.whitelist": words}
     for number, address in enumerate(ADDRESSES[:3], start=1):
         server = Server(tmp_path / f"zk{number}")
-        server.install(address, ports, version, secureClientPortAddress=address, **settings)
+        server.install(
+            address, ports, zookeeper_version, secureClientPortAddress=address, **settings
+        )
         cleanup.callback(server.kill)
         servers = idalloc.json("pillar", f"zk{number}")["idalloc"]["zk"]["zookeeper"]["servers"]
         server.configure(number, servers).start()

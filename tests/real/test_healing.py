@@ -11,8 +11,7 @@ from lab.support import CHECKOUT, run, wait_for
 from lab.zookeeper import VERSIONS
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_a_dynamic_ensemble_heals_from_each_fault(tmp_path, version):
+def test_a_dynamic_ensemble_heals_from_each_fault(tmp_path, zookeeper_version):
     night = [
         faults.a_follower_dies,
         faults.the_leader_dies,
@@ -23,18 +22,21 @@ def test_a_dynamic_ensemble_heals_from_each_fault(tmp_path, version):
         faults.all_addresses_change,
         faults.a_voter_is_cut_off_from_the_healer,
     ]
-    faults.endure(tmp_path, version, "dynamic", night, seed=1)
+    faults.endure(tmp_path, zookeeper_version, "dynamic", night, seed=1)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("membership", ["dynamic", "static"])
 def test_a_few_rounds_of_the_soak(tmp_path, membership):
     rounds = [faults.a_zone_is_cut_off_briefly, faults.the_healer_is_killed_at_work]
     rounds.append(random.Random(1).choice(faults.ALL))
-    faults.endure(tmp_path, VERSIONS[-1], membership, rounds, seed=1)
+    faults.endure(tmp_path, VERSIONS[0], membership, rounds, seed=1)
 
 
-def test_nothing_changes_on_hold_or_with_two_of_three_down_and_status_says_why(tmp_path):
-    with Cloud(tmp_path, VERSIONS[0], "dynamic") as cloud:
+def test_nothing_changes_on_hold_or_with_two_of_three_down_and_status_says_why(
+    tmp_path, zookeeper_version
+):
+    with Cloud(tmp_path, zookeeper_version, "dynamic") as cloud:
         for zone in "abca":
             cloud.launch(zone)
         with cloud.timer():
@@ -61,7 +63,7 @@ def test_nothing_changes_on_hold_or_with_two_of_three_down_and_status_says_why(t
 
 
 def test_a_static_ensemble_passes_through_two_voters_while_the_third_serves(tmp_path):
-    with Cloud(tmp_path, VERSIONS[-1], "static") as cloud:
+    with Cloud(tmp_path, VERSIONS[0], "static") as cloud:
         for zone in "abc":
             cloud.launch(zone)
         cloud.reconcile()
@@ -70,8 +72,8 @@ def test_a_static_ensemble_passes_through_two_voters_while_the_third_serves(tmp_
             assert (cloud.heal(), len(cloud.voters())) == (0, count), cloud.log.read_text()
 
 
-def test_a_rebuilt_host_gets_no_voters_id_while_the_inventory_fails(tmp_path):
-    with Cloud(tmp_path, VERSIONS[0], "dynamic") as cloud:
+def test_a_rebuilt_host_gets_no_voters_id_while_the_inventory_fails(tmp_path, zookeeper_version):
+    with Cloud(tmp_path, zookeeper_version, "dynamic") as cloud:
         for zone in "abc":
             cloud.launch(zone)
         with cloud.timer():
@@ -88,6 +90,7 @@ def test_a_rebuilt_host_gets_no_voters_id_while_the_inventory_fails(tmp_path):
         assert not rebuilt.server.myid.exists()
 
 
+@pytest.mark.full
 def test_the_masters_schedule_heals_and_fires_an_event_for_each_action(newest_release, tmp_path):
     tags = story.unattended(newest_release, tmp_path, print)
     actions = [tag.removeprefix("idalloc/heal/zk/") for tag in tags]
@@ -96,6 +99,7 @@ def test_the_masters_schedule_heals_and_fires_an_event_for_each_action(newest_re
     assert told == ["down", "demote", *change, "promote", *change, "reconfigure"]
 
 
+@pytest.mark.full
 def test_the_example_heals_on_the_older_salt():
     output = run([CHECKOUT / "examples/healing", SALT_VERSIONS[-1]]).stdout
     assert "step: promote zk-spare (ID 4)" in output

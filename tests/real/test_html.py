@@ -9,6 +9,8 @@ from lab.browser import Browser
 from lab.http import Http
 from lab.support import write
 
+pytestmark = pytest.mark.full
+
 MARKUP = [
     "<img src=x onerror=document.title=1>",
     '"><script>document.title=1<',

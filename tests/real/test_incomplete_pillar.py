@@ -6,6 +6,8 @@ from lab.idalloc import Idalloc
 from lab.salt import Master, extension
 from lab.support import write
 
+pytestmark = pytest.mark.full
+
 # The grain `trouble` picks what goes wrong. Whatever it is, `env: staging` is lost.
 TOP = """
 base:

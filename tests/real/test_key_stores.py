@@ -4,8 +4,12 @@ import re
 import shlex
 import shutil
 
+import pytest
+
 from lab.salt import Master, extension
 from lab.support import run
+
+pytestmark = pytest.mark.full
 
 IS_ACCEPTED = """
 import sys, salt.config

@@ -2,8 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from lab.idalloc import Idalloc
 from lab.salt import VERSIONS, Master, Release, extension
+
+pytestmark = pytest.mark.full
 
 
 def test_both_masters_give_a_minion_the_same_id(site, tmp_path, start_etcd, cleanup):

@@ -13,6 +13,8 @@ from lab.salt import VERSIONS
 from lab.site import Site
 from lab.support import CHECKOUT, TOOLS, write
 
+pytestmark = pytest.mark.packages
+
 INSTALL = "dpkg --install --force-confold /idalloc.deb"
 TIMER, SERVICE = "idalloc-reconcile.timer", "idalloc-reconcile.service"
 WIRED_BY_HAND = """
@@ -170,7 +172,9 @@ def test_a_master_that_is_wired_by_hand_takes_over_a_table_in_format_1(package, 
         shutil.copy(package, master.path("/idalloc.deb"))
         shutil.copy(CHECKOUT / "tests/data/formats/1/store.tar.gz", master.path("/store.tar.gz"))
         master("tar xzf /store.tar.gz; mv store /var/lib/idalloc; chown -R salt /var/lib/idalloc")
-        master(f"{INSTALL}; {TOOLS}/salt-{VERSIONS[0]}/bin/pip install /usr/share/idalloc/salt/*.whl")
+        master(
+            f"{INSTALL}; {TOOLS}/salt-{VERSIONS[0]}/bin/pip install /usr/share/idalloc/salt/*.whl"
+        )
         write(master.path("/etc/salt/master.d/idalloc.conf"), WIRED_BY_HAND)
         write(master.path("/srv/salt/top.sls"), "base: {'zk*': [idalloc.zookeeper.myid]}")
         master("systemctl restart salt-master")

@@ -11,6 +11,8 @@ from lab.salt import VERSIONS, Master, Release, extension
 from lab.site import Site
 from lab.support import CHECKOUT, run
 
+pytestmark = pytest.mark.packages
+
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):

@@ -13,14 +13,15 @@ def ports():
 
 
 @pytest.fixture
-def start(tmp_path, idalloc, ports, cleanup):
+def start(tmp_path, idalloc, ports, cleanup, zookeeper_version):
     """Founds zk1 to zk3, and gives a function that starts the server at 127.0.0.HOST."""
     idalloc.set_group("zk", kind="zookeeper", voters=3, ports=ports)
     for host in (1, 2, 3):
         idalloc("assign", "--group", "zk", f"zk{host}", "--address", f"127.0.0.{host}")
 
     def start(host, myid=None, servers=None, **settings):
-        server = Server(tmp_path / f"zk{host}").install(f"127.0.0.{host}", ports, **settings)
+        server = Server(tmp_path / f"zk{host}")
+        server.install(f"127.0.0.{host}", ports, zookeeper_version, **settings)
         cleanup.callback(server.kill)
         servers = servers or idalloc("render", "--group", "zk", "zoo.cfg").stdout.splitlines()
         server.configure(myid or host, servers).start()
@@ -94,6 +95,8 @@ def test_with_only_srvr_a_session_tells_the_rest_and_the_missing_count_is_named(
     assert "unchecked" in problem_codes(idalloc)
 
 
+# A later ZooKeeper refuses to start with such a gap.
+@pytest.mark.parametrize("zookeeper_version", ["3.8"])
 def test_an_observer_with_a_gap_in_its_log_is_not_promoted(idalloc, start):
     voters = [start(host) for host in (1, 2, 3)]
     wait_for_quorum(voters)

@@ -5,6 +5,8 @@ import pytest
 from lab.shell import Shell
 from lab.support import CHECKOUT, shell_blocks, write
 
+pytestmark = pytest.mark.full
+
 
 def block_with(page, words):
     blocks = shell_blocks((CHECKOUT / "docs" / page).read_text())

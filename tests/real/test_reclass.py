@@ -8,6 +8,8 @@ from lab.etcd import Etcd
 from lab.salt import Master, extension
 from lab.support import run, write
 
+pytestmark = pytest.mark.full
+
 TARGET = "I@__reclass__:classes:etcd.server"
 
 

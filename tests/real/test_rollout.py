@@ -1,12 +1,14 @@
 """An ensemble changes its voters while a client writes."""
 
+import json
 import re
 import signal
 
 import pytest
 
 from lab.ensemble import Ensemble
-from lab.salt import comments
+from lab.salt import Master, comments, extension
+from lab.support import free_port, write
 from lab.witness import Witness
 from lab.zookeeper import wait_for_quorum
 
@@ -14,8 +16,8 @@ FOUNDERS = ("zk-a", "zk-b", "zk-c")
 
 
 @pytest.fixture
-def ensemble(newest_release, tmp_path):
-    with Ensemble(newest_release, tmp_path) as ensemble:
+def ensemble(newest_release, tmp_path, zookeeper_version):
+    with Ensemble(newest_release, tmp_path, zookeeper_version) as ensemble:
         yield ensemble
 
 
@@ -99,6 +101,7 @@ def test_an_ensemble_is_founded_heals_grows_and_shrinks(ensemble):
     assert ensemble.rollout()["done"] == []
 
 
+@pytest.mark.full
 def test_a_rollout_carries_on_after_an_interruption_and_after_a_failed_member(ensemble):
     found(ensemble, "zk-d")
     leader = ensemble.leader()
@@ -141,6 +144,7 @@ def test_a_rollout_carries_on_after_an_interruption_and_after_a_failed_member(en
         witness.verify()
 
 
+@pytest.mark.full
 def test_a_voter_leaves_only_with_a_successor_and_a_broken_observer_is_passed_over(ensemble):
     found(ensemble)
     assert "no observer can follow" in ensemble.rollout("remove=zk-a", status=6)["comment"]
@@ -190,6 +194,7 @@ def test_a_host_that_is_rebuilt_under_a_voters_name_joins_with_a_fresh_id(ensemb
         witness.verify()
 
 
+@pytest.mark.full
 def test_nothing_changes_under_reconfig_or_without_a_majority(ensemble):
     found(ensemble, "zk-d")
     ensemble.want_voters(4)
@@ -225,3 +230,28 @@ def test_nothing_changes_under_reconfig_or_without_a_majority(ensemble):
     assert "needs 2 of its 3 voters" in comment
     assert "zk-a" in comment
     assert "zk-b" in comment
+
+
+def test_a_rollout_uses_the_configured_commands_and_keeps_its_keys(
+    newest_release, idalloc, tmp_path
+):
+    idalloc.set_group("zk", kind="zookeeper", voters=1, ports={"client": free_port()})
+    idalloc("assign", "--group", "zk", "zk-a", "--address", "127.0.0.1")
+    hosts = {"start": f"touch {tmp_path}/started-{{minion}}"}
+    config = write(tmp_path / "config.yaml", json.dumps({"groups": {"zk": {"hosts": hosts}}}))
+    wiring = [extension(idalloc, config=str(config))]
+    with Master(newest_release, tmp_path, ext_pillar=wiring) as master:
+        planned = master.runner("idalloc.rollout", "zk", "test=True")
+        assert planned == {
+            "result": True,
+            "voters": [1],
+            "settled": False,
+            "next": None,
+            "done": [],
+        }
+        assert not (tmp_path / "started-zk-a").exists()
+
+        report = master.runner("idalloc.rollout", "zk", "wait=1", status=1)
+        assert (report["result"], report["done"][0]) == (False, "started zk-a (ID 1)")
+        assert (tmp_path / "started-zk-a").exists()
+        assert "no group" in master.runner("idalloc.rollout", "other", status=3)["comment"]

@@ -177,6 +177,7 @@ def test_slow_clients_delay_nobody_and_a_request_under_way_survives_sigterm(serv
     assert service.daemon.status() == 0
 
 
+@pytest.mark.full
 def test_it_agrees_with_its_description(service, idalloc, tmp_path):
     idalloc("assign", "--group", "zk", "zk-a")
     # A description cannot say that a name must be short in bytes, or that a group must exist.

@@ -4,12 +4,15 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import yaml
 
 from lab.http import Http
 from lab.shell import Shell
 from lab.support import CHECKOUT, wait_for, write
 from lab.zookeeper import Server, free_ports, wait_for_quorum
+
+pytestmark = pytest.mark.full
 
 RECIPES = CHECKOUT / "examples/provisioning"
 

@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from lab.salt import VERSIONS, Master, Release, extension
+from lab.salt import Master, Release, extension
 from lab.shell import Shell
 from lab.support import write
 
 
-@pytest.fixture(params=VERSIONS)
-def bare(request, tmp_path):
-    return Release(request.param, tmp_path)
+@pytest.fixture
+def bare(salt_version, tmp_path):
+    return Release(salt_version, tmp_path)
 
 
 @pytest.fixture

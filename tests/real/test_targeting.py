@@ -5,7 +5,11 @@ import os
 import random
 import re
 
+import pytest
+
 from lab.support import CHECKOUT, run, write
+
+pytestmark = pytest.mark.full
 
 FLEET = json.loads((CHECKOUT / "tests/data/targeting/fleet.json").read_text())
 SEED = int(os.environ.get("IDALLOC_SEED", "1"))

@@ -9,6 +9,8 @@ import pytest
 from lab.shell import Shell
 from lab.support import CHECKOUT, run
 
+pytestmark = pytest.mark.full
+
 EXAMPLES = CHECKOUT / "examples"
 WRITE_MYID = EXAMPLES / "provisioning/write-myid"
 ALERTS = EXAMPLES / "prometheus/alerts.yml"

@@ -4,9 +4,6 @@ import json
 import re
 import shutil
 
-import pytest
-
-from lab.salt import VERSIONS
 from lab.site import Site
 from lab.support import CHECKOUT, shell_blocks, wait_for
 
@@ -19,10 +16,9 @@ def steps():
     return [shell_blocks(section) for section in sections[1:]]
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_the_tutorial_ends_with_an_ensemble_that_has_healed(version, idalloc, tmp_path):
+def test_the_tutorial_ends_with_an_ensemble_that_has_healed(salt_version, idalloc, tmp_path):
     connect, first_ids, start, add_spare, turn_on, cut_power, reclaim = steps()
-    with Site(version, tmp_path, MINIONS) as site:
+    with Site(salt_version, tmp_path, MINIONS) as site:
         master = site.master
         shutil.copy(idalloc.binary, master.path("/usr/local/bin/idalloc"))
 

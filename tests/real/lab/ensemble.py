@@ -2,7 +2,7 @@
 
 from lab.fleet import Fleet
 from lab.salt import USER
-from lab.zookeeper import Server, free_ports, wait_for_quorum
+from lab.zookeeper import VERSIONS, Server, free_ports, wait_for_quorum
 
 FORMULA = {
     "config": "{{ grains.root }}/zookeeper/zoo.cfg",
@@ -14,14 +14,14 @@ FORMULA = {
 class Ensemble(Fleet):
     """Group `zk`, with three voters."""
 
-    def __init__(self, release, root, **settings):
+    def __init__(self, release, root, version=VERSIONS[0], **settings):
         super().__init__(release, root, "zookeeper", FORMULA)
-        self.ports = free_ports()
+        self.version, self.ports = version, free_ports()
         settings |= {"enroll": "pillar", "voters": 3, "ports": self.ports, "stable_after": "2s"}
         self.set_group("zk", "zookeeper", kind="zookeeper", **settings)
 
     def install(self, minion, address, _role):
-        return Server(minion.root / "zookeeper").install(address, self.ports)
+        return Server(minion.root / "zookeeper").install(address, self.ports, self.version)
 
     def launch(self, *names, zone=None):
         self.boot("zookeeper", *names, zone=zone)

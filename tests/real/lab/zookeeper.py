@@ -7,7 +7,7 @@ import socket
 from lab.service import SMALL_JAVA, Service
 from lab.support import TOOLS, free_port, wait_for, write
 
-VERSIONS = ("3.8", "3.9")
+VERSIONS = ("3.9", "3.8")
 # Every server's superuser.
 LOGIN = {"user": "super", "password": "secret"}
 
