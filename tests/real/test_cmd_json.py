@@ -78,6 +78,7 @@ def test_an_ensemble_forms_and_a_freed_id_is_reused(master, idalloc, cleanup):
     assert changes(master.salt(["d"], "state.apply")["d"]) == []
 
 
+@pytest.mark.full
 def test_a_name_with_quotes_or_spaces_never_gets_anothers_id(master, idalloc):
     idalloc("assign", "--group", "zk", "zk1")
     idalloc("assign", "--group", "zk", "zk1 b")

@@ -126,6 +126,7 @@ def test_pillar_given_on_the_command_line_enrols_nobody(master, idalloc, pair):
     assert idalloc.ids("vip") == {}
 
 
+@pytest.mark.full
 def test_a_full_group_costs_a_holder_no_other_id(master, idalloc):
     idalloc.set_group("roomy", target="both", enroll="pillar")
     idalloc("assign", "--group=roomy", "both")
@@ -136,6 +137,7 @@ def test_a_full_group_costs_a_holder_no_other_id(master, idalloc):
     assert "group crowded has no free ID" in comments(minion.call("state.apply", status=1))
 
 
+@pytest.mark.full
 def test_a_name_with_quotes_or_spaces_gets_its_own_id(master, idalloc):
     by_role(idalloc, "odd")
     names = ["zk1", "'zk1'", 'zk1" b', "--help $(zk1)"]
@@ -217,6 +219,7 @@ def test_the_runner_refreshes_the_other_groups_of_a_cluster(master, idalloc, pai
     assert master.runner("idalloc.assign", "apart", "peer2")["refreshed"] == ["peer2"]
 
 
+@pytest.mark.full
 def test_the_runner_takes_names_as_they_were_typed(master, idalloc):
     names = ["007", "1.10", "no", "--dry-run", "a b"]
     for name in names:
@@ -250,6 +253,7 @@ def test_deleting_a_key_or_destroying_a_machine_frees_its_id(master, idalloc):
     assert idalloc.ids("fleet") == {"kept": 3}
 
 
+@pytest.mark.full
 def test_the_community_formula_can_be_fed(master, idalloc, rewire):
     idalloc.set_group("fed", kind="zookeeper", voters=3)
     for number in (1, 3, 7, 9):

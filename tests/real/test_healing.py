@@ -11,6 +11,12 @@ from lab.support import CHECKOUT, run, wait_for
 from lab.zookeeper import VERSIONS
 
 
+def test_a_dynamic_ensemble_replaces_a_dead_leader_and_a_rebuilt_host(tmp_path):
+    night = [faults.the_leader_dies, faults.a_host_is_rebuilt_under_its_name]
+    faults.endure(tmp_path, VERSIONS[0], "dynamic", night, seed=1)
+
+
+@pytest.mark.full
 def test_a_dynamic_ensemble_heals_from_each_fault(tmp_path, zookeeper_version):
     night = [
         faults.a_follower_dies,
@@ -33,6 +39,7 @@ def test_a_few_rounds_of_the_soak(tmp_path, membership):
     faults.endure(tmp_path, VERSIONS[0], membership, rounds, seed=1)
 
 
+@pytest.mark.full
 def test_nothing_changes_on_hold_or_with_two_of_three_down_and_status_says_why(
     tmp_path, zookeeper_version
 ):
@@ -72,6 +79,7 @@ def test_a_static_ensemble_passes_through_two_voters_while_the_third_serves(tmp_
             assert (cloud.heal(), len(cloud.voters())) == (0, count), cloud.log.read_text()
 
 
+@pytest.mark.full
 def test_a_rebuilt_host_gets_no_voters_id_while_the_inventory_fails(tmp_path, zookeeper_version):
     with Cloud(tmp_path, zookeeper_version, "dynamic") as cloud:
         for zone in "abc":

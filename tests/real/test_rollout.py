@@ -70,6 +70,7 @@ def restarts(report):
     ]
 
 
+@pytest.mark.full
 def test_an_ensemble_is_founded_heals_grows_and_shrinks(ensemble):
     with Witness(ensemble.servers) as witness:
         found_one_by_one(ensemble)
