@@ -53,11 +53,15 @@ def a_zone_is_lost(cloud, chance):
 
 def a_host_is_rebuilt_under_its_name(cloud, chance):
     victim = _voter(cloud, chance)
-    old_id = victim.server.myid.read_text()
+    old_id, known = int(victim.server.myid.read_text()), len(cloud.idalloc.audit())
     cloud.terminate(victim)
     rebuilt = cloud.launch(victim.zone, victim.name)
     cloud.wait_until_healed()
-    assert rebuilt.server.myid.read_text() != old_id
+    if int(rebuilt.server.myid.read_text()) == old_id:
+        # A run that was under way can demote the voter before a pass sees that it is terminated.
+        # The ID may then go to the namesake, since it has no vote.
+        actions = [row["action"] for row in cloud.idalloc.audit()[known:] if row["id"] == old_id]
+        assert "demote" in actions[: actions.index("replace")]
 
 
 def an_address_changes(cloud, chance):
