@@ -10,7 +10,7 @@ use crate::ops::restore::{self, Restore};
 use crate::reconcile::Inventory;
 use crate::source::{self, ids};
 use crate::store::memory::Memory;
-use crate::table::{Draft, Duration, Group, ImportOptions, Range, Settings, Stamp};
+use crate::table::{Draft, Duration, Group, ImportOptions, Range, Settings, When};
 use crate::target::{Facts, Target};
 use crate::view::pillar::Pillar;
 use crate::{input, ledger};
@@ -47,7 +47,7 @@ pub fn import(bytes: &[u8]) {
         return;
     };
     let observation = observation.resolve(&group, None, crate::observed::Purpose::Import);
-    let mut draft = Draft::new(group, Stamp { revision: 1, time: jiff::Timestamp::UNIX_EPOCH });
+    let mut draft = Draft::new(group, When { revision: 1, time: jiff::Timestamp::UNIX_EPOCH });
     draft.configure(Settings { voters: 3.try_into().ok(), ..Settings::default() }).unwrap();
     if draft
         .import(&observation.running, ImportOptions { force: true, ..ImportOptions::default() })

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::error::{Result, error};
 use crate::ledger::Reader;
 use crate::store::Key;
-use crate::table::{Draft, Event, Group, GroupName, MAX_GROUPS, Settings, Stamp};
+use crate::table::{Draft, Event, Group, GroupName, MAX_GROUPS, Settings, When};
 
 pub struct Edit<'a, 'b> {
     pub reader: &'a mut Reader<'b>,
@@ -41,8 +41,8 @@ impl<'a, 'b> Edit<'a, 'b> {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let group = self.reader.group(name)?;
-                let stamp = Stamp { revision: self.reader.tip()?.revision + 1, time: self.now };
-                entry.insert(Draft::new(group, stamp))
+                let when = When { revision: self.reader.tip()?.revision + 1, time: self.now };
+                entry.insert(Draft::new(group, when))
             }
         })
     }

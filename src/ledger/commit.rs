@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result, error, excerpt};
-use crate::table::{Event, Reason, Revision, Stamp};
+use crate::table::{Event, Reason, Revision, When};
 
 /// A SHA-256 hash. All zeros stands before the first commit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,8 +73,8 @@ pub struct Sealed {
 }
 
 impl Commit {
-    pub fn stamp(&self) -> Stamp {
-        Stamp { revision: self.revision, time: self.time }
+    pub fn when(&self) -> When {
+        When { revision: self.revision, time: self.time }
     }
 
     /// Compares it with the format that the head or a backup's first line states.

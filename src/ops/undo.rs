@@ -43,7 +43,7 @@ fn replay(history: &History, undone: &Sealed) -> Result<(ByGroup<Reversal>, ByGr
         let before = (sealed.commit.revision == undone.commit.revision).then(|| groups.clone());
         for event in &sealed.commit.events {
             if let Some(group) = groups.get_mut(&event.group) {
-                group.apply(&event.change, sealed.commit.stamp())?;
+                group.apply(&event.change, sealed.commit.when())?;
             }
             if let Some(reversal) = reversals.get_mut(&event.group) {
                 reversal.note_later(&event.change);

@@ -5,21 +5,21 @@
 use super::group::{Freed, Retired, Successor};
 use super::{
     Attributes, Basis, Change, Group, Holder, Id, Instance, Joining, Minion, Reserved, Roster,
-    Settings, Stamp, Step, StepAction,
+    Settings, Step, StepAction, When,
 };
 use crate::error::{Error, Result};
 
 impl Group {
     /// Carries out a change. It fails only if the change does not fit the group, which means a
     /// damaged history or a bug in a rule.
-    pub fn apply(&mut self, change: &Change, stamp: Stamp) -> Result<()> {
-        self.try_apply(change, stamp).ok_or_else(|| {
-            let (revision, name) = (stamp.revision, &self.name);
+    pub fn apply(&mut self, change: &Change, when: When) -> Result<()> {
+        self.try_apply(change, when).ok_or_else(|| {
+            let (revision, name) = (when.revision, &self.name);
             Error::damaged(format!("revision {revision} does not fit group {name}: {change:?}"))
         })
     }
 
-    fn try_apply(&mut self, change: &Change, stamp: Stamp) -> Option<()> {
+    fn try_apply(&mut self, change: &Change, when: When) -> Option<()> {
         if !self.exists && !matches!(change, Change::GroupSet { .. }) {
             return None;
         }
@@ -36,17 +36,17 @@ impl Group {
                     self.holders.values_mut().for_each(|holder| holder.admitted = false);
                 }
             }
-            Change::GroupDelete => self.delete(stamp),
+            Change::GroupDelete => self.delete(when),
             Change::Assign { minion, id, attributes } => {
-                if self.insert_holder(*id, minion, attributes, stamp).is_some() {
+                if self.insert_holder(*id, minion, attributes, when).is_some() {
                     return None;
                 }
             }
             Change::Update { minion, id, attributes, .. } => {
-                self.holder_mut(*id, minion)?.update(attributes, stamp);
+                self.holder_mut(*id, minion)?.update(attributes, when);
             }
             Change::Replace { minion, id, previous, attributes, .. } => {
-                let old = self.insert_holder(*id, minion, attributes, stamp)?;
+                let old = self.insert_holder(*id, minion, attributes, when)?;
                 if old.minion != *previous {
                     return None;
                 }
@@ -56,7 +56,7 @@ impl Group {
                     new.replaced_instance = old.instance.or(old.replaced_instance);
                 } else {
                     let successor = Some(Successor::ReplacedBy(minion.clone()));
-                    self.retire(previous, old.instance, stamp).successor = successor;
+                    self.retire(previous, old.instance, when).successor = successor;
                 }
                 if self.is_voter(*id) {
                     self.take_step(StepAction::Replace, *id, minion)?;
@@ -65,27 +65,27 @@ impl Group {
             Change::Rename { minion, id, previous } => {
                 let holder = self.holder_mut(*id, previous)?;
                 holder.minion = minion.clone();
-                holder.unmark(stamp);
+                holder.unmark(when);
                 let instance = holder.instance.clone();
                 self.retired.remove(minion);
                 // The old name's Salt key may linger, and must not earn the machine a second ID.
                 let successor = Some(Successor::RenamedTo(minion.clone()));
-                self.retire(previous, instance, stamp).successor = successor;
+                self.retire(previous, instance, when).successor = successor;
             }
             Change::Release { minion, id, retired, instance, cooldown, last_machine, .. } => {
                 self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
                 let freed = Freed {
                     minion: minion.clone(),
-                    at: stamp.time,
-                    revision: stamp.revision,
-                    cools_until: cooldown.map(|cooldown| cooldown.after(stamp.time)),
+                    at: when.time,
+                    revision: when.revision,
+                    cools_until: cooldown.map(|cooldown| cooldown.after(when.time)),
                     barred: false,
                     last_machine: last_machine.clone(),
                 };
                 self.freed.insert(*id, freed);
                 if *retired {
                     let last = last_machine.clone().unwrap_or_default();
-                    let retired = self.retire(minion, instance.clone(), stamp);
+                    let retired = self.retire(minion, instance.clone(), when);
                     (retired.lost, retired.unlisted) = (last.lost, last.unlisted);
                 }
                 if self.is_voter(*id) {
@@ -101,7 +101,7 @@ impl Group {
                 holder.still_named = false;
             }
             Change::StillNamed { minion, id } => self.holder_mut(*id, minion)?.still_named = true,
-            Change::Return { minion, id } => self.holder_mut(*id, minion)?.unmark(stamp),
+            Change::Return { minion, id } => self.holder_mut(*id, minion)?.unmark(when),
             Change::Unretire { minion, instance } => {
                 self.retired.remove(minion);
                 if let (Some(id), Some(_)) = (self.last_id_of(minion), instance) {
@@ -125,10 +125,10 @@ impl Group {
                 self.take_step(StepAction::Demote, *id, minion)?;
             }
             Change::Down { minion, id } => {
-                self.holder_mut(*id, minion)?.down_since = Some(stamp.time)
+                self.holder_mut(*id, minion)?.down_since = Some(when.time)
             }
             Change::Up { minion, id } => self.holder_mut(*id, minion)?.down_since = None,
-            Change::MajorityLost => self.roster.as_mut()?.no_majority_since = Some(stamp.time),
+            Change::MajorityLost => self.roster.as_mut()?.no_majority_since = Some(when.time),
             Change::MajorityBack => self.roster.as_mut()?.no_majority_since = None,
             Change::Admit { minion, id } => {
                 let holder = self.holder_mut(*id, minion)?;
@@ -147,12 +147,12 @@ impl Group {
                     (holder.unconfirmed, holder.stranger) = (false, false);
                 }
             }
-            Change::ResetDates => self.reset_dates(stamp.time),
+            Change::ResetDates => self.reset_dates(when.time),
             Change::Forget { ids } => self.forget(ids)?,
         }
         if change.is_versioned() {
             // Revisions start again after a restore, and the time does not.
-            let seconds = stamp.time.as_second().max(0).cast_unsigned();
+            let seconds = when.time.as_second().max(0).cast_unsigned();
             self.roster.as_mut()?.version = Some(seconds.max(last_version.saturating_add(1)));
         }
         if let (_, Some(id)) = change.subject() {
@@ -171,7 +171,7 @@ impl Group {
         id: Id,
         minion: &Minion,
         attributes: &Attributes,
-        stamp: Stamp,
+        when: When,
     ) -> Option<Holder> {
         self.freed.remove(&id);
         self.retired.remove(minion);
@@ -183,8 +183,8 @@ impl Group {
             replaced_instance: None,
             reused_name: attributes.reused_name.unwrap_or(false),
             predecessor: attributes.predecessor.clone(),
-            generation: stamp.revision,
-            assigned_at: stamp.time,
+            generation: when.revision,
+            assigned_at: when.time,
             updated_at: None,
             missing_since: None,
             basis: Basis::default(),
@@ -204,22 +204,17 @@ impl Group {
     }
 
     /// Returns the new record, so that the caller can add what else it knows.
-    fn retire(
-        &mut self,
-        minion: &Minion,
-        instance: Option<Instance>,
-        stamp: Stamp,
-    ) -> &mut Retired {
-        let (minion, at) = (minion.clone(), stamp.time);
+    fn retire(&mut self, minion: &Minion, instance: Option<Instance>, when: When) -> &mut Retired {
+        let (minion, at) = (minion.clone(), when.time);
         let retired =
             Retired { minion, instance, successor: None, lost: false, unlisted: false, at };
         self.retired.push(retired)
     }
 
     /// Reserved IDs stay reserved, so that deleting a group is no way around `reuse: never`.
-    fn delete(&mut self, stamp: Stamp) {
+    fn delete(&mut self, when: When) {
         let reserved: Vec<_> =
-            self.freed.values().map(|freed| self.reserved_by(freed, stamp.time)).collect();
+            self.freed.values().map(|freed| self.reserved_by(freed, when.time)).collect();
         for (freed, reserved) in self.freed.values_mut().zip(reserved) {
             match reserved {
                 Some(Reserved::Barred) => freed.barred = true,
@@ -247,7 +242,7 @@ impl Group {
 }
 
 impl Holder {
-    fn update(&mut self, new: &Attributes, stamp: Stamp) {
+    fn update(&mut self, new: &Attributes, when: When) {
         if new.exact {
             (self.address, self.address_source, self.zone, self.zone_by_hand) = Default::default();
             self.instance.take_if(|_| new.instance.is_none());
@@ -259,8 +254,8 @@ impl Holder {
         if let Some(instance) = &new.instance {
             let old = self.instance.replace(instance.clone());
             if old.is_some_and(|old| old != *instance) {
-                self.generation = stamp.revision;
-                self.assigned_at = stamp.time;
+                self.generation = when.revision;
+                self.assigned_at = when.time;
             }
         }
         if new.zone.is_some() {
@@ -272,14 +267,14 @@ impl Holder {
             self.reused_name = reused_name;
             self.predecessor.clone_from(&new.predecessor);
         }
-        self.updated_at = Some(stamp.time);
+        self.updated_at = Some(when.time);
     }
 
-    fn unmark(&mut self, stamp: Stamp) {
+    fn unmark(&mut self, when: When) {
         self.missing_since = None;
         self.basis = Basis::default();
         self.still_named = false;
         self.gone = None;
-        self.updated_at = Some(stamp.time);
+        self.updated_at = Some(when.time);
     }
 }

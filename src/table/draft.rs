@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{Change, Event, Group, Id, Stamp};
+use super::{Change, Event, Group, Id, When};
 use crate::error::{Error, Result, error};
 
 /// A group in the middle of a command. Dropping it leaves no trace.
 #[derive(Clone, Debug)]
 pub struct Draft {
     group: Group,
-    stamp: Stamp,
+    when: When,
     events: Vec<Event>,
     warnings: Vec<String>,
     /// No lower ID is free. It saves a search from the start for each of many newcomers.
@@ -17,8 +17,8 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(group: Group, stamp: Stamp) -> Self {
-        Self { group, stamp, events: Vec::new(), warnings: Vec::new(), free_from: 0 }
+    pub fn new(group: Group, when: When) -> Self {
+        Self { group, when, events: Vec::new(), warnings: Vec::new(), free_from: 0 }
     }
 
     pub fn group(&self) -> &Group {
@@ -26,11 +26,11 @@ impl Draft {
     }
 
     pub fn now(&self) -> Timestamp {
-        self.stamp.time
+        self.when.time
     }
 
     pub fn record(&mut self, change: Change) -> Result<()> {
-        self.group.apply(&change, self.stamp).map_err(as_bug)?;
+        self.group.apply(&change, self.when).map_err(as_bug)?;
         if !matches!(change, Change::Assign { .. }) {
             self.free_from = 0;
         }
@@ -100,7 +100,7 @@ impl Draft {
         if !self.events.is_empty() {
             self.found_if_ready()?;
             self.forget_if_needed()?;
-            self.group.check_invariants(self.stamp.revision).map_err(as_bug)?;
+            self.group.check_invariants(self.when.revision).map_err(as_bug)?;
         }
         Ok((self.group, self.events, self.warnings))
     }

@@ -13,7 +13,7 @@ use super::{
 
 /// When a commit happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
+pub struct When {
     pub revision: Revision,
     pub time: Timestamp,
 }

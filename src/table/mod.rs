@@ -104,7 +104,7 @@ pub use cluster_id::ClusterId;
 pub use departure::Departure;
 pub use draft::Draft;
 pub use enroll::Enrolment;
-pub use event::{Attributes, Change, Event, Stamp};
+pub use event::{Attributes, Change, Event, When};
 pub use evidence::Evidence;
 use forgotten::Forgotten;
 pub use group::{Group, LastMachine, Reserved, Retired, Usage};

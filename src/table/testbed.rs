@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Draft, Duration, Event, Group, Minion, Settings, Stamp};
+use super::{Draft, Duration, Event, Group, Minion, Settings, When};
 use crate::error::{ErrorKind, Result};
 
 #[derive(Clone)]
 pub struct Testbed {
     pub group: Group,
     pub now: Timestamp,
-    history: Vec<(Stamp, String)>,
+    history: Vec<(When, String)>,
 }
 
 pub fn seeded() -> Config {
@@ -40,15 +40,15 @@ impl Testbed {
 
     /// Commits what the rule records, or nothing if it fails. No rule may break an invariant.
     pub fn run<T>(&mut self, rule: impl FnOnce(&mut Draft) -> Result<T>) -> Result<T, ErrorKind> {
-        let stamp = Stamp { revision: self.history.len() as u64 + 1, time: self.now };
-        let mut draft = Draft::new(self.group.clone(), stamp);
+        let when = When { revision: self.history.len() as u64 + 1, time: self.now };
+        let mut draft = Draft::new(self.group.clone(), when);
         let value = rule(&mut draft).map_err(|error| {
             assert_ne!(error.kind(), ErrorKind::Store, "{error}");
             error.kind()
         })?;
         let (group, events, _) = draft.finish().unwrap();
         self.group = group;
-        self.history.push((stamp, serde_json::to_string(&events).unwrap()));
+        self.history.push((when, serde_json::to_string(&events).unwrap()));
         Ok(value)
     }
 
@@ -59,9 +59,9 @@ impl Testbed {
     /// The events, read back from their stored form, must give the group again.
     pub fn assert_replays(&self) {
         let mut replayed = Group::blank(self.group.name.clone());
-        for (stamp, events) in &self.history {
+        for (when, events) in &self.history {
             for event in serde_json::from_str::<Vec<Event>>(events).unwrap() {
-                replayed.apply(&event.change, *stamp).unwrap();
+                replayed.apply(&event.change, *when).unwrap();
             }
         }
         let stored = serde_json::to_string(&self.group).unwrap();

@@ -7,7 +7,7 @@ use crate::error::{Result, listed};
 use crate::ledger::{Commit, Sealed};
 use crate::reconcile::Presence;
 use crate::table::{
-    Change, Claim, Draft, Enroll, Enrolment, Group, GroupName, Holder, Id, Minion, Reason, Stamp,
+    Change, Claim, Draft, Enroll, Enrolment, Group, GroupName, Holder, Id, Minion, Reason, When,
 };
 
 pub fn explain(
@@ -108,7 +108,7 @@ fn preview_assignment(group: &Group, claim: &Claim, now: Timestamp) -> String {
         Enroll::Reconcile => "the next reconcile",
         Enroll::Pillar => "its next pillar request",
     };
-    match Draft::new(group.clone(), Stamp { revision: 0, time: now }).assign(claim) {
+    match Draft::new(group.clone(), When { revision: 0, time: now }).assign(claim) {
         Ok(id) => format!("it matches the target; {when} would give it {id}"),
         Err(refusal) => format!("it matches the target, but {refusal}"),
     }

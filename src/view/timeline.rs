@@ -50,7 +50,7 @@ impl Timeline {
         for record in Record::all_in(sealed) {
             let (name, change) = (&record.event.group, &record.event.change);
             let Some(group) = self.replayed.get_mut(name) else { continue };
-            group.apply(change, sealed.commit.stamp())?;
+            group.apply(change, sealed.commit.when())?;
             let (Some(minion), Some(id)) = change.subject() else { continue };
             if filter.id.is_some_and(|wanted| wanted != id) {
                 continue;

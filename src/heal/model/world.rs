@@ -13,11 +13,11 @@ use crate::heal::{
 };
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{
-    self, Change, Claim, Draft, Gone, Group, Id, Kind, Membership, Settings, Stamp, StepAction,
+    self, Change, Claim, Draft, Gone, Group, Id, Kind, Membership, Settings, StepAction, When,
 };
 
 /// All marks get this date, and every look comes after `dead_after`.
-const STAMP: Stamp = Stamp { revision: 100, time: Timestamp::UNIX_EPOCH };
+const WHEN: When = When { revision: 100, time: Timestamp::UNIX_EPOCH };
 
 #[derive(Clone, Debug)]
 pub struct World {
@@ -208,7 +208,7 @@ impl World {
     }
 
     fn change_table(&mut self, rule: impl FnOnce(&mut Draft) -> crate::Result<()>) {
-        let mut draft = Draft::new((*self.group).clone(), STAMP);
+        let mut draft = Draft::new((*self.group).clone(), WHEN);
         rule(&mut draft).unwrap();
         self.group = draft.finish().unwrap().0.into();
     }
@@ -226,7 +226,7 @@ impl World {
         let passed =
             if std::mem::take(&mut self.has_waited) { Duration::MAX } else { Duration::ZERO };
         self.run.observe(&self.group, &survey, passed);
-        let now = table::Duration::days(1).after(STAMP.time);
+        let now = table::Duration::days(1).after(WHEN.time);
         next_action(&self.group, &survey, &self.run, now)
             .unwrap_or_else(|refusal| Action::GiveUp(refusal.to_string()))
     }

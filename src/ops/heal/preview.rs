@@ -6,7 +6,7 @@ use crate::clock;
 use crate::driver;
 use crate::error::Result;
 use crate::heal::{Action, Survey, Task, TaskResult};
-use crate::table::{Draft, Group, Health, Minion, Named, Revision, Stamp, Step};
+use crate::table::{Draft, Group, Health, Minion, Named, Revision, Step, When};
 
 pub fn preview(allocator: &Allocator, request: &Healing) -> Result<Ending> {
     let mut group = read_group(allocator, &request.group)?;
@@ -34,7 +34,7 @@ pub fn preview(allocator: &Allocator, request: &Healing) -> Result<Ending> {
             Ok(Action::InTable(record)) => {
                 (request.report)(Report::of_record(&group, &record));
                 let mut draft =
-                    Draft::new(group, Stamp { revision: Revision::MAX, time: clock::now() });
+                    Draft::new(group, When { revision: Revision::MAX, time: clock::now() });
                 record.write(&mut draft)?;
                 (group, has_work) = (draft.group().clone(), true);
                 run.note_record();

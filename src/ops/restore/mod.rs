@@ -18,7 +18,7 @@ use crate::error::{Error, Result, StoreFault, error};
 use crate::ledger::{Backup, Sealed, Table, Tip, check};
 use crate::store::local::{Local, Lock};
 use crate::store::{Key, Loader, Write};
-use crate::table::{Draft, Group, Settings, Stamp};
+use crate::table::{Draft, Group, Settings, When};
 use crate::{clock, input};
 
 const BATCH_BYTES: usize = 4 << 20;
@@ -109,17 +109,17 @@ pub fn load(
     }
     table.check_invariants().map_err(|error| backup.fault(&error.to_string()))?;
 
-    let stamp = Stamp { revision: table.tip.revision + 1, time: clock::now() };
+    let when = When { revision: table.tip.revision + 1, time: clock::now() };
     let mut holds = Vec::new();
     if !request.is_current {
         for group in table.groups.values().filter(|group| group.exists) {
-            let mut draft = Draft::new(group.clone(), stamp);
+            let mut draft = Draft::new(group.clone(), when);
             put_on_hold(&mut draft, "restored from a backup")?;
             holds.extend(draft.finish()?.1);
         }
     }
     let mut outcome = Outcome::new(table.tip, caller, table.tip);
-    outcome.seal(caller, stamp.time, None, holds);
+    outcome.seal(caller, when.time, None, holds);
     if let Some(sealed) = &outcome.sealed {
         table.apply(sealed)?;
         batch.push(write_of(sealed.clone()));
