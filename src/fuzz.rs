@@ -95,7 +95,7 @@ pub fn backup(bytes: &[u8]) {
                     group.holders.values().map(|holder| holder.minion.clone()).collect();
                 let groups = [group];
                 for minion in &minions {
-                    Pillar::new(minion, &groups, &Default::default(), &Default::default());
+                    Pillar::new(minion, &groups, &Default::default(), &Default::default(), true);
                 }
             }
         }

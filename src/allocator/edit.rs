@@ -142,10 +142,9 @@ fn ensure_clusters_apart(
     for group in &clustered {
         let mut stored = reader.cluster_of(group)?;
         stored.retain(|other| !changed.contains_key(&other.name));
-        let is_mate = |other: &&Group| {
-            other.name != group.name && other.settings.cluster == group.settings.cluster
-        };
-        for other in stored.iter().chain(clustered.iter().copied()).filter(is_mate) {
+        let is_mate =
+            |other: &&Group| other.name != group.name && other.cluster() == group.cluster();
+        for other in stored.iter().chain(changed.values()).filter(is_mate) {
             group.ensure_apart_from(other, now)?;
         }
     }

@@ -1,10 +1,13 @@
 //! Changes with an actor and a reason of their own, which also return their warnings.
 
+use std::path::Path;
+
 use super::GroupSettings;
 use crate::allocator::{Actor, Allocator, Caller, Outcome};
 use crate::error::Result;
 use crate::ops::groups::{self, SetGroup};
 use crate::ops::holders::{self, Release};
+use crate::ops::id_file::IdFile;
 use crate::table::{Claim, Fence, GroupName, Minion, Reason};
 
 /// A change that is about to be made. [`Allocator::call`] starts one.
@@ -45,6 +48,17 @@ impl Call<'_> {
     /// Like [`Allocator::assign`].
     pub fn assign(&self, group: &GroupName, claim: impl Into<Claim>) -> Result<Done<u32>> {
         holders::assign(self.allocator, &self.caller(), group, &claim.into()).map(done)
+    }
+
+    /// Like [`Allocator::assign_to_file`].
+    pub fn assign_to_file(
+        &self,
+        group: &GroupName,
+        claim: impl Into<Claim>,
+        file: impl AsRef<Path>,
+    ) -> Result<Done<u32>> {
+        let file = IdFile::open(file.as_ref())?;
+        file.assign(self.allocator, &self.caller(), group, claim.into()).map(done)
     }
 
     /// Like [`Allocator::release`], but a holder that does not fit `fence` is a conflict.

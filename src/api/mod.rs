@@ -51,6 +51,19 @@ impl Allocator {
         Ok(self.call().assign(group, claim)?.value)
     }
 
+    /// Like [`assign`](Self::assign), and keeps the ID in `file`, as `idalloc assign --write` does.
+    ///
+    /// A stamp beside the file ties the ID to that disk. So a voter whose data is lost is refused,
+    /// as is a clone, and a disk that moves to another machine keeps its ID.
+    pub fn assign_to_file(
+        &self,
+        group: &GroupName,
+        claim: impl Into<Claim>,
+        file: impl AsRef<Path>,
+    ) -> Result<u32> {
+        Ok(self.call().assign_to_file(group, claim, file)?.value)
+    }
+
     /// Frees the minion's ID and returns it; `None` if it held none.
     pub fn release(&self, group: &GroupName, minion: &Minion) -> Result<Option<u32>> {
         Ok(self.call().release(group, minion, Fence::default())?.value)

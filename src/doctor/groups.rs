@@ -2,11 +2,11 @@
 
 use super::diagnosis::Diagnosis;
 use crate::config::Config;
-use crate::table::{Enroll, Group, Heal};
+use crate::table::{Enroll, Group, Heal, Holder, Proof};
 
 pub fn examine(groups: &[Group], config: &Config) -> Vec<Diagnosis> {
     let mut found = Vec::from_iter(groups.iter().filter_map(examine_doubt));
-    found.extend(groups.iter().filter_map(examine_instances));
+    found.extend(groups.iter().filter_map(examine_proof));
     found.extend(groups.iter().filter_map(examine_hold));
     for name in config.group_names() {
         if groups.iter().all(|group| group.name != *name) {
@@ -47,25 +47,15 @@ fn examine_doubt(group: &Group) -> Option<Diagnosis> {
 }
 
 /// The healer starts servers by name, so it would start an empty host under a voter's ID.
-fn examine_instances(group: &Group) -> Option<Diagnosis> {
-    let (name, holders) = (&group.name, &group.holders);
-    if group.settings.heal() != Heal::Auto {
-        return None;
-    }
-    let without = holders.values().find(|holder| holder.instance.is_none());
-    if let Some(fact) = &group.settings.instance_from {
-        return Some(Diagnosis::problem(
-            format!("group {name} heals by itself, but {} has no instance yet", without?.minion),
-            format!("give that minion the fact {}, and refresh its pillar", fact.as_str()),
-        ));
-    }
-    if without.is_none() && !holders.is_empty() {
-        return None;
-    }
-    Some(Diagnosis::problem(
-        format!(
-            "group {name} heals by itself, but records no instances: a rebuilt host could take a voter's ID"
-        ),
-        format!("run `idalloc group set {name} --instance-from GRAIN`"),
-    ))
+fn examine_proof(group: &Group) -> Option<Diagnosis> {
+    let is_only_a_name = |holder: &&Holder| holder.proof == Proof::default();
+    let voters = group.holders.iter().filter(|(id, _)| group.is_voter(**id));
+    let minion = &voters.map(|(_, holder)| holder).find(is_only_a_name)?.minion;
+    (group.settings.heal() == Heal::Auto).then(|| {
+        let name = &group.name;
+        Diagnosis::problem(
+            format!("group {name} heals by itself, but knows only the name of voter {minion}: a rebuilt host could take its ID"),
+            "let it show its disk, in a highstate with the formula or with `idalloc assign --write`",
+        )
+    })
 }

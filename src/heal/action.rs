@@ -57,6 +57,8 @@ pub enum ListEdit {
 /// Something to do on the members' hosts, on all that it names at once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Task {
+    /// Have them show their disks to the table, and start nothing.
+    ShowDisks(Vec<Id>),
     /// Check that their configuration can be written.
     Rehearse(Vec<Id>),
     /// Write their configuration, and start them.

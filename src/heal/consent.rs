@@ -50,7 +50,7 @@ impl Survey {
         if !group.is_voter(id) && own_step.is_none() {
             return false;
         }
-        let is_excused = holder.gone.is_some()
+        let is_excused = holder.is_gone()
             || own_step.is_some_and(|step| {
                 step.action == StepAction::Remove || holder.down_since.is_some()
             });
@@ -85,6 +85,11 @@ impl Survey {
                 error!(Refused, "cannot {step}: the voters that serve are no majority of the new list")
                     .with_hint("bring voters back; a single voter can grow only in a static ensemble, see docs/reference/healer.md")
             })?;
+        }
+        // A machine that has shown its empty disk follows itself, as a newcomer.
+        let holder = &group.holders[&step.id];
+        if holder.is_emptied() && !holder.standing.basis().namesake {
+            return Ok(());
         }
         self.ensure_successor(step)
     }

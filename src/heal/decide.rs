@@ -31,8 +31,12 @@ pub fn next_action(group: &Group, survey: &Survey, run: &Run, now: Timestamp) ->
     if let Some(action) = look.record_outage() {
         return Ok(action);
     }
-    if let Some(ghost) = voters().find(|voter| voter.serves() && group.is_due_for_removal(voter.id))
-    {
+    if let Some(action) = look.ask_for_disks() {
+        return Ok(action);
+    }
+    // A server can go on without its files, so an emptied voter that serves is no surprise.
+    let is_gone = |id| group.is_due_for_removal(id) && !group.holders[&id].is_emptied();
+    if let Some(ghost) = voters().find(|voter| voter.serves() && is_gone(voter.id)) {
         // No vote changes until a person has looked, but a crashed server need not wait for that.
         return look.revive().ok_or_else(|| {
             error!(Refused, "{} is gone from the inventory but still serves", group.label(ghost.id))
@@ -111,7 +115,7 @@ impl Look<'_> {
         let can_be_spared =
             self.survey.count_among(voters, Member::is_healthy) >= majority(old_count);
         // If its machine is gone, the name may be a successor's.
-        let is_lost = self.group.retirement(&step.minion).is_some_and(|retired| retired.lost);
+        let is_lost = self.group.freed.get(&step.id).is_none_or(|freed| freed.former.is_lost());
         let stops_by_itself = self.group.settings.joining() == Joining::OneAtATime;
         let is_possible = self.run.abilities.stop && !self.run.has_stopped_removed;
         let is_due = can_be_spared && is_possible && !is_lost && !stops_by_itself;
@@ -126,6 +130,9 @@ impl Look<'_> {
         let (group, survey) = (self.group, self.survey);
         let health = self.health(is_ready);
         let check = |step: &Step| {
+            if let Some(until) = self.awaits_disk_until(step.id) {
+                return Err(error!(Refused, "{} keeps its vote until {until:.0}", step.member()));
+            }
             survey.ensure_step_is_safe(group, step)?;
             if group.settings.is_dynamic() {
                 self.ensure_list_is_aligned()
@@ -182,7 +189,8 @@ impl Look<'_> {
             return Ok(Action::Wait);
         }
         let has_failed_voter = run.notes.iter().any(|(&id, notes)| {
-            notes.failure.is_some() && group.may_vote(id) && !group.holders[&id].is_marked()
+            let has_failed = notes.failure.is_some() && !group.holders[&id].is_marked();
+            group.may_vote(id) && (has_failed || self.awaits_disk_until(id).is_some())
         });
         if let Some(record) = self.record_lost_majority() {
             return Ok(record);
@@ -226,6 +234,11 @@ impl Look<'_> {
     /// What a voter that does not serve is waiting for.
     fn outlook(&self, member: &Member) -> Option<String> {
         let (id, name) = (member.id, self.group.label(member.id));
+        if let Some(until) = self.awaits_disk_until(id) {
+            return Some(format!(
+                "unless the disk of {name} turns up, it is removed from {until:.0}"
+            ));
+        }
         if member.serves() || !self.group.is_voter(id) {
             return None;
         }

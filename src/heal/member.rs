@@ -72,7 +72,7 @@ impl Member {
             finding: Finding { minion, id: Some(id), running_id, status, detail },
             address: holder.address.clone(),
             role: group.roster.is_some().then(|| group.role(id)),
-            gone: holder.gone.is_some(),
+            gone: holder.is_gone(),
             serving: reading.is_some(),
             mode: reading.map(|reading| reading.mode),
             running_voters: reading.map(Reading::voter_ids),

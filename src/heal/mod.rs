@@ -6,6 +6,7 @@
 mod action;
 mod consent;
 mod decide;
+mod disks;
 mod member;
 #[cfg(test)]
 mod model;

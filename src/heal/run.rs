@@ -46,6 +46,7 @@ pub(super) struct Notes {
     /// It has served for `stable_after`. The run's own restarts do not undo that.
     pub is_stable: bool,
     pub is_rehearsed: bool,
+    pub has_shown_disk: bool,
     /// What was last done to it for the present list.
     pub treatment: Option<Treatment>,
     /// Why the run has given up on it.
@@ -154,6 +155,7 @@ impl Run {
                 notes.failure = Some(reason.clone());
             } else if result.done.contains(id) {
                 match task {
+                    Task::ShowDisks(_) => notes.has_shown_disk = true,
                     Task::Rehearse(_) => notes.is_rehearsed = true,
                     Task::Start(_) | Task::MoveLead(_) => {
                         notes.treatment = Some(Treatment::Started)

@@ -5,12 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Action::{Finish, GiveUp, GiveUpOn, InTable, OnHosts, OnServers, Wait};
-use super::Task::{MoveLead, Rehearse, Restart, Start, StopRemoved};
+use super::Task::{MoveLead, Rehearse, Restart, ShowDisks, Start, StopRemoved};
 use super::*;
 use crate::observed::Server;
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{
-    self, Change, Claim, Gone, Group, Id, Kind, Membership, Named, Role, Settings, Step, StepAction,
+    self, Change, Claim, Disk, Gone, Group, Id, Kind, Membership, Named, Role, Settings, Step,
+    StepAction,
 };
 
 /// A settled ensemble of m1 to m`holders`, in which the first `voters` vote.
@@ -34,6 +35,13 @@ fn wanting(mut bed: Testbed, voters: u8) -> Testbed {
 fn with_gone(mut bed: Testbed, id: Id) -> Testbed {
     let gone = Change::Gone { minion: minion(id), id, how: Gone::Terminated, as_of: None };
     bed.run(|draft| draft.record(gone)).unwrap();
+    bed
+}
+
+/// The name of `id` asks with the disk that has this stamp, and with its ID file or without.
+fn with_disk(mut bed: Testbed, id: Id, stamp: u32, has_id: bool) -> Testbed {
+    let disk = Disk { stamp: format!("{stamp:032}").parse().unwrap(), id: has_id.then_some(id) };
+    bed.run(|draft| draft.answer(&Claim::new(minion(id)).with_disk(Some(disk)))).unwrap();
     bed
 }
 
@@ -180,7 +188,9 @@ impl Trial {
             OnServers(_) => self.run.note_list(Ok(())),
             OnHosts(task) => {
                 let done = match &task {
-                    Rehearse(members) | Start(members) | Restart(members) => members.clone(),
+                    ShowDisks(members) | Rehearse(members) | Start(members) | Restart(members) => {
+                        members.clone()
+                    }
                     MoveLead(id) => vec![*id],
                     StopRemoved(_) => Vec::new(),
                 };
@@ -557,4 +567,35 @@ fn the_last_two_voters_restart_together_even_while_the_third_serves() {
         (0, "l?f", rehearsal()),
         (0, "l?f", OnHosts(Restart(vec![1]))),
     ]);
+}
+
+#[test]
+fn an_emptied_voter_is_asked_for_its_disk_and_keeps_its_vote_until_dead_after() {
+    let emptied = || with_disk(with_disk(dynamic(ensemble(3, 3)), 3, 1, true), 3, 2, false);
+    Trial::new(emptied()).expect(&[
+        (0, "LF.", OnHosts(ShowDisks(vec![3]))),
+        (299, "LF.", give_up("unless the disk of m3 (ID 3) turns up")),
+        (1, "LF.", take(StepAction::Remove, 3)),
+    ]);
+    // Its files were deleted under a server that still runs.
+    Trial::new(emptied()).expect(&[
+        (300, "LFF", OnHosts(ShowDisks(vec![3]))),
+        (0, "LFF", take(StepAction::Remove, 3)),
+    ]);
+}
+
+#[test]
+fn a_newcomer_shows_its_disk_before_a_terminated_voter_is_removed() {
+    Trial::new(with_gone(with_disk(dynamic(ensemble(3, 4)), 3, 1, true), 3)).expect(&[
+        (0, "LF-.", OnHosts(ShowDisks(vec![4]))),
+        (0, "LF-.", take(StepAction::Remove, 3)),
+    ]);
+}
+
+#[test]
+fn the_successor_of_a_terminated_voter_is_not_stopped_once_its_name_is_no_longer_retired() {
+    let mut bed = after_step(with_gone(ensemble(3, 4), 3), None);
+    let unretire = Change::Unretire { minion: minion(3), earlier_fields: Default::default() };
+    bed.run(|draft| draft.record(unretire)).unwrap();
+    Trial::new(bed).expect(&[(0, "lfo", OnHosts(Restart(vec![4])))]);
 }

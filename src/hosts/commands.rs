@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Host, Hosts, Verb};
+use super::{Disks, Host, Hosts, Verb};
 use crate::child::{self, Failure, Finished, Output};
 use crate::driver::Tool;
 use crate::error::{Result, error, excerpt, listed};
@@ -27,6 +27,7 @@ const SHOWN_CHARACTERS: usize = 400;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CommandLines {
+    disk: Option<String>,
     configure: Option<String>,
     start: Option<String>,
     restart: Option<String>,
@@ -35,6 +36,7 @@ pub struct CommandLines {
 }
 
 pub struct Commands {
+    disk: Option<Template>,
     configure: Option<Template>,
     start: Option<Template>,
     restart: Option<Template>,
@@ -53,6 +55,7 @@ impl Commands {
             line.as_deref().map(Template::parse).transpose().map_err(|error| error.at(key))
         };
         Ok(Self {
+            disk: parse("disk", &lines.disk)?,
             configure: parse("configure", &lines.configure)?,
             start: parse("start", &lines.start)?,
             restart: parse("restart", &lines.restart)?,
@@ -99,23 +102,44 @@ impl Hosts for Commands {
             Verb::Stop => &self.stop,
         };
         let Some(template) = template else { return BTreeMap::new() };
-        let run_on = |host: &Host| {
-            template.check_use(verb, host)?;
+        let results = on_each(hosts, |host| {
+            // A `disk` command tells a rebuilt host from the old one, as the instance does.
+            if self.disk.is_none() {
+                template.check_use(verb, host)?;
+            }
             run(&template.filled(&group.name, host)?, self.limit)
-        };
-        thread::scope(|scope| {
-            let start = |host| thread::Builder::new().spawn_scoped(scope, move || run_on(host));
-            let workers = Vec::from_iter(hosts.iter().map(|host| (host.id, start(host))));
-            let failures = workers.into_iter().filter_map(|(id, worker)| {
-                let result = match worker {
-                    Ok(worker) => worker.join().unwrap_or_else(|panic| resume_unwind(panic)),
-                    Err(error) => Err(format!("its command cannot be run: {error}")),
-                };
-                Some((id, result.err()?))
-            });
-            failures.collect()
-        })
+        });
+        results.into_iter().filter_map(|(id, result)| Some((id, result.err()?))).collect()
     }
+
+    fn read_disks(&self, group: &Group, hosts: &[Host]) -> Disks {
+        let Some(template) = &self.disk else { return Disks::Unknown };
+        Disks::Read(on_each(hosts, |host| {
+            let output = run(&template.filled(&group.name, host)?, self.limit)?;
+            // ssh may print a banner or a warning around it.
+            let line = output.lines().find(|line| line.starts_with('{')).unwrap_or_default();
+            serde_json::from_str(line).map_err(|_| {
+                r#"the `disk` command printed no line like {"stamp": "...", "id": 1}"#.to_owned()
+            })
+        }))
+    }
+}
+
+/// Works on all hosts at once.
+fn on_each<T: Send>(
+    hosts: &[Host],
+    work: impl Fn(&Host) -> Result<T, String> + Sync,
+) -> BTreeMap<Id, Result<T, String>> {
+    thread::scope(|scope| {
+        let work = &work;
+        let start = |host| thread::Builder::new().spawn_scoped(scope, move || work(host));
+        let workers = Vec::from_iter(hosts.iter().map(|host| (host.id, start(host))));
+        let results = workers.into_iter().map(|(id, worker)| match worker {
+            Ok(worker) => (id, worker.join().unwrap_or_else(|panic| resume_unwind(panic))),
+            Err(error) => (id, Err(format!("its command cannot be run: {error}"))),
+        });
+        results.collect()
+    })
 }
 
 impl Template {

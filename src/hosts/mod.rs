@@ -9,7 +9,7 @@ pub use commands::{CommandLines, Commands};
 pub use salt::SaltRunner;
 
 use crate::heal::Abilities;
-use crate::table::{Address, Group, Id, Instance, Minion};
+use crate::table::{Address, Disk, Group, Id, Instance, Minion};
 
 /// A way to reach the members' hosts. It carries actions out, and decides nothing.
 pub trait Hosts {
@@ -17,6 +17,17 @@ pub trait Hosts {
 
     /// Works on all of `hosts` at once. Returns what went wrong, for those where something did.
     fn carry_out(&self, verb: Verb, group: &Group, hosts: &[Host]) -> BTreeMap<Id, String>;
+
+    fn read_disks(&self, group: &Group, hosts: &[Host]) -> Disks;
+}
+
+/// How the table learns which disks some hosts have.
+pub enum Disks {
+    /// The hosts show them when they are configured.
+    ShownByHosts,
+    /// What each host has, or why that cannot be read.
+    Read(BTreeMap<Id, Result<Disk, String>>),
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -42,6 +53,6 @@ pub struct Host {
 impl Host {
     pub fn of(group: &Group, id: Id) -> Self {
         let holder = group.holders[&id].clone();
-        Self { id, minion: holder.minion, address: holder.address, instance: holder.instance }
+        Self { id, minion: holder.minion, address: holder.address, instance: holder.proof.instance }
     }
 }

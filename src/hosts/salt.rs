@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Host, Hosts, Verb};
+use super::{Disks, Host, Hosts, Verb};
 use crate::driver::Tool;
 use crate::heal::Abilities;
 use crate::table::{Group, Id, Minion};
@@ -52,6 +52,10 @@ impl Hosts for SaltRunner {
             Err(reason) => Some((host.id, reason.clone())),
         };
         hosts.iter().filter_map(failure).collect()
+    }
+
+    fn read_disks(&self, _: &Group, _: &[Host]) -> Disks {
+        Disks::ShownByHosts
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{History, Reader, Table, Tip};
+use super::{History, Reader, Table, Tip, is_as_replayed};
 use crate::error::{Error, Result};
 use crate::store::Key;
 use crate::table::GroupName;
@@ -46,7 +46,7 @@ pub fn check(history: &mut History, saved: Option<Tip>) -> Result<Table> {
         let revision = last_change[name];
         let stored =
             reader.group(name).map_err(|error| error.at(format!("as of revision {revision}")))?;
-        if stored != *replayed {
+        if !is_as_replayed(&stored, replayed) {
             return Err(Error::damaged(format!(
                 "group {name} is not as revision {revision} left it"
             )));

@@ -8,6 +8,7 @@ mod backup;
 mod check;
 mod checksums;
 mod commit;
+mod earlier;
 mod group_records;
 mod history;
 mod reader;
@@ -19,6 +20,7 @@ use std::collections::BTreeMap;
 pub use backup::{Backup, write_backup};
 pub use check::check;
 pub use commit::{Commit, Hash, Sealed, Tip};
+pub use earlier::{apply, is_as_replayed};
 pub use history::History;
 pub use reader::{Fingerprint, Reader};
 pub use replay::Table;
@@ -33,6 +35,8 @@ pub type Catalog = BTreeMap<GroupName, Listing>;
 #[serde(rename_all = "lowercase")]
 pub enum Listing {
     Deleted,
+    /// Deleted, with reserved IDs in this cluster.
+    DeletedFrom(GroupName),
     Plain,
     /// With the settings, so that a pillar request loads only the groups that it matches.
     Enrolling(Box<Settings>),
@@ -44,14 +48,14 @@ impl Listing {
     fn cluster(&self) -> Option<&GroupName> {
         match self {
             Self::Enrolling(settings) => settings.cluster.as_ref(),
-            Self::Clustered(cluster) => Some(cluster),
+            Self::Clustered(cluster) | Self::DeletedFrom(cluster) => Some(cluster),
             Self::Deleted | Self::Plain => None,
         }
     }
 
     fn of(group: &Group) -> Self {
         if !group.exists {
-            return Self::Deleted;
+            return group.former_cluster.clone().map_or(Self::Deleted, Self::DeletedFrom);
         }
         match group.settings.enroll() {
             Enroll::Reconcile => {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::checksums::{BUCKETS, Bucket, Head, Slot, bad_checksum, checksum};
-use super::{Catalog, Listing, Tip};
+use super::{Catalog, Listing, Tip, earlier};
 use crate::error::{Error, Result};
 use crate::store::{Key, Snapshot};
 use crate::table::{Group, GroupName, Minion, Retirements};
@@ -62,8 +62,9 @@ impl<'a> Reader<'a> {
 
     /// The names of the groups that exist.
     pub fn group_names(&mut self) -> Result<Vec<GroupName>> {
-        let listed =
-            self.catalog()?.into_iter().filter(|(_, listing)| *listing != Listing::Deleted);
+        let exists =
+            |listing: &Listing| !matches!(listing, Listing::Deleted | Listing::DeletedFrom(_));
+        let listed = self.catalog()?.into_iter().filter(|(_, listing)| exists(listing));
         Ok(listed.map(|(name, _)| name).collect())
     }
 
@@ -73,24 +74,34 @@ impl<'a> Reader<'a> {
     }
 
     pub fn groups(&mut self, names: &[GroupName]) -> Result<Vec<Group>> {
-        let keys: Vec<_> = names.iter().cloned().map(Key::Group).collect();
-        let found = self.records::<Group>(&keys)?.into_iter().zip(names);
-        found
-            .map(|(group, name)| {
-                self.with_retired(group.unwrap_or_else(|| Group::blank(name.clone())))
-            })
-            .collect()
+        self.prefetch(names.iter().cloned().map(Key::Group).collect())?;
+        names.iter().map(|name| self.stored_group(name)).collect()
     }
 
-    /// Adds the retired minions, if they have a record of their own.
-    fn with_retired(&mut self, mut group: Group) -> Result<Group> {
-        let Some(hash) = group.retired_hash.take() else { return Ok(group) };
-        let key = Key::Retired(group.name.clone());
+    fn stored_group(&mut self, name: &GroupName) -> Result<Group> {
+        let key = Key::Group(name.clone());
+        let Some(record) = self.verified_bytes(&key)? else {
+            return Ok(Group::blank(name.clone()));
+        };
+        let unreadable = |error| unreadable(&key, &error);
+        if earlier::is_earlier(&record) {
+            let stored = earlier::StoredGroup::read(&record).map_err(unreadable)?;
+            let retired = stored.retired_hash.map(|hash| self.retired_record(name, hash));
+            return stored.into_group(retired.transpose()?.as_deref()).map_err(unreadable);
+        }
+        let mut group: Group = serde_json::from_slice(&record).map_err(unreadable)?;
+        if let Some(hash) = group.retired_hash.take() {
+            group.retired = Retirements::from_json(self.retired_record(name, hash)?);
+        }
+        Ok(group)
+    }
+
+    /// The retired minions of a group that keeps them in a record of their own.
+    fn retired_record(&mut self, name: &GroupName, hash: u64) -> Result<String> {
+        let key = Key::Retired(name.clone());
         let bytes = self.verified_bytes(&key)?.filter(|bytes| xxh3_64(bytes) == hash);
         let json = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-        group.retired =
-            Retirements::from_json(json.ok_or_else(|| bad_checksum(format!("record {key}")))?);
-        Ok(group)
+        json.ok_or_else(|| bad_checksum(format!("record {key}")))
     }
 
     /// The stored groups of the cluster that `group` names. Without a cluster, there are none.
@@ -135,7 +146,7 @@ impl<'a> Reader<'a> {
     fn record<T: DeserializeOwned>(&mut self, key: &Key) -> Result<Option<T>> {
         let record =
             self.verified_bytes(key)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
-        record.map_err(|error| Error::damaged(format!("record {key} cannot be read: {error}")))
+        record.map_err(|error| unreadable(key, &error))
     }
 
     fn verified_bytes(&mut self, key: &Key) -> Result<Option<Vec<u8>>> {
@@ -176,4 +187,8 @@ impl<'a> Reader<'a> {
         }
         Ok(answers.collect())
     }
+}
+
+fn unreadable(key: &Key, cause: &serde_json::Error) -> Error {
+    Error::damaged(format!("record {key} cannot be read: {cause}"))
 }

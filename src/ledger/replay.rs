@@ -21,7 +21,7 @@ impl Table {
         for event in &sealed.commit.events {
             let group = self.groups.entry(event.group.clone());
             let group = group.or_insert_with(|| Group::blank(event.group.clone()));
-            group.apply(&event.change, sealed.commit.when())?;
+            super::apply(group, &event.change, sealed.commit.when())?;
         }
         self.tip = sealed.tip();
         Ok(())

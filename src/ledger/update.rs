@@ -20,7 +20,7 @@ impl Reader<'_> {
         let mut touched = BTreeMap::<&Minion, BTreeSet<&GroupName>>::new();
         let mut relisted = BTreeSet::new();
         for event in &sealed.commit.events {
-            if matches!(event.change, Change::GroupSet { .. } | Change::GroupDelete) {
+            if matches!(event.change, Change::GroupSet { .. } | Change::GroupDelete { .. }) {
                 relisted.insert(&event.group);
             }
             for minion in event.change.subject().0.into_iter().chain(event.change.previous()) {

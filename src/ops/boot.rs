@@ -2,7 +2,7 @@
 
 use crate::allocator::{Allocator, Caller, Edit};
 use crate::error::{Error, ErrorKind, Result};
-use crate::table::{Claim, GroupName, Id, Minion};
+use crate::table::{Answer, Claim, Group, GroupName, Id, Minion};
 
 pub struct Request {
     pub group: GroupName,
@@ -20,13 +20,13 @@ pub fn assign_each(
         for request in requests {
             let events = edit.draft(&request.group)?.event_count();
             let result = assign(edit, request);
-            // What a refused request has recorded must not be committed.
+            // What a failed request has recorded must not be committed.
             if let Err(error) = &result
                 && edit.draft(&request.group)?.event_count() > events
             {
                 return Err(error.clone());
             }
-            results.push(result);
+            results.push(result.and_then(Answer::id));
         }
         Ok(results)
     });
@@ -45,28 +45,27 @@ pub fn assign_each(
     }
 }
 
-/// It creates no group, and only the holder's own machine may change a holder.
-fn assign(edit: &mut Edit, Request { group, claim }: &Request) -> Result<Id> {
-    let (draft, instance) = (edit.draft(group)?, claim.attributes.instance.as_ref());
-    let Some((id, holder)) = draft.group().must_exist()?.find(&claim.minion) else {
-        return draft.assign(claim);
-    };
-    let is_own = instance.is_some() && holder.instance.as_ref() == instance;
-    // A reservation belongs to the first machine that comes for it.
-    let is_reservation = holder.instance.is_none() && holder.address.is_none();
-    // Even a request that may change nothing clears a mark, or the ID would be freed as unused.
-    let bare = Claim::new(claim.minion.clone());
-    let checked = draft.group().ensure_holders_machine(id, instance);
-    let confirmed =
-        checked.and_then(|()| draft.assign(if is_own || is_reservation { claim } else { &bare }));
-    confirmed.map_err(|error| without_instance(&error, group, &claim.minion))
+/// It creates no group.
+fn assign(edit: &mut Edit, Request { group, claim }: &Request) -> Result<Answer> {
+    let draft = edit.draft(group)?;
+    match draft.answer(claim) {
+        Ok(Answer::Told(id)) => Ok(Answer::Told(id)),
+        Ok(Answer::Refused(error)) => Ok(Answer::Refused(for_client(error, draft.group(), claim))),
+        Err(error) => Err(for_client(error, draft.group(), claim)),
+    }
 }
 
 /// Whoever knows a holder's instance may change that holder, so no refusal may tell it.
-pub fn without_instance(error: &Error, group: &GroupName, minion: &Minion) -> Error {
-    if !matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Refused) {
-        return error.clone();
+pub fn for_client(error: Error, group: &Group, claim: &Claim) -> Error {
+    let instance = group.find(&claim.minion).and_then(|(_, holder)| holder.instance());
+    let secret = instance.filter(|&instance| claim.shown_instance() != Some(instance));
+    if secret.is_some_and(|secret| error.sentence().contains(secret.as_str())) {
+        return without_instance(&error, &group.name, &claim.minion);
     }
+    error
+}
+
+pub fn without_instance(error: &Error, group: &GroupName, minion: &Minion) -> Error {
     Error::new(
         error.kind(),
         format!("this may not be the machine that is {minion} in group {group}"),

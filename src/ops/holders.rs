@@ -3,7 +3,7 @@
 use crate::allocator::{Allocator, Caller, Outcome};
 use crate::error::{Result, error, listed};
 use crate::reconcile::Inventory;
-use crate::table::{Claim, Fence, Group, GroupName, Id, Identity, Minion, Replacement};
+use crate::table::{Answer, Claim, Fence, Group, GroupName, Id, Identity, Minion, Replacement};
 
 pub struct Release {
     /// `None` for every group in which the minion holds an ID.
@@ -24,14 +24,16 @@ pub fn assign(
     group: &GroupName,
     claim: &Claim,
 ) -> Result<Outcome<Id>> {
-    allocator.change(caller, |edit| {
+    let outcome = allocator.change(caller, |edit| {
         let draft = edit.draft_or_create(group)?;
-        let id = draft.assign(claim)?;
-        if claim.pin {
+        let answer = draft.answer(claim)?;
+        if claim.pin && matches!(answer, Answer::Told(_)) {
             draft.set_pinned(&claim.minion, true)?;
         }
-        Ok(id)
-    })
+        Ok(answer)
+    })?;
+    let id = outcome.value.clone().id()?;
+    Ok(outcome.map(|_| id))
 }
 
 /// Assigns every machine of an inventory, in natural name order.
@@ -90,7 +92,7 @@ pub fn replace(
         let draft = edit.draft(group)?;
         let id = draft.replace(replacement)?;
         match draft.group().pending_step() {
-            Some(step) if draft.has_events() && step.id == id && !force => {
+            Some(step) if draft.has_events() && step.id == id && !force && !replacement.moved => {
                 draft.group().ensure_program_can_follow(step).map(|()| id)
             }
             _ => Ok(id),
@@ -121,7 +123,7 @@ pub fn rename(
             edit.draft(&group.name)?.rename(old, new)?;
         }
         let instance = |groups: &[Group], minion| {
-            groups.iter().find_map(|group| group.find(minion)?.1.instance.clone())
+            groups.iter().find_map(|group| group.find(minion)?.1.proof.instance.clone())
         };
         if let (Some(own), Some(other)) = (instance(&of_old, old), instance(&of_new, new))
             && Identity::of(Some(&own), Some(&other)) == Identity::Other

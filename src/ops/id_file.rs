@@ -1,88 +1,179 @@
-//! A file that keeps a machine's ID, as ZooKeeper's `myid` does.
+//! A file that keeps a machine's ID, as ZooKeeper's `myid` does, and the stamp that goes with it.
 
-use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Error, Result, error, excerpt};
+use super::holders;
+use crate::allocator::{Allocator, Caller, Outcome};
+use crate::error::{self, Error, Result, error, excerpt};
 use crate::input;
-use crate::table::Id;
+use crate::table::{Claim, Disk, GroupName, Id};
 
 const DEBIAN_PLACEHOLDER: &str = "replace this text with";
+/// Where ZooKeeper keeps its data, beside `myid`. A stamp in there is lost with the data.
+const ZOOKEEPER_DATA: &str = "version-2";
 const MAX_BYTES: u64 = 4096;
 
 pub struct IdFile {
     given: PathBuf,
     /// At the end of any link: Debian's `myid` is one.
     path: PathBuf,
-    text: String,
-    /// It is made at once, so that no ID is given out which could not be written.
-    draft: NamedTempFile,
+    id: Option<Id>,
 }
 
 impl IdFile {
+    /// Fails if the file has no ID and could not be given one, so that none is assigned in vain.
     pub fn open(given: &Path) -> Result<Self> {
         let failure = |error| cannot_write(given, &error);
-        let (path, text, old) = match fs::canonicalize(given) {
-            Ok(path) => {
-                let old = path.metadata().map_err(failure)?;
-                if !old.is_file() {
-                    return Err(failure(io::Error::other("it is not a plain file")));
-                }
-                (path.clone(), input::read_file(&path, MAX_BYTES)?, Some(old))
+        let (path, text) = match fs::canonicalize(given) {
+            Ok(path) if !path.is_file() => {
+                return Err(failure(io::Error::other("it is not a plain file")));
             }
+            Ok(path) => (path.clone(), input::read_file(&path, MAX_BYTES)?),
             Err(error) if error.kind() == ErrorKind::NotFound && may_be_created(given) => {
-                (std::path::absolute(given).map_err(failure)?, String::new(), None)
+                (std::path::absolute(given).map_err(failure)?, String::new())
             }
             Err(error) => return Err(failure(error)),
         };
-        let draft = NamedTempFile::new_in(path.parent().unwrap_or(&path));
-        // The whole error would name the temporary file.
-        let draft = draft.map_err(|error| failure(error.kind().into()))?;
-        input::take_owner_and_mode(draft.as_file(), old.as_ref()).map_err(failure)?;
-        Ok(Self { given: given.to_owned(), path, text, draft })
-    }
-
-    /// The ID to ask for: the data beside a file that has one belongs to that ID.
-    pub fn id_to_ask_for(&self, given: Option<Id>) -> Result<Option<Id>> {
-        let (text, path) = (self.text.trim(), self.given.display());
+        let (text, mut file) = (text.trim(), Self { given: given.to_owned(), path, id: None });
         if text.is_empty() || text.starts_with(DEBIAN_PLACEHOLDER) {
-            return Ok(given);
+            file.draft().map_err(failure)?;
+            return Ok(file);
         }
-        let hint = "if the data beside it is of no use, remove both";
-        match (text.parse::<Id>(), given) {
-            (Ok(held), Some(given)) if held != given => {
-                Err(error!(Conflict, "{path} holds ID {held}, not {given}").with_hint(hint))
+        file.id = Some(text.parse().map_err(|_| {
+            error!(Invalid, "{} holds {}, which is no ID", given.display(), excerpt(text))
+                .with_hint(
+                    "write the ID of the data beside it there, or remove it if there is none",
+                )
+        })?);
+        Ok(file)
+    }
+
+    /// Shows the disk, asks for the ID that it has, and keeps the answer in the file.
+    pub fn assign(
+        &self,
+        allocator: &Allocator,
+        caller: &Caller,
+        group: &GroupName,
+        claim: Claim,
+    ) -> Result<Outcome<Id>> {
+        let place = self.id.map(|id| format!("{} holds ID {id}", self.given.display()));
+        if let (Some(place), Some(asked)) = (&place, claim.id.filter(|&id| Some(id) != self.id)) {
+            return Err(error!(Conflict, "{place}, not {asked}")
+                .with_hint("leave --id out, since the data beside the file belongs to its ID"));
+        }
+        // The stamp is on the disk before the table has it, so that no crash can part the two.
+        let (stamp, made) = self.stamp(caller.dry_run)?;
+        let claim = match stamp {
+            Some(text) => {
+                let stamp = text.parse().map_err(|error: Error| error.at(self.stamp_name()))?;
+                claim.with_disk(Some(Disk { stamp, id: self.id }))
             }
-            (Ok(held), _) => Ok(Some(held)),
-            (Err(_), _) => {
-                Err(error!(Invalid, "{path} holds {}, which is no ID", excerpt(text))
-                    .with_hint(hint))
+            None => Claim { id: self.id, ..claim },
+        };
+        let outcome = holders::assign(allocator, caller, group, &claim).map_err(|error| {
+            use error::ErrorKind::{Conflict, Full, Refused};
+            if let Some(made) = made.filter(|_| matches!(error.kind(), Conflict | Full | Refused)) {
+                // If it stays, it is only a stamp that nobody knows.
+                let _ = fs::remove_file(made);
             }
+            match place {
+                Some(place) if matches!(error.kind(), Conflict | Refused) => error.at(place),
+                _ => error,
+            }
+        })?;
+        if !outcome.dry_run {
+            self.write(outcome.value)?;
+        }
+        Ok(outcome)
+    }
+
+    fn stamp_name(&self) -> String {
+        format!("{}.stamp", self.given.file_name().unwrap_or_default().display())
+    }
+
+    /// The stamp, and its file if that is new. There is none on a disk that takes no files.
+    fn stamp(&self, is_dry_run: bool) -> Result<(Option<String>, Option<PathBuf>)> {
+        // Not the end of a link: that may be on another disk than the data.
+        let beside = input::absolute(&self.given).with_file_name(self.stamp_name());
+        let inside = beside.with_file_name(ZOOKEEPER_DATA).join(self.stamp_name());
+        let best = if inside.parent().is_some_and(Path::is_dir) { &inside } else { &beside };
+        let failure = |error| cannot_write(best, &error);
+        for path in [&inside, &beside] {
+            if path.try_exists().map_err(failure)? {
+                let text = input::read_file(path, MAX_BYTES)?;
+                if path != best && !is_dry_run {
+                    // It serves where it is, too.
+                    let _ = fs::rename(path, best);
+                }
+                return Ok((Some(text), None));
+            }
+        }
+        let mut random = [0; 16];
+        File::open("/dev/urandom")
+            .and_then(|mut it| it.read_exact(&mut random))
+            .map_err(failure)?;
+        let text = hex::encode(random);
+        if is_dry_run {
+            return Ok((Some(text), None));
+        }
+        match write_stamp(best, &text) {
+            Ok(()) => Ok((Some(text), Some(best.clone()))),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                Ok((Some(input::read_file(best, MAX_BYTES)?), None))
+            }
+            Err(_) if self.id.is_some() => Ok((None, None)),
+            Err(error) => Err(failure(error.kind().into())),
         }
     }
 
-    /// Replaces the file in one step, with its old owner and mode.
-    pub fn write(mut self, id: Id) -> Result<()> {
-        let (text, path) = (format!("{id}\n"), self.path.clone());
-        if fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {
+    /// A file that can take the place of this one, with its owner and mode.
+    fn draft(&self) -> io::Result<NamedTempFile> {
+        // The whole error would name the temporary file.
+        let draft = NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path));
+        let draft = draft.map_err(|error| error.kind())?;
+        input::take_owner_and_mode(draft.as_file(), self.path.metadata().ok().as_ref())?;
+        Ok(draft)
+    }
+
+    /// Replaces the file in one step.
+    fn write(&self, id: Id) -> Result<()> {
+        let (text, path) = (format!("{id}\n"), &self.path);
+        if fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes()) {
             return Ok(());
         }
-        let write = || {
-            self.draft.write_all(text.as_bytes())?;
-            input::install(self.draft, &path)
-        };
-        write().map_err(|error| {
-            error!(
+        let written = self.draft().and_then(|mut draft| {
+            draft.write_all(text.as_bytes())?;
+            input::install(draft, path)
+        });
+        match written {
+            // A file with the right ID needs no tidier spelling, and may be a read-only mount.
+            Err(error) if self.id != Some(id) => Err(error!(
                 OutcomeUnknown,
                 "ID {id} is assigned, but {} cannot be written: {error}",
                 path.display()
             )
-            .with_hint("correct that, and run the same command again")
-        })
+            .with_hint("correct that, and run the same command again")),
+            _ => Ok(()),
+        }
     }
+}
+
+/// Never replaces a stamp, since the table may have that one already.
+fn write_stamp(path: &Path, text: &str) -> io::Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    let (mut draft, owner) = (NamedTempFile::new_in(directory)?, directory.metadata()?);
+    // Only root may give it to the directory's owner, and only then is that needed.
+    let _ = fchown(draft.as_file(), Some(owner.uid()), Some(owner.gid()));
+    draft.as_file().set_permissions(Permissions::from_mode(0o640))?;
+    writeln!(draft, "{text}")?;
+    draft.as_file().sync_all()?;
+    draft.persist_noclobber(path)?;
+    File::open(directory)?.sync_all()
 }
 
 fn may_be_created(path: &Path) -> bool {

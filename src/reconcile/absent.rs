@@ -4,7 +4,7 @@ use super::guard::Trust;
 use super::status::MachineStatus;
 use super::{Finding, Pass, Presence, Verdict};
 use crate::error::Result;
-use crate::table::{Departure, Holder, Identity, Minion, Reuse, rename_command};
+use crate::table::{Holder, Identity, Left, Minion, Reuse, rename_command};
 
 impl<'a> Pass<'a> {
     /// Why a holder that is not present is left alone, if it is.
@@ -104,17 +104,21 @@ impl<'a> Pass<'a> {
             let reason = format!("{reason}; it has a vote, so `idalloc roster step` removes it");
             self.report_holder(Verdict::Missing, finding, reason);
         } else {
-            let by_listing_alone = finding.holder.instance.is_some()
+            let by_listing_alone = finding.holder.instance().is_some()
                 && self.inventory.lists_instances()
                 && !self.inventory.lists_minions();
-            let departure = match &finding.status {
+            let (left, retired, listed) = match &finding.status {
                 MachineStatus::Terminated { instance, .. } => {
-                    Departure::Terminated(instance.clone())
+                    (Left::Terminated, true, instance.clone())
                 }
-                _ if by_listing_alone => Departure::Unlisted,
-                _ => Departure::Absent(self.basis(finding, has_namesake)),
+                // Its Salt key may linger, unless this inventory would have had that.
+                _ if self.basis(finding, has_namesake).is_about_machine() => {
+                    (Left::Unlisted, by_listing_alone, None)
+                }
+                _ => (Left::Absent, false, None),
             };
-            self.draft.because(&reason, |draft| draft.free(finding.id, departure))?;
+            self.draft
+                .because(&reason, |draft| draft.free_as(finding.id, left, retired, listed))?;
             self.report_holder(Verdict::Released, finding, reason);
         }
         Ok(())

@@ -54,7 +54,7 @@ impl Finding<'_> {
     /// Whether some instance has its name, and none is recorded to compare that with.
     fn is_listed_by_name_alone(&self) -> bool {
         let MachineStatus::Present { presence, .. } = &self.status else { return false };
-        self.holder.instance.is_none() && presence.0.iter().any(|entry| entry.instance.is_some())
+        self.holder.instance().is_none() && presence.0.iter().any(|entry| entry.instance.is_some())
     }
 
     pub(super) fn has_namesake(&self) -> bool {
@@ -99,7 +99,9 @@ impl Pass<'_> {
         }
         // An earlier pass accepted these namesakes, and was only waiting for the grace.
         let was_accepted_earlier = !is_new_absence
-            && witnesses.iter().all(|one| one.has_namesake() && one.holder.basis.namesake)
+            && witnesses
+                .iter()
+                .all(|one| one.has_namesake() && one.holder.standing.basis().namesake)
             && has_namesakes;
         if none_seen && !self.options.named && !was_accepted_earlier {
             return Trust::Unrelated { all_marked };

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::status::MachineStatus;
 use super::{Finding, Pass};
 use crate::error::Result;
-use crate::table::{Basis, Change, Duration, Gone, Strength};
+use crate::table::{Basis, Change, Duration, Gone, Standing, Strength};
 
 impl Pass<'_> {
     /// An empty host under a voter's ID can discard writes. So a voter is marked as soon as it is
@@ -38,14 +38,14 @@ impl Pass<'_> {
     /// The start of the holder's grace.
     fn absent_since(&self, finding: &Finding) -> Timestamp {
         let holder = &finding.holder;
-        let Some(since) = holder.missing_since else { return self.inventory.completed_at };
+        let Some(mark) = holder.standing.mark() else { return self.inventory.completed_at };
         // While its name was listed, some machine may have been told the ID. So the grace starts
         // again when the name disappears.
         let name_has_left = matches!(finding.status, MachineStatus::Absent { namesake: None })
-            && holder.gone.is_none()
-            && ((holder.still_named && self.inventory.lists_minions())
-                || (holder.basis.namesake && !self.draft.group().may_vote(finding.id)));
-        if name_has_left { since.max(self.inventory.completed_at) } else { since }
+            && !holder.is_gone()
+            && ((mark.still_named && self.inventory.lists_minions())
+                || (mark.basis.namesake && !self.draft.group().may_vote(finding.id)));
+        if name_has_left { mark.since.max(self.inventory.completed_at) } else { mark.since }
     }
 
     /// The end of the holder's grace, if this inventory is from before that.
@@ -53,7 +53,7 @@ impl Pass<'_> {
         let grace = self.options.grace.unwrap_or(self.draft.group().settings.grace());
         let free_at = grace.after(self.absent_since(finding));
         let waits = finding.is_absent()
-            && finding.holder.gone.is_none()
+            && !matches!(finding.holder.standing, Standing::Gone(_) | Standing::Terminated(_))
             && grace != Duration::ZERO
             && self.inventory.taken_at < free_at;
         waits.then_some(free_at)
@@ -62,18 +62,18 @@ impl Pass<'_> {
     /// The evidence behind the holder's mark, with this inventory added. It never gets weaker.
     pub(super) fn basis(&self, finding: &Finding, has_namesake: bool) -> Basis {
         let holder = &self.draft.group().holders[&finding.id];
-        let is_listing = holder.instance.is_some() && self.inventory.lists_instances();
+        let old = holder.standing.basis();
+        let is_listing = holder.instance().is_some() && self.inventory.lists_instances();
         let strength = if is_listing { Strength::Machine } else { Strength::Name };
         // A voter's namesake may ask again at any time, even if a newer inventory lacks it.
-        let is_newer = Some(self.inventory.taken_at) > holder.marked_at();
-        let had_namesake =
-            holder.basis.namesake && (self.draft.group().may_vote(finding.id) || !is_newer);
+        let is_newer = Some(self.inventory.taken_at) > holder.standing.marked_at();
+        let had_namesake = old.namesake && (self.draft.group().may_vote(finding.id) || !is_newer);
         let basis = Basis {
-            strength: strength.max(holder.basis.strength),
+            strength: strength.max(old.strength),
             namesake: has_namesake || had_namesake,
-            as_of: holder.basis.as_of,
+            as_of: old.as_of,
         };
-        if basis == holder.basis {
+        if basis == old {
             return basis;
         }
         let date =
@@ -83,12 +83,19 @@ impl Pass<'_> {
 
     pub(super) fn mark_missing(&mut self, finding: &Finding, has_namesake: bool) -> Result<()> {
         let (id, holder) = (finding.id, &self.draft.group().holders[&finding.id]);
-        let is_terminated =
-            holder.is_terminated() || matches!(finding.status, MachineStatus::Terminated { .. });
-        // A termination is stronger than any basis.
-        let basis = if is_terminated { holder.basis } else { self.basis(finding, has_namesake) };
+        let is_terminated = matches!(finding.status, MachineStatus::Terminated { .. });
+        // An inventory knows less than a disk, but a termination is stronger than any basis.
+        if holder.is_emptied() && !is_terminated {
+            return Ok(());
+        }
+        let basis = if is_terminated || holder.is_terminated() {
+            let old = holder.standing.basis();
+            Basis { namesake: old.namesake || has_namesake, ..old }
+        } else {
+            self.basis(finding, has_namesake)
+        };
         let since = self.absent_since(finding);
-        if (holder.missing_since, holder.basis) == (Some(since), basis) {
+        if (holder.standing.since(), holder.standing.basis()) == (Some(since), basis) {
             return Ok(());
         }
         let mark = Change::Missing { minion: holder.minion.clone(), id, since, basis };
@@ -101,17 +108,19 @@ impl Pass<'_> {
 
     /// A voter is marked as gone where another holder would be released.
     pub(super) fn mark_gone(&mut self, finding: &Finding) -> Result<()> {
-        self.mark_missing(finding, false)?;
+        let has_successor =
+            matches!(finding.status, MachineStatus::Terminated { namesake: Some(_), .. });
+        self.mark_missing(finding, has_successor)?;
         let (id, holder) = (finding.id, &self.draft.group().holders[&finding.id]);
         let how = match finding.status {
             MachineStatus::Terminated { .. } => Gone::Terminated,
             _ => Gone::Absent,
         };
-        if holder.gone == Some(how) || holder.is_terminated() {
+        if holder.is_terminated() || (how == Gone::Absent && holder.is_gone()) {
             return Ok(());
         }
         let date = self.inventory.completed_at;
-        let as_of = (how == Gone::Absent && Some(date) > holder.missing_since).then_some(date);
+        let as_of = (how == Gone::Absent && Some(date) > holder.standing.since()).then_some(date);
         let gone = Change::Gone { minion: holder.minion.clone(), id, how, as_of };
         self.draft.because(&self.why_gone(finding), |draft| draft.record(gone))
     }

@@ -42,7 +42,8 @@ impl Pass<'_> {
             self.report_holder(Verdict::Spared, finding, reason);
             return Ok(true);
         }
-        let attributes = namesake.claim(minion, group, &namesake.facts()).attributes;
+        let mut attributes = namesake.claim(minion, group, &namesake.facts()).attributes;
+        attributes.awaits_disk = finding.holder.disk_of_id().map(|_| true);
         let replace =
             |draft: &mut Draft| draft.replace(&Replacement::new(minion, minion, attributes));
         match self.draft.because(&self.why_gone(finding), replace) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{Origin, Pass, Presence, Verdict};
 use crate::error::{Error, ErrorKind, Result, error, listed};
-use crate::table::{Claim, Enrolment, Instance, Minion, Retired};
+use crate::table::{Change, Claim, Enrolment, Former, Instance, Left, Minion};
 use crate::target::{Facts, Lack};
 
 /// The most newcomers that one run handles, over all groups. Each takes up to 3 kB of memory.
@@ -40,10 +40,9 @@ impl Newcomers {
     fn take_in_order(&mut self) -> Vec<Claim> {
         let mut due = std::mem::take(&mut self.due);
         let named: HashSet<Instance> =
-            due.iter().filter_map(|claim| claim.attributes.instance.clone()).collect();
-        let is_named = |claim: &Claim| {
-            claim.attributes.instance.as_ref().is_some_and(|instance| named.contains(instance))
-        };
+            due.iter().filter_map(|claim| claim.shown_instance().cloned()).collect();
+        let is_named =
+            |claim: &Claim| claim.shown_instance().is_some_and(|instance| named.contains(instance));
         due.extend(self.due_by_cloud_name.drain(..).filter(|claim| !is_named(claim)));
         due.sort_by(|a, b| a.minion.natural_order(&b.minion));
         due
@@ -92,28 +91,29 @@ impl Pass<'_> {
         }
         for retired in self.draft.group().retired.all().clone() {
             if let Some(reason) = self.reason_to_unretire(&retired) {
-                self.draft.because(reason, |draft| draft.unretire(&retired))?;
+                let (minion, earlier_fields) = (retired.minion, Default::default());
+                self.draft
+                    .because(reason, |it| it.record(Change::Unretire { minion, earlier_fields }))?;
             }
         }
         Ok(())
     }
 
     /// A retirement ends once the name belongs to a new machine, or its Salt key is gone.
-    fn reason_to_unretire(&self, retired: &Retired) -> Option<&'static str> {
+    fn reason_to_unretire(&self, retired: &Former) -> Option<&'static str> {
         let (inventory, group) = (self.inventory, self.draft.group());
         let entries = inventory.named(&retired.minion);
         if let Some(presence) = Presence::among(entries) {
             // The old machine may be listed beside a namesake, and must not be enrolled.
             let instances = presence.instances(group);
-            let is_still_there =
-                retired.instance.as_ref().is_some_and(|old| instances.contains(old));
-            let is_new = presence.evidence(group).iter().any(|new| new.ends_retirement(retired));
-            let may_end = is_new && (retired.unlisted || !is_still_there);
+            let is_still_there = retired.instance().is_some_and(|old| instances.contains(old));
+            let is_new = presence.evidence(group).iter().any(|new| retired.is_unretired_by(new));
+            let may_end = is_new && (retired.left == Left::Unlisted || !is_still_there);
             return may_end.then_some("a new instance has the name");
         }
         // A listing of machines says nothing about keys. Nor does Salt's cache, but where no
         // instances are recorded it may be the only inventory that there is.
-        let is_plain_name = retired.instance.is_none() && !retired.lost;
+        let is_plain_name = retired.instance().is_none() && !retired.is_lost();
         let knows_keys = inventory.has(Origin::Keys)
             || inventory.has(Origin::Names)
             || (inventory.has(Origin::Returns) && is_plain_name);
@@ -198,7 +198,7 @@ impl Pass<'_> {
         let (_, near) = group.find(group.near_holder(minion)?)?;
         let is_listed =
             self.inventory.named(&near.minion).iter().any(|entry| !entry.is_bare_name());
-        if near.instance.is_some() || is_listed || !presence.is_alive() {
+        if near.instance().is_some() || is_listed || !presence.is_alive() {
             return None;
         }
         let command = group.command("assign", &["--instance", instance.as_str()], &[&near.minion]);
@@ -210,9 +210,9 @@ impl Pass<'_> {
 
     /// A machine must not be enrolled under the cloud's name if its minion has another.
     fn reason_against_cloud_name(&self, instance: &Instance) -> Option<String> {
-        let is_this_machine = |old: &&Retired| old.instance.as_ref() == Some(instance);
+        let is_this_machine = |old: &&Former| old.instance() == Some(instance);
         let retired = self.draft.group().retired.all().iter().find(is_this_machine);
-        if let Some(old) = retired.filter(|old| !old.unlisted) {
+        if let Some(old) = retired.filter(|old| old.left != Left::Unlisted) {
             let name = &old.minion;
             return Some(format!("it was retired as {name}; `idalloc assign` takes it back"));
         }
@@ -230,9 +230,9 @@ impl Pass<'_> {
             self.report(Verdict::Spared, None, None, reason);
         }
         let mut freed_at = HashMap::new();
-        for freed in self.draft.group().freed.values() {
-            let latest = freed_at.entry(freed.minion.clone()).or_insert(freed.at);
-            *latest = freed.at.max(*latest);
+        for former in self.draft.group().freed.values().map(|freed| &freed.former) {
+            let latest = freed_at.entry(former.minion.clone()).or_insert(former.at);
+            *latest = former.at.max(*latest);
         }
         let mut full = None;
         for claim in self.newcomers.take_in_order() {

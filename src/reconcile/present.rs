@@ -2,7 +2,9 @@
 
 use super::{Finding, Machine, Origin, Pass, Presence, Verdict};
 use crate::error::{Result, error, listed};
-use crate::table::{Attributes, Change, Group, Holder, Identity, Instance, rename_command};
+use crate::table::{
+    Attributes, Change, Former, Group, Holder, Identity, Instance, Standing, rename_command,
+};
 
 impl Pass<'_> {
     /// `namesakes` are other machines that have the holder's name too.
@@ -22,6 +24,7 @@ impl Pass<'_> {
         if stays_marked || finding.is_newer {
             return Ok(());
         }
+        self.note_namesakes(finding, presence, namesakes)?;
         // A key outlives its machine, so this holder would otherwise stay for good, without a word.
         if self.inventory.has(Origin::Cloud) && !presence.is_alive() {
             let reason = "only its name is listed, and no instance, so its termination cannot be \
@@ -29,6 +32,20 @@ impl Pass<'_> {
             self.report_holder(Verdict::Spared, finding, reason);
         }
         self.follow(finding, presence)
+    }
+
+    /// While another machine has a voter's name, that name alone is not told its ID.
+    fn note_namesakes(
+        &mut self,
+        finding: &Finding,
+        presence: &Presence,
+        namesakes: &[Instance],
+    ) -> Result<()> {
+        if !presence.is_alive() {
+            return Ok(());
+        }
+        let shares_name = Some(!namesakes.is_empty() && self.draft.group().may_vote(finding.id));
+        self.draft.update(finding.id, Attributes { shares_name, ..Attributes::default() }).map(drop)
     }
 
     /// Nothing is learnt about a holder that may be any of several machines.
@@ -87,7 +104,7 @@ impl Pass<'_> {
     fn try_clear_mark(&mut self, finding: &Finding, presence: &Presence) -> Result<bool> {
         let (id, holder, group) = (finding.id, &finding.holder, self.draft.group());
         let evidence = presence.evidence(group);
-        let clearing = evidence.iter().find(|evidence| evidence.clears_mark(holder));
+        let clearing = evidence.iter().find(|evidence| holder.is_cleared_by(evidence));
         if let Some(evidence) = clearing
             && !self.inventory.is_only_cached(presence)
         {
@@ -97,18 +114,21 @@ impl Pass<'_> {
             return Ok(true);
         }
 
-        let is_newer = evidence.iter().any(|evidence| Some(evidence.date) > holder.marked_at());
+        let is_newer =
+            evidence.iter().any(|evidence| Some(evidence.date) > holder.standing.marked_at());
         if holder.is_terminated() {
             self.report_still_terminated(finding, presence, is_newer);
             return Ok(false);
         }
-        let reason = if is_newer {
+        let reason = if holder.is_emptied() {
+            "it is listed, but its name has asked without its data".to_owned()
+        } else if is_newer {
             let command = group.clear_mark_command(id);
             format!("its name is listed, but not its machine; if that exists, run `{command}`")
         } else {
             "it is listed, but only in an inventory that is not newer than its mark".to_owned()
         };
-        if is_newer && !holder.still_named && holder.gone.is_none() {
+        if is_newer && matches!(holder.standing, Standing::Missing(mark) if !mark.still_named) {
             self.draft.record(Change::StillNamed { minion: holder.minion.clone(), id })?;
         }
         self.report_holder(Verdict::Missing, finding, reason);
@@ -147,11 +167,12 @@ impl Pass<'_> {
         let facts = presence.facts();
         let mut attributes = presence.attributes(group, &facts, holder.address.as_ref());
         // Once it has been listed as alive, a later termination is its own.
-        if holder.reused_name && presence.is_alive() && attributes.instance.is_none() {
-            attributes.reused_name = Some(false);
-        }
+        let is_in_doubt = |earlier: &Former| !earlier.is_replaced() || earlier.instance().is_none();
+        attributes.alive = presence.is_alive()
+            && attributes.proof.instance.is_none()
+            && holder.predecessors.iter().any(is_in_doubt);
         if !self.trust.allows_reclaiming()
-            && holder.identify(attributes.instance.as_ref()) != Identity::Same
+            && holder.identify(attributes.proof.instance.as_ref()) != Identity::Same
         {
             // In an inventory that is not trusted, the name may be another machine's.
             attributes = Attributes::default();
@@ -183,7 +204,7 @@ impl Pass<'_> {
     pub(super) fn report_update(&mut self, finding: &Finding) {
         let now = &self.draft.group().holders[&finding.id];
         let address = now.address.iter().map(|address| format!("address {address}"));
-        let instance = now.instance.iter().map(|instance| format!("instance {instance}"));
+        let instance = now.proof.instance.iter().map(|instance| format!("instance {instance}"));
         let zone = now.zone.iter().map(|zone| format!("zone {zone}"));
         let reason = listed(address.chain(instance).chain(zone));
         if !reason.is_empty() {
@@ -194,7 +215,7 @@ impl Pass<'_> {
 
 /// Another holder on the machine that a holder without an instance seems to be.
 fn second_holder<'a>(holder: &Holder, presence: &Presence, group: &'a Group) -> Option<&'a Holder> {
-    if holder.instance.is_some() {
+    if holder.instance().is_some() {
         return None;
     }
     let by_instance =

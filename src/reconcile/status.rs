@@ -1,7 +1,7 @@
 //! What an inventory says about one holder's machine.
 
 use super::{Inventory, Machine, Origin, Presence};
-use crate::table::{Group, Holder, Id, Identity, Instance, Strength};
+use crate::table::{Former, Group, Holder, Id, Identity, Instance, Strength};
 
 pub enum MachineStatus<'a> {
     /// Its machine exists, perhaps under another name. `namesakes` have its name too.
@@ -20,7 +20,7 @@ pub enum MachineStatus<'a> {
 
 pub fn find_machine<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> MachineStatus<'a> {
     let holder = &group.holders[&id];
-    let own = holder.instance.iter().flat_map(|instance| inventory.on_instance(instance));
+    let own = holder.proof.instance.iter().flat_map(|instance| inventory.on_instance(instance));
     let own: Vec<_> = own.collect();
     let is_own_alive = own.iter().any(|machine| !machine.is_terminated());
     let mut entries = Vec::from_iter(inventory.named(&holder.minion));
@@ -34,17 +34,17 @@ pub fn find_machine<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Mach
     for machine in entries {
         let instance = machine.instance_in(group);
         // Salt's cache keeps a predecessor's grains until its successor first connects.
-        let is_predecessor = instance.is_some() && instance == holder.replaced_instance;
+        let is_predecessor = instance.as_ref().is_some_and(|shown| holder.has_replaced(shown));
         let has_ended = instance.as_ref().is_some_and(|shown| inventory.is_terminated(shown));
         // The cache must not overrule a mark that came from a listing of machines.
-        let is_outranked = holder.basis.strength > Strength::Name;
+        let is_outranked = holder.standing.basis().strength > Strength::Name;
         let is_stale = machine.is_bare_name() && (is_predecessor || has_ended || is_outranked);
         match holder.identify(instance.as_ref()) {
             // This entry was found by its instance, so it is in `same` already.
-            Identity::Same if holder.instance.is_some() && machine.instance.is_some() => {}
+            Identity::Same if holder.instance().is_some() && machine.instance.is_some() => {}
             Identity::Same => same.push(machine),
             Identity::Other if is_stale => unknown.push(machine),
-            Identity::Other if has_ended || holder.instance.is_none() => {}
+            Identity::Other if has_ended || holder.instance().is_none() => {}
             Identity::Other => other.push(machine),
             Identity::Unknown => unknown.push(machine),
         }
@@ -84,17 +84,17 @@ fn status_by_name<'a>(
 ) -> MachineStatus<'a> {
     let presence = Presence(living(entries));
     // A termination concerns one machine, and not a later holder of its name.
-    let predecessor = holder.predecessor.as_ref().or(holder.replaced_instance.as_ref());
-    let is_predecessor =
-        |entry: &Machine| predecessor.is_some() && entry.instance.as_ref() == predecessor;
+    let is_predecessor = |entry: &Machine| {
+        let mut earlier = holder.predecessors.iter().filter_map(Former::instance);
+        earlier.any(|instance| entry.instance.as_ref() == Some(instance))
+    };
     let ended = entries.iter().find(|entry| entry.is_terminated() && !is_predecessor(entry));
     if let Some(ended) = ended {
         // Listings forget the oldest termination first. So once the predecessor's is forgotten,
         // no other can be from before the holder.
-        let may_be_earlier = match predecessor {
-            Some(predecessor) => inventory.is_terminated(predecessor),
-            None => holder.reused_name,
-        };
+        let may_be_earlier = holder.predecessors.last().is_some_and(|predecessor| {
+            predecessor.instance().is_none_or(|instance| inventory.is_terminated(instance))
+        });
         if !presence.is_alive() && !may_be_earlier {
             let instance = ended.instance.clone();
             return MachineStatus::Terminated { instance, is_shown: true, namesake: None };

@@ -28,7 +28,7 @@ use crate::ops::holders::{self, Release};
 use crate::ops::lookup::{self, List};
 use crate::ops::{audit, boot, pillar, render, status};
 use crate::table::{
-    Address, Attributes, Claim, Fence, GroupName, GroupScope, Instance, Minion, Zone,
+    self, Address, Attributes, Claim, Disk, Fence, GroupName, GroupScope, Instance, Minion, Zone,
 };
 use crate::view::audit::changes;
 
@@ -139,6 +139,7 @@ struct Machine {
     address: Option<Address>,
     instance: Option<Instance>,
     zone: Option<Zone>,
+    disk: Option<Disk>,
 }
 
 impl Machine {
@@ -170,16 +171,18 @@ async fn assign(
 ) -> Answer {
     let (group, minion) = holder_names(path)?;
     token.ensure_may(Right::Assign, Some(&group))?;
-    query.map_err(|_| bad_request("address, instance and zone go into the body, as JSON"))?;
-    let Machine { address, instance, zone } = Machine::read(body).await?;
-    let attributes = Attributes::from_operator(address, instance.clone()).in_zone(zone);
-    let claim = Claim { attributes, ..Claim::new(minion.clone()) };
-    let id = service.queue.assign(token, boot::Request { group: group.clone(), claim }).await?;
+    query.map_err(|_| bad_request("address, instance, zone and disk go into the body, as JSON"))?;
+    let Machine { address, instance, zone, disk } = Machine::read(body).await?;
+    let attributes = Attributes::from_operator(address, instance).in_zone(zone);
+    let claim =
+        Claim { attributes, asker: table::Asker::Client, ..Claim::new(minion) }.with_disk(disk);
+    let request = boot::Request { group: group.clone(), claim: claim.clone() };
+    let id = service.queue.assign(token, request).await?;
     let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     if accepted.is_some_and(|types| types.starts_with("text/plain")) {
         return Ok(format!("{id}\n").into_response());
     }
-    let read = move |it: &Allocator| pillar::part(it, &group, &minion, (id, instance.as_ref()));
+    let read = move |it: &Allocator| pillar::part(it, &group, &claim, id);
     Ok(Json(service.run(read).await?).into_response())
 }
 

@@ -4,6 +4,7 @@
 //! machines and what each was last told, and a referee checks the promises of `docs/reference/safety.md`
 //! against that. `tests/mutations.py` shows that it fails without any one of the rules.
 
+mod disks;
 mod fleet;
 mod notes;
 mod operator;
@@ -13,6 +14,7 @@ mod world;
 
 use std::collections::BTreeMap;
 
+use disks::Way;
 use fleet::{Cloud, Naming};
 use site::{Policy, Site};
 use world::World;
@@ -38,11 +40,14 @@ fn sites() -> Vec<Site> {
     sites
 }
 
+fn rounds() -> usize {
+    if std::env::var_os("IDALLOC_TEST_FULL").is_some() { 100 } else { 6 }
+}
+
 #[test]
 fn no_id_reaches_a_second_machine_beyond_the_documented_limits() {
-    let rounds = if std::env::var_os("IDALLOC_TEST_FULL").is_some() { 100 } else { 6 };
     let mut happened = BTreeMap::<_, usize>::new();
-    for (seed, site) in (0..).zip(sites().repeat(rounds)) {
+    for (seed, site) in (0..).zip(sites().repeat(rounds())) {
         let mut world = World::new(site, seed);
         (0..STEPS).for_each(|_| world.step());
         world.check_that_it_can_be_repaired();
@@ -57,5 +62,28 @@ fn no_id_reaches_a_second_machine_beyond_the_documented_limits() {
         "step", "rename", "import", "restore",
     ] {
         assert!(happened.get(what) >= Some(&100), "{what} is too rare: {happened:?}");
+    }
+}
+
+#[test]
+fn a_vote_follows_its_disk_and_never_reaches_another() {
+    let (mut seed, mut happened) = (0, BTreeMap::<_, usize>::new());
+    for way in [Way::Formula, Way::OwnTemplate, Way::AssignWrite].repeat(rounds()) {
+        for policy in [Policy::Plain, Policy::NeverReuse, Policy::Ensemble, Policy::Ensemble] {
+            for cloud in [Cloud::None, Cloud::ShowsTerminations, Cloud::Forgets] {
+                seed += 1;
+                let mut world = disks::World::new(way, policy, cloud, seed);
+                (0..STEPS).for_each(|_| world.step());
+                world.assert_replays();
+                for (what, count) in world.happened {
+                    *happened.entry(what).or_default() += count;
+                }
+            }
+        }
+    }
+    println!("{happened:#?}");
+    for what in ["told", "refused", "step", "vote moved", "ID moved", "cloned disk", "mounted late"]
+    {
+        assert!(happened.get(what) >= Some(&20), "{what} is too rare: {happened:?}");
     }
 }

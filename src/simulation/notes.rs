@@ -28,7 +28,7 @@ impl Referee {
     /// Limit: the guard needs two holders to go by, and it can tell another account's machines
     /// from theirs only by instance. Strangers that it once believed count as witnesses.
     fn is_guard_fooled(&mut self, fleet: &Fleet, sources: &Sources, group: &Group) -> bool {
-        let is_stranger = |holder: &Holder| match &holder.instance {
+        let is_stranger = |holder: &Holder| match &holder.proof.instance {
             Some(instance) => fleet.on_instance(instance).is_none(),
             None => !fleet.hosts.iter().any(|host| host.name == holder.minion),
         };
@@ -36,8 +36,9 @@ impl Referee {
         self.notes.is_fooled &= own.len() < group.holders.len();
         if sources.is_foreign {
             let is_listed = |holder: &Holder| sources.mentions(&holder.minion);
-            let mistaken = own.iter().any(|holder| holder.instance.is_none() && is_listed(holder));
-            let with_instance = own.iter().filter(|holder| holder.instance.is_some()).count();
+            let mistaken =
+                own.iter().any(|holder| holder.proof.instance.is_none() && is_listed(holder));
+            let with_instance = own.iter().filter(|holder| holder.proof.instance.is_some()).count();
             self.notes.is_fooled |= own.len() < 2 || (mistaken && with_instance < 2);
         } else {
             // A key of our own makes a stranger with the same name look like ours.
@@ -57,7 +58,8 @@ impl Referee {
         after: &Group,
     ) {
         for (id, holder) in &before.holders {
-            let host = holder.instance.as_ref().and_then(|instance| fleet.on_instance(instance));
+            let host =
+                holder.proof.instance.as_ref().and_then(|instance| fleet.on_instance(instance));
             let Some(host) = host.filter(|host| !host.is_alive()) else { continue };
             let is_namesake = |other: &Host| {
                 other.name == host.name && sources.state_of(&other.instance) == Some(State::Alive)
@@ -85,7 +87,8 @@ impl Referee {
         for host in fleet.living() {
             let Some((id, holder)) = before.find(&host.name) else { continue };
             let last_missed = self.notes.missed.get(&host.serial).and_then(BTreeSet::last).copied();
-            let is_record_right = holder.instance.as_ref().is_none_or(|own| *own == host.instance);
+            let is_record_right =
+                holder.proof.instance.as_ref().is_none_or(|own| *own == host.instance);
             match self.inventory_has(host, sources) {
                 Some(true) if last_missed < Some(sources.date) && is_record_right => {
                     self.notes.missed.remove(&host.serial);
@@ -95,9 +98,11 @@ impl Referee {
                 }
                 _ => {}
             }
-            match after.holders.get(&id).and_then(|now| now.instance.as_ref()) {
+            match after.holders.get(&id).and_then(|now| now.proof.instance.as_ref()) {
                 Some(now) if *now == host.instance => self.notes.mistakable.remove(&host.serial),
-                Some(_) if holder.instance.is_none() => self.notes.mistakable.insert(host.serial),
+                Some(_) if holder.proof.instance.is_none() => {
+                    self.notes.mistakable.insert(host.serial)
+                }
                 _ => false,
             };
         }

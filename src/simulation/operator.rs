@@ -77,7 +77,7 @@ impl World {
     /// A pass over a listing alone may have enrolled a machine under the cloud's name for it.
     fn take_up_suggested_renames(&mut self) {
         for holder in self.testbed.group.holders.clone().into_values() {
-            let host = holder.instance.and_then(|instance| self.fleet.on_instance(&instance));
+            let host = holder.proof.instance.and_then(|instance| self.fleet.on_instance(&instance));
             let Some(host) = host.filter(|host| host.is_alive()).cloned() else { continue };
             let is_surplus =
                 holder.minion != host.name && self.testbed.group.find(&host.name).is_some();

@@ -48,11 +48,11 @@ pub struct Owner {
 impl Owner {
     pub fn is(&self, holder: &Holder) -> bool {
         holder.generation == self.generation
-            || (self.instance.is_some() && holder.instance == self.instance)
+            || (self.instance.is_some() && holder.proof.instance == self.instance)
     }
 
     pub fn new(serial: Serial, holder: &Holder) -> Self {
-        let (generation, instance) = (holder.generation, holder.instance.clone());
+        let (generation, instance) = (holder.generation, holder.proof.instance.clone());
         Self { serial, generation, instance, tied_until: None }
     }
 }
@@ -113,14 +113,15 @@ impl Referee {
         if host.told != Some(id) {
             // Limit: the group remembers only the last machine that held an ID under the name.
             let mut earlier = fleet.hosts[..serial].iter().filter(|other| other.name == host.name);
-            let remembered = before.retirement(&host.name).and_then(|old| old.instance.as_ref());
+            let remembered =
+                before.retirement(&host.name).and_then(|old| old.proof.instance.as_ref());
             if earlier.next_back().is_some_and(|last| Some(&last.instance) != remembered) {
                 self.notes.mistakable.insert(serial);
             }
         }
-        if holder.instance.as_ref() == Some(&host.instance) {
+        if holder.proof.instance.as_ref() == Some(&host.instance) {
             self.notes.mistakable.remove(&serial);
-        } else if holder.instance.is_some() {
+        } else if holder.proof.instance.is_some() {
             self.notes.mistakable.insert(serial);
         }
         if self.site.shows_instances || (self.site.cloud == Cloud::None && !after.may_vote(id)) {
@@ -167,8 +168,9 @@ impl Referee {
     }
 
     pub fn check_hold(&self, before: &Group, after: &Group) {
-        let record =
-            |(id, holder): (&Id, &Holder)| (*id, holder.address.clone(), holder.instance.clone());
+        let record = |(id, holder): (&Id, &Holder)| {
+            (*id, holder.address.clone(), holder.proof.instance.clone())
+        };
         let is_frozen = before.holders.iter().map(record).eq(after.holders.iter().map(record));
         self.require(is_frozen || !before.settings.hold(), "a group on hold has changed");
     }
@@ -200,9 +202,9 @@ impl Referee {
         for host in fleet.hosts.iter_mut().filter(|host| host.is_alive()) {
             let Some(id) = host.told else { continue };
             let is_kept = after.holders.get(&id).is_some_and(|now| {
-                let was = before.holders.get(&id).and_then(|was| was.instance.as_ref());
+                let was = before.holders.get(&id).and_then(|was| was.proof.instance.as_ref());
                 now.minion == host.name
-                    && (was != Some(&host.instance) || now.instance.as_ref() == was)
+                    && (was != Some(&host.instance) || now.proof.instance.as_ref() == was)
             });
             if is_kept {
                 continue;
@@ -237,7 +239,7 @@ impl Referee {
             })
         };
         for (name, holder, _) in with_verdict(Verdict::Assigned) {
-            let instance = holder.and_then(|holder| holder.instance.as_ref());
+            let instance = holder.and_then(|holder| holder.proof.instance.as_ref());
             let is_listed = instance.is_some_and(|instance| sources.state_of(instance).is_some());
             let is_leftover = sources.has(Origin::Keys) && !sources.has_key(name) && !is_listed;
             self.require(!is_leftover, &format!("{name} was enrolled by a cache entry alone"));
@@ -266,7 +268,7 @@ impl Referee {
             self.notes.lingering.clear();
         }
         let had_instance =
-            |id: Option<Id>| id.is_some_and(|id| before.holders[&id].instance.is_some());
+            |id: Option<Id>| id.is_some_and(|id| before.holders[&id].proof.instance.is_some());
         for (name, _, entry) in with_verdict(Verdict::Released) {
             let is_by_listing = entry.reason.contains("terminated")
                 || (!sources.has(Origin::Keys) && had_instance(entry.id));

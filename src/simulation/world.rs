@@ -5,7 +5,7 @@ use super::referee::Referee;
 use super::site::Site;
 use crate::reconcile::{Inventory, Options, run_passes};
 use crate::table::testbed::{Testbed, minion};
-use crate::table::{Claim, Draft, Minion};
+use crate::table::{Answer, Claim, Draft, Minion, OwnRequest};
 
 /// Names come from a small pool, so that they are reused.
 const NAMES: u32 = 9;
@@ -111,11 +111,8 @@ impl World {
         let answer = if by_pillar {
             self.fleet.cache.insert(host.name.clone(), serial);
             self.testbed.run(|draft| {
-                match draft.group().find(&host.name) {
-                    Some((id, _)) => draft.update_from_facts(id, &host.facts())?,
-                    None => draft.enroll(&host.name, &host.facts())?,
-                }
-                Ok(draft.group().find(&host.name).map(|(id, _)| id))
+                let request = OwnRequest { facts: host.facts(), ..OwnRequest::default() };
+                draft.answer_minion(&host.name, &request)?.map(Answer::id).transpose()
             })
         } else {
             let mut claim = Claim::new(host.name.clone());

@@ -1,13 +1,16 @@
 //! The one function that changes a group.
 //!
-//! Stored history is replayed through it, so what a released change does must stay as it is.
+//! Stored history is replayed through it, so what a released change does must stay as it is. It
+//! reads no default and no protocol. The ledger first completes the events of earlier formats.
 
-use super::group::{Freed, Retired, Successor};
 use super::{
-    Attributes, Basis, Change, Group, Holder, Id, Instance, Joining, Minion, Reserved, Roster,
-    Settings, Step, StepAction, When,
+    Attributes, Change, Former, Freed, Group, Holder, Id, Left, Minion, Proof, Reserved, Roster,
+    Settings, Standing, Step, StepAction, When,
 };
 use crate::error::{Error, Result};
+
+/// How many earlier machines of its name a holder remembers.
+const MAX_PREDECESSORS: usize = 8;
 
 impl Group {
     /// Carries out a change. It fails only if the change does not fit the group, which means a
@@ -25,103 +28,107 @@ impl Group {
         }
         let last_version = self.roster.as_ref().and_then(|roster| roster.version).unwrap_or(0);
         match change {
-            Change::GroupSet { settings, .. } => {
-                self.exists = true;
+            Change::GroupSet { settings, dynamic, .. } => {
+                (self.exists, self.former_cluster) = (true, None);
                 self.settings = (**settings).clone();
                 if settings.voters.is_none() {
                     self.roster = None;
                     self.holders.values_mut().for_each(|holder| holder.down_since = None);
                 }
-                if !settings.is_dynamic() {
+                if *dynamic != Some(true) {
                     self.holders.values_mut().for_each(|holder| holder.admitted = false);
                 }
             }
-            Change::GroupDelete => self.delete(when),
+            Change::GroupDelete { reuse, cooldown, cluster } => {
+                (self.settings.reuse, self.settings.cooldown) =
+                    (Some((*reuse)?), Some((*cooldown)?));
+                self.former_cluster.clone_from(cluster);
+                self.delete(when);
+            }
             Change::Assign { minion, id, attributes } => {
-                if self.insert_holder(*id, minion, attributes, when).is_some() {
+                let last = self.freed.get(id).map(|freed| freed.former.clone());
+                let new = self.new_holder(*id, minion, attributes, last, when);
+                if self.holders.insert(*id, new).is_some() {
                     return None;
                 }
             }
             Change::Update { minion, id, attributes, .. } => {
                 self.holder_mut(*id, minion)?.update(attributes, when);
             }
-            Change::Replace { minion, id, previous, attributes, .. } => {
-                let old = self.insert_holder(*id, minion, attributes, when)?;
-                if old.minion != *previous {
-                    return None;
-                }
-                let new = self.holder_mut(*id, minion)?;
+            Change::Replace { minion, id, previous, attributes, moved, .. } => {
+                let old = self.holder_mut(*id, previous)?.clone();
+                let last = old.awaited.as_deref().cloned();
+                let last = last.unwrap_or(old.as_former(Left::Terminated, when.time));
+                let mut new = self.new_holder(*id, minion, attributes, Some(last), when);
                 (new.pinned, new.unconfirmed) = (old.pinned, old.unconfirmed);
-                if previous == minion {
-                    new.replaced_instance = old.instance.or(old.replaced_instance);
-                } else {
-                    let successor = Some(Successor::ReplacedBy(minion.clone()));
-                    self.retire(previous, old.instance, when).successor = successor;
+                if *moved {
+                    (new.admitted, new.dismissed) = (old.admitted, old.dismissed);
                 }
-                if self.is_voter(*id) {
+                let mut former = old.as_former(Left::ReplacedBy(minion.clone()), when.time);
+                if previous == minion {
+                    // Only a listing has said that the disk is on another machine, and it may err.
+                    if *moved && old.is_marked() && !old.is_terminated() {
+                        former.left = Left::Unlisted;
+                    }
+                    new.predecessors = old.predecessors;
+                    new.remember(&former);
+                } else {
+                    self.retired.push(former);
+                }
+                self.holders.insert(*id, new);
+                if self.is_voter(*id) && !moved {
                     self.take_step(StepAction::Replace, *id, minion)?;
                 }
             }
-            Change::Rename { minion, id, previous } => {
+            Change::Rename { minion, id, previous, .. } => {
+                let predecessor = self.last_named(minion).cloned();
                 let holder = self.holder_mut(*id, previous)?;
-                holder.minion = minion.clone();
-                holder.unmark(when);
-                let instance = holder.instance.clone();
+                let former = holder.as_former(Left::RenamedTo(minion.clone()), when.time);
+                (holder.minion, holder.updated_at) = (minion.clone(), Some(when.time));
+                if let (Some(predecessor), None) = (predecessor, holder.instance()) {
+                    holder.remember(&predecessor);
+                }
                 self.retired.remove(minion);
                 // The old name's Salt key may linger, and must not earn the machine a second ID.
-                let successor = Some(Successor::RenamedTo(minion.clone()));
-                self.retire(previous, instance, when).successor = successor;
+                self.retired.push(former);
             }
-            Change::Release { minion, id, retired, instance, cooldown, last_machine, .. } => {
-                self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
+            Change::Release { minion, id, retired, instance, cooldown, left, .. } => {
+                let old = self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
+                let mut former = old.as_former(left.clone()?, when.time);
+                former.proof.instance = instance.clone().or(former.proof.instance);
+                if *retired {
+                    self.retired.push(former.clone());
+                }
+                // An ID that was only lent is as it was before, and still belongs to that disk.
+                former.proof.stamp = old.disk_of_id();
+                let awaited = old.awaited.filter(|_| former.left == Left::GaveBack);
                 let freed = Freed {
-                    minion: minion.clone(),
-                    at: when.time,
+                    former: awaited.map_or(former, |awaited| *awaited),
                     revision: when.revision,
                     cools_until: cooldown.map(|cooldown| cooldown.after(when.time)),
                     barred: false,
-                    last_machine: last_machine.clone(),
                 };
                 self.freed.insert(*id, freed);
-                if *retired {
-                    let last = last_machine.clone().unwrap_or_default();
-                    let retired = self.retire(minion, instance.clone(), when);
-                    (retired.lost, retired.unlisted) = (last.lost, last.unlisted);
-                }
                 if self.is_voter(*id) {
                     self.take_step(StepAction::Remove, *id, minion)?;
                 }
             }
             Change::Pin { minion, id } => self.holder_mut(*id, minion)?.pinned = true,
             Change::Unpin { minion, id } => self.holder_mut(*id, minion)?.pinned = false,
-            Change::Missing { minion, id, since, basis } => {
-                let holder = self.holder_mut(*id, minion)?;
-                holder.missing_since = Some(*since);
-                holder.basis = *basis;
-                holder.still_named = false;
+            Change::Missing { minion, id, .. }
+            | Change::StillNamed { minion, id }
+            | Change::Gone { minion, id, .. } => self.holder_mut(*id, minion).map(|_| ())?,
+            Change::Return { minion, id } => {
+                self.holder_mut(*id, minion)?.updated_at = Some(when.time);
             }
-            Change::StillNamed { minion, id } => self.holder_mut(*id, minion)?.still_named = true,
-            Change::Return { minion, id } => self.holder_mut(*id, minion)?.unmark(when),
-            Change::Unretire { minion, instance } => {
-                self.retired.remove(minion);
-                if let (Some(id), Some(_)) = (self.last_id_of(minion), instance) {
-                    let last = self.freed.get_mut(&id)?.last_machine.get_or_insert_default();
-                    last.instance.clone_from(instance);
-                }
-            }
+            Change::Unretire { minion, .. } => self.retired.remove(minion),
             Change::Found { voters } => self.publish(Roster::founded(voters.clone())),
             Change::Adopt { voters, .. } => self.publish(Roster::adopted(voters.clone())),
-            Change::Gone { minion, id, how, as_of } => {
-                let holder = self.holder_mut(*id, minion)?;
-                holder.gone = Some(*how);
-                holder.basis.as_of = holder.basis.as_of.max(*as_of);
-            }
             Change::Promote { minion, id, .. } => {
                 self.take_step(StepAction::Promote, *id, minion)?
             }
-            Change::Demote { minion, id, .. } => {
-                let stays_listed = self.settings.joining() == Joining::OnceListed;
-                self.holder_mut(*id, minion)?.admitted = stays_listed;
+            Change::Demote { minion, id, admitted, .. } => {
+                self.holder_mut(*id, minion)?.admitted = (*admitted)?;
                 self.take_step(StepAction::Demote, *id, minion)?;
             }
             Change::Down { minion, id } => {
@@ -156,6 +163,9 @@ impl Group {
             self.roster.as_mut()?.version = Some(seconds.max(last_version.saturating_add(1)));
         }
         if let (_, Some(id)) = change.subject() {
+            if let Some(holder) = self.holders.get_mut(&id) {
+                holder.standing = holder.standing.after(change, when.time);
+            }
             self.index.note(id, &self.holders);
         }
         Some(())
@@ -165,32 +175,27 @@ impl Group {
         self.holders.get_mut(&id).filter(|holder| holder.minion == *minion)
     }
 
-    /// Makes `minion` the holder of `id`, and returns whoever held it.
-    fn insert_holder(
+    /// `last` had the ID before. Neither the ID nor the name is a former holder's afterwards.
+    fn new_holder(
         &mut self,
         id: Id,
         minion: &Minion,
         attributes: &Attributes,
+        last: Option<Former>,
         when: When,
-    ) -> Option<Holder> {
-        self.freed.remove(&id);
-        self.retired.remove(minion);
-        let holder = Holder {
+    ) -> Holder {
+        let mut holder = Holder {
             minion: minion.clone(),
             address: attributes.address.clone(),
             address_source: attributes.address_source,
-            instance: attributes.instance.clone(),
-            replaced_instance: None,
-            reused_name: attributes.reused_name.unwrap_or(false),
-            predecessor: attributes.predecessor.clone(),
+            proof: attributes.proof.clone(),
+            standing: Standing::Present,
+            predecessors: Vec::new(),
+            awaited: last.filter(|_| attributes.awaits_disk == Some(true)).map(Box::new),
             generation: when.revision,
             assigned_at: when.time,
             updated_at: None,
-            missing_since: None,
-            basis: Basis::default(),
-            still_named: false,
             pinned: false,
-            gone: None,
             unconfirmed: self.in_doubt,
             stranger: attributes.stranger,
             imported: attributes.imported,
@@ -200,15 +205,14 @@ impl Group {
             admitted: false,
             dismissed: false,
         };
-        self.holders.insert(id, holder)
-    }
-
-    /// Returns the new record, so that the caller can add what else it knows.
-    fn retire(&mut self, minion: &Minion, instance: Option<Instance>, when: When) -> &mut Retired {
-        let (minion, at) = (minion.clone(), when.time);
-        let retired =
-            Retired { minion, instance, successor: None, lost: false, unlisted: false, at };
-        self.retired.push(retired)
+        if holder.instance().is_none()
+            && let Some(predecessor) = self.last_named(minion)
+        {
+            holder.remember(predecessor);
+        }
+        self.freed.remove(&id);
+        self.retired.remove(minion);
+        holder
     }
 
     /// Reserved IDs stay reserved, so that deleting a group is no way around `reuse: never`.
@@ -245,36 +249,47 @@ impl Holder {
     fn update(&mut self, new: &Attributes, when: When) {
         if new.exact {
             (self.address, self.address_source, self.zone, self.zone_by_hand) = Default::default();
-            self.instance.take_if(|_| new.instance.is_none());
+            self.proof.instance.take_if(|_| new.proof.instance.is_none());
         }
         if new.address.is_some() {
             self.address.clone_from(&new.address);
             self.address_source = new.address_source;
         }
-        if let Some(instance) = &new.instance {
-            let old = self.instance.replace(instance.clone());
+        if let Some(instance) = &new.proof.instance {
+            let old = self.proof.instance.replace(instance.clone());
             if old.is_some_and(|old| old != *instance) {
                 self.generation = when.revision;
                 self.assigned_at = when.time;
             }
         }
+        if new.forgets_instance {
+            self.remember(&self.as_former(Left::Unlisted, when.time));
+            self.proof.instance = None;
+        }
+        if new.forgets_disk {
+            (self.proof.key, self.proof.stamp) = (None, None);
+        }
+        self.proof.key = new.proof.key.or(self.proof.key);
+        self.proof.stamp = new.proof.stamp.or(self.proof.stamp);
+        self.awaited.take_if(|_| new.proof.stamp.is_some() || new.awaits_disk == Some(false));
         if new.zone.is_some() {
             self.zone.clone_from(&new.zone);
             self.zone_by_hand = new.zone_by_hand;
         }
         self.imported = new.imported.or(self.imported);
-        if let Some(reused_name) = new.reused_name {
-            self.reused_name = reused_name;
-            self.predecessor.clone_from(&new.predecessor);
+        if new.alive {
+            self.predecessors.retain(|former| former.is_replaced() && former.instance().is_some());
         }
         self.updated_at = Some(when.time);
     }
 
-    fn unmark(&mut self, when: When) {
-        self.missing_since = None;
-        self.basis = Basis::default();
-        self.still_named = false;
-        self.gone = None;
-        self.updated_at = Some(when.time);
+    /// Only the instance matters here, and the group's record must stay small.
+    fn remember(&mut self, predecessor: &Former) {
+        let proof = Proof::of_instance(predecessor.proof.instance.clone());
+        self.predecessors.retain(|earlier| earlier.proof != proof);
+        if self.predecessors.len() == MAX_PREDECESSORS {
+            self.predecessors.remove(0);
+        }
+        self.predecessors.push(Former { proof, address: None, zone: None, ..predecessor.clone() });
     }
 }

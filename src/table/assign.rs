@@ -1,98 +1,96 @@
 //! Who gets which ID.
 
+use jiff::Timestamp;
+
 use super::{
-    Address, AddressSource, Attributes, Change, Draft, Id, Instance, MAX_HOLDERS, MachineNames,
-    Minion, Reserved, Reuse, StepAction, Zone, rename_command,
+    Asker, Change, Claim, Draft, Group, Id, Identity, Left, MAX_HOLDERS, Reserved, Reuse,
+    StepAction, Verdict, rename_command,
 };
 use crate::error::{Error, Result, error, listed};
 
-/// A minion's request for an ID.
-///
-/// A plain [`Minion`] converts into one.
 #[derive(Clone, Debug)]
-pub struct Claim {
-    pub(crate) minion: Minion,
-    pub(crate) attributes: Attributes,
-    pub(crate) id: Option<Id>,
-    pub(crate) force: bool,
-    pub(crate) pin: bool,
-    pub(crate) asker: Asker,
-    pub(crate) names: MachineNames,
+pub enum Answer {
+    Told(Id),
+    /// Unlike an error, this is to be committed: a voter has been marked.
+    Refused(Error),
 }
 
-/// Who makes a claim.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Asker {
-    /// An operator or a provisioning script, about one machine.
-    Operator,
-    /// The minion itself, by asking for its pillar.
-    Minion,
-    /// A file that has the name, and may be of any age.
-    File,
-}
-
-impl Claim {
-    /// Asks for the minion's own ID if it has one, and else for the lowest free one.
-    pub fn new(minion: Minion) -> Self {
-        Self {
-            minion,
-            attributes: Attributes::default(),
-            id: None,
-            force: false,
-            pin: false,
-            asker: Asker::Operator,
-            names: MachineNames::default(),
+impl Answer {
+    pub fn id(self) -> Result<Id> {
+        match self {
+            Self::Told(id) => Ok(id),
+            Self::Refused(refusal) => Err(refusal),
         }
     }
-
-    /// Records where peers reach the minion. No inventory overwrites this address.
-    #[must_use]
-    pub fn address(mut self, address: Address) -> Self {
-        self.attributes.address = Some(address);
-        self.attributes.address_source = Some(AddressSource::Operator);
-        self
-    }
-
-    /// Records which machine the minion is. A claim from another one is then a conflict.
-    #[must_use]
-    pub fn instance(mut self, instance: Instance) -> Self {
-        self.attributes.instance = Some(instance);
-        self
-    }
-
-    /// Records the zone that the minion is in. No inventory overwrites it.
-    #[must_use]
-    pub fn zone(mut self, zone: Zone) -> Self {
-        self.attributes = self.attributes.in_zone(Some(zone));
-        self
-    }
-
-    /// Asks for this ID and no other.
-    #[must_use]
-    pub fn id(mut self, id: u32) -> Self {
-        self.id = Some(id);
-        self
-    }
 }
 
-impl From<Minion> for Claim {
-    fn from(minion: Minion) -> Self {
-        Self::new(minion)
+impl Group {
+    /// The last ID of a former holder, while it is kept for it.
+    pub fn kept_for(&self, claim: &Claim, now: Timestamp) -> Option<Id> {
+        let id = self.last_id_of(&claim.minion)?;
+        let is_kept = self.reserved(id, now).is_some() && self.settings.range().contains(id);
+        (is_kept && self.is_last_holder(id, claim)).then_some(id)
+    }
+
+    /// The ID that a claim insists on. Data belongs to the ID beside it, unless that ID file is
+    /// all that was left when the claimant was emptied.
+    fn id_asked_for(&self, claim: &Claim) -> Option<Id> {
+        let is_leftover = |id: &Id| {
+            let former = self.freed.get(id).map(|freed| &freed.former);
+            former.is_some_and(|it| it.left == Left::Emptied && it.minion == claim.minion)
+        };
+        claim.id.or(claim.id_on_disk.filter(|id| !is_leftover(id)))
     }
 }
 
 impl Draft {
-    /// Every path that gives out a free ID ends here, except an undo.
+    /// Like [`Self::assign`], but it marks a voter whose name asks without its data.
+    pub fn answer(&mut self, claim: &Claim) -> Result<Answer> {
+        let group = self.group();
+        if let Some((id, _)) = group.find(&claim.minion)
+            && !claim.force
+            && group.judge(id, claim, self.now()) == Verdict::Emptied
+        {
+            let refusal = group.refusal(id, claim, Verdict::Emptied);
+            return self.mark_emptied(id, claim).map(|()| Answer::Refused(refusal));
+        }
+        self.assign(claim).map(Answer::Told)
+    }
+
+    /// Every path that gives out an ID ends here, except an undo.
     pub fn assign(&mut self, claim: &Claim) -> Result<Id> {
-        let minion = &claim.minion;
-        if let Some((id, _)) = self.group().must_exist()?.find(minion) {
-            self.confirm(id, claim)?;
+        self.group().must_exist()?;
+        if let Some(id) = self.follow_disk(claim)? {
             return Ok(id);
         }
+        let (group, minion) = (self.group(), &claim.minion);
+        let Some((id, holder)) = group.find(minion) else { return self.assign_newcomer(claim) };
+        if let Some(asked) = group.id_asked_for(claim).filter(|&asked| asked != id) {
+            let name = &group.name;
+            return Err(error!(Conflict, "{minion} holds ID {id} in group {name}, not {asked}")
+                .with_hint("if the table is wrong, correct it with `idalloc import --overwrite`"));
+        }
+        let is_vouched = claim.force && group.compare(id, claim).instance != Identity::Other;
+        match group.judge(id, claim, self.now()) {
+            verdict if verdict == Verdict::Holder || is_vouched => {
+                self.confirm(id, claim).map(|()| id)
+            }
+            Verdict::Successor if !holder.pinned && claim.id.is_none() => {
+                self.all_or_nothing("another machine has its name", |draft| {
+                    draft.free(id, Left::Lost)?;
+                    draft.assign_newcomer(claim)
+                })
+            }
+            verdict => Err(group.refusal(id, claim, verdict)),
+        }
+    }
+
+    pub(super) fn assign_newcomer(&mut self, claim: &Claim) -> Result<Id> {
+        let minion = &claim.minion;
         if !claim.force {
             self.ensure_no_other_id(claim)?;
         }
-        let id = match claim.id {
+        let id = match self.group().id_asked_for(claim) {
             Some(id) => {
                 self.ensure_available(id, claim)?;
                 id
@@ -113,13 +111,22 @@ impl Draft {
                  if they are one machine, release the new ID and use `idalloc rename`"
             ));
         }
-        let mut attributes = claim.attributes.clone();
-        // The name in a file may be a namesake's. So the ID keeps the old machine's instance.
-        if claim.asker == Asker::File && attributes.instance.is_none() {
-            attributes.instance = self.group().instance_kept_with(id, minion, self.now());
+        let (group, mut attributes) = (self.group(), claim.attributes.clone());
+        let (proof, is_file) = (&mut attributes.proof, claim.asker == Asker::File);
+        if group.kept_for(claim, self.now()) == Some(id) {
+            let own = &group.freed[&id].former.proof;
+            (proof.key, proof.stamp) = (proof.key.or(own.key), proof.stamp.or(own.stamp));
+            // The name in a file may be a namesake's. So the ID keeps the old machine's instance.
+            if is_file && proof.instance.is_none() {
+                proof.instance.clone_from(&own.instance);
+            }
         }
-        attributes.stranger = self.group().in_doubt && claim.asker == Asker::File && !claim.force;
-        let attributes = attributes.with_predecessor(self.group().earlier_machine_named(minion));
+        // A target deals IDs out by name, before anyone can know whose disk a machine has.
+        let is_dealt = claim.id.is_none() && (is_file || claim.asker == Asker::Minion);
+        let last_stamp = group.freed.get(&id).and_then(|freed| freed.former.proof.stamp);
+        let awaits_disk = is_dealt && last_stamp.is_some() && proof.stamp.is_none();
+        attributes.awaits_disk = awaits_disk.then_some(true);
+        attributes.stranger = group.in_doubt && is_file && !claim.force;
         self.record(Change::Assign { minion: minion.clone(), id, attributes })?;
         Ok(id)
     }
@@ -137,7 +144,7 @@ impl Draft {
     pub(super) fn ensure_no_other_id(&self, claim: &Claim) -> Result<()> {
         let (group, Claim { minion, attributes, .. }) = (self.group(), claim);
         let names = claim.names.clone().with_address(attributes.address.as_ref());
-        let instance = attributes.instance.as_ref();
+        let instance = claim.shown_instance();
         let Some((id, holder)) = group.holder_on_machine(minion, instance, &names) else {
             return Ok(());
         };
@@ -152,7 +159,7 @@ impl Draft {
     fn choose_id(&mut self, claim: &Claim) -> Result<Id> {
         self.group().ensure_not_on_hold("it gives out no new IDs")?;
         let (group, now) = (self.group(), self.now());
-        if let Some(own) = group.kept_for(&claim.minion, claim.attributes.instance.as_ref(), now) {
+        if let Some(own) = group.kept_for(claim, now) {
             return Ok(own);
         }
         if group.settings.reuse() == Reuse::Terminated
@@ -169,14 +176,21 @@ impl Draft {
     pub(super) fn ensure_available(&self, id: Id, claim: &Claim) -> Result<()> {
         let (group, name) = (self.group(), &self.group().name);
         if let Some(holder) = group.holders.get(&id) {
-            return Err(error!(Conflict, "ID {id} in group {name} is held by {}", holder.minion)
-                .with_hint("if that machine is gone, use `idalloc replace`"));
+            let hint = if claim.id_on_disk == Some(id) && holder.proof.stamp.is_none() {
+                let command =
+                    group.command("replace", &["--moved"], &[&holder.minion, &claim.minion]);
+                format!("if its disk has moved to this machine, run `{command}`")
+            } else {
+                "if that machine is gone, use `idalloc replace`".to_owned()
+            };
+            let error = error!(Conflict, "ID {id} in group {name} is held by {}", holder.minion);
+            return Err(error.with_hint(hint));
         }
         if claim.force {
             return Ok(());
         }
         let range = group.settings.range();
-        let is_own = group.is_last_holder(id, &claim.minion, claim.attributes.instance.as_ref());
+        let is_own = group.is_last_holder(id, claim);
         let reserved = if is_own { None } else { group.reserved(id, self.now()) };
         let fault = match reserved {
             Some(Reserved::Barred) => "was held before and is never reused".to_owned(),

@@ -2,10 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::{Group, Range};
+use super::{Group, GroupName, Range};
 use crate::error::{Result, error};
 
 impl Group {
+    /// The cluster whose IDs it shares. A deleted group still has its reserved IDs there.
+    pub fn cluster(&self) -> Option<&GroupName> {
+        self.settings.cluster.as_ref().or(self.former_cluster.as_ref())
+    }
+
     /// Refuses a group that could give out an ID of `other`, which is in the same cluster.
     pub fn ensure_apart_from(&self, other: &Self, now: Timestamp) -> Result<()> {
         let (name, other_name) = (&self.name, &other.name);
@@ -17,7 +22,8 @@ impl Group {
             )
             .with_hint("only one group of a cluster may have voters"));
         }
-        match self.id_space(now).overlap(&other.id_space(now)) {
+        let spaces = self.id_space(now).zip(other.id_space(now));
+        match spaces.and_then(|(own, other)| own.overlap(&other)) {
             None => Ok(()),
             Some(both) => Err(error!(
                 Conflict,
@@ -35,12 +41,12 @@ impl Group {
     }
 
     /// The range, and the IDs that are held, cooling or barred outside it.
-    fn id_space(&self, now: Timestamp) -> Range {
-        let range = self.settings.range();
+    fn id_space(&self, now: Timestamp) -> Option<Range> {
+        let range = self.exists.then(|| self.settings.range());
         let kept = self.freed.keys().filter(|&&id| self.reserved(id, now).is_some());
         let single = self.holders.keys().chain(kept).map(|&id| id..=id);
         let forgotten =
             self.forgotten.reserved(&self.settings, now).flat_map(|(ids, _)| ids.parts());
-        Range::of(range.parts().chain(single).chain(forgotten).collect()).unwrap_or(range)
+        Range::of(range.iter().flat_map(Range::parts).chain(single).chain(forgotten).collect())
     }
 }

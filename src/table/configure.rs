@@ -70,8 +70,7 @@ impl Draft {
         {
             return Err(fault.clone());
         }
-        let previous_settings = group.exists.then(|| Box::new(group.settings.clone()));
-        self.record(Change::GroupSet { settings: Box::new(settings), previous_settings })?;
+        self.record_settings(settings)?;
         for warning in target.iter().flat_map(|target| target.warnings()) {
             self.warn(format!("group {name}: {warning}"));
         }
@@ -80,6 +79,13 @@ impl Draft {
         }
         self.warn_about_settings();
         Ok(())
+    }
+
+    pub(super) fn record_settings(&mut self, settings: Settings) -> Result<()> {
+        let previous_settings =
+            self.group().exists.then(|| Box::new(self.group().settings.clone()));
+        let dynamic = settings.voters.map(|_| settings.is_dynamic());
+        self.record(Change::GroupSet { settings: Box::new(settings), previous_settings, dynamic })
     }
 
     fn warn_about_settings(&mut self) {
@@ -105,6 +111,14 @@ impl Draft {
             return Err(error!(Refused, "group {name} still has holders ({count})")
                 .with_hint(format!("release them first; see `idalloc list --group {name}`")));
         }
-        if group.exists { self.record(Change::GroupDelete) } else { Ok(()) }
+        if !group.exists {
+            return Ok(());
+        }
+        let (reuse, cooldown) = (Some(group.settings.reuse()), Some(group.settings.cooldown()));
+        self.record(Change::GroupDelete {
+            reuse,
+            cooldown,
+            cluster: group.settings.cluster.clone(),
+        })
     }
 }

@@ -14,8 +14,11 @@ const TOLERANCE: Duration = Duration::minutes(1);
 impl Holder {
     /// Its latest date, if that is in the future.
     pub fn date_ahead(&self, now: Timestamp) -> Option<Timestamp> {
-        let latest =
-            self.updated_at.max(self.down_since).max(self.marked_at()).max(Some(self.assigned_at));
+        let latest = self
+            .updated_at
+            .max(self.down_since)
+            .max(self.standing.marked_at())
+            .max(Some(self.assigned_at));
         latest.filter(|&date| date > TOLERANCE.after(now))
     }
 }
@@ -24,7 +27,7 @@ impl Group {
     /// The latest date of a holder, a freed ID or a retired minion, if that is in the future.
     pub fn date_ahead(&self, now: Timestamp) -> Option<Timestamp> {
         let holders = self.holders.values().filter_map(|holder| holder.date_ahead(now));
-        let freed = self.freed.values().map(|freed| freed.at);
+        let freed = self.freed.values().map(|freed| freed.former.at);
         let retired = self.retired.all().iter().map(|retired| retired.at);
         holders.chain(freed).chain(retired).max().filter(|&date| date > TOLERANCE.after(now))
     }
@@ -41,20 +44,19 @@ impl Group {
     pub(super) fn reset_dates(&mut self, now: Timestamp) {
         for holder in self.holders.values_mut() {
             holder.assigned_at = holder.assigned_at.min(now);
-            let dates = [
-                &mut holder.updated_at,
-                &mut holder.down_since,
-                &mut holder.missing_since,
-                &mut holder.basis.as_of,
-            ];
+            if let Some(mark) = holder.standing.mark_mut() {
+                mark.since = mark.since.min(now);
+                mark.basis.as_of = mark.basis.as_of.map(|date| date.min(now));
+            }
+            let dates = [&mut holder.updated_at, &mut holder.down_since];
             for date in dates.into_iter().flatten() {
                 *date = now.min(*date);
             }
         }
-        for freed in self.freed.values_mut().filter(|freed| freed.at > now) {
-            let error = freed.at.duration_since(now);
+        for freed in self.freed.values_mut().filter(|freed| freed.former.at > now) {
+            let error = freed.former.at.duration_since(now);
             freed.cools_until = freed.cools_until.map(|end| end.checked_sub(error).unwrap_or(end));
-            freed.at = now;
+            freed.former.at = now;
         }
         self.forgotten.reset_dates(now);
         for retired in self.retired.all_mut() {

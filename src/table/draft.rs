@@ -84,6 +84,18 @@ impl Draft {
         result
     }
 
+    /// Like [`Self::because`], but a rule that fails leaves no trace.
+    pub(super) fn all_or_nothing<T>(
+        &mut self,
+        cause: &str,
+        rule: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut attempt = self.clone();
+        let value = attempt.because(cause, rule)?;
+        *self = attempt;
+        Ok(value)
+    }
+
     pub fn warn(&mut self, warning: String) {
         self.warnings.push(warning);
     }

@@ -4,11 +4,20 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Address, AddressSource, Asker, Attributes, Claim, Draft, Enroll, Evidence, Group, Id, Identity,
-    Instance, MachineNames, Minion, Strength, Zone,
+    Address, AddressSource, Answer, Asker, Attributes, Claim, Digest, Disk, Draft, Enroll,
+    Evidence, Group, GroupName, Instance, MachineNames, Minion, Strength, Zone,
 };
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::target::{Facts, Lack, Target};
+
+/// What a minion's own pillar request shows.
+#[derive(Clone, Debug, Default)]
+pub struct OwnRequest {
+    pub facts: Facts,
+    pub key: Option<Digest>,
+    /// Only the formula shows a disk, in a request of its own.
+    pub disk: Option<(GroupName, Disk)>,
+}
 
 /// Whether a minion that holds nothing is due an ID.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,8 +67,8 @@ impl Group {
         }
         let Some(retired) = self.retirement(minion) else { return Ok(Enrolment::Due) };
         let is_new = evidence().iter().any(|evidence| {
-            evidence.ends_retirement(retired)
-                || (self.roster.is_some() && evidence.shows_successor(retired))
+            retired.is_unretired_by(evidence)
+                || (self.roster.is_some() && retired.has_successor_in(evidence))
         });
         Ok(if is_new { Enrolment::Due } else { Enrolment::Retired(retired.at) })
     }
@@ -86,70 +95,54 @@ impl Group {
     }
 
     /// What a minion's own pillar request says about it.
-    fn claim_from_facts(&self, minion: &Minion, facts: &Facts) -> Claim {
+    pub fn claim_of(&self, minion: &Minion, request: &OwnRequest) -> Claim {
+        let (facts, settings) = (&request.facts, &self.settings);
         let mut names = MachineNames::default();
         for value in NAME_GRAINS.iter().filter_map(|grain| facts.at(grain)) {
             names.add_grain(value);
         }
-        let (address, zone) = match self.settings.enroll() {
+        let (address, zone) = match settings.enroll() {
             Enroll::Pillar => (self.address_in(facts), self.zone_in(facts)),
             Enroll::Reconcile => (None, None),
         };
-        let attributes =
-            Attributes { zone, ..Attributes::new(address, self.instance_in(minion, facts)) };
-        Claim { attributes, names, asker: Asker::Minion, ..Claim::new(minion.clone()) }
-    }
-
-    /// Refuses to put `id` into the pillar of a machine that may not be its holder's. Only a
-    /// minion's own request has `facts`.
-    pub fn ensure_may_tell(&self, id: Id, facts: Option<&Facts>) -> Result<()> {
-        let holder = &self.holders[&id];
-        let shown = facts.and_then(|facts| self.instance_in(&holder.minion, facts));
-        self.ensure_holders_machine(id, shown.as_ref())?;
-        // A rebuilt host may compile its first pillar before it has the grain. An observer counts
-        // as a voter here, since a step may give it a vote.
-        if let Some(path) = &self.settings.instance_from
-            && facts.is_some()
-            && shown.is_none()
-            && holder.instance.is_some()
-            && (self.is_tied_to_machine(id) || self.roster.is_some())
-        {
-            let (minion, name) = (&holder.minion, &self.name);
-            return Err(error!(Refused, "{minion} does not show its instance in {path}, so it may not be the holder of ID {id} in group {name}")
-                .with_hint(format!("provide {path}, or run `idalloc group set {name} --unset instance-from`")));
-        }
-        Ok(())
-    }
-
-    /// Whether the request shows the very instance that holds `id`.
-    pub fn recognises(&self, id: Id, facts: &Facts) -> bool {
-        let holder = &self.holders[&id];
-        holder.identify(self.instance_in(&holder.minion, facts).as_ref()) == Identity::Same
+        let instance = self.instance_in(minion, facts);
+        let lacks_instance = settings.instance_from.is_some() && instance.is_none();
+        let mut attributes = Attributes { zone, ..Attributes::new(address, instance) };
+        // Elsewhere a new key changes nothing, so it is not worth a commit.
+        let key_matters = settings.voters.is_some() || settings.reuse().is_tied_to_machine();
+        attributes.proof.key = request.key.filter(|_| key_matters);
+        let disk = request.disk.as_ref().filter(|(group, _)| *group == self.name);
+        let (asker, minion) = (Asker::Minion, minion.clone());
+        Claim { attributes, names, lacks_instance, asker, ..Claim::new(minion) }
+            .with_disk(disk.map(|(_, disk)| *disk))
     }
 }
 
 impl Draft {
-    /// Updates a holder's address, instance and mark from its own pillar request.
-    pub fn update_from_facts(&mut self, id: Id, facts: &Facts) -> Result<()> {
+    /// Takes in a minion's own pillar request. A minion that holds nothing gets the ID that its
+    /// disk has had, or a fresh one if it is due one. `None` if the request changes nothing here.
+    pub fn answer_minion(
+        &mut self,
+        minion: &Minion,
+        request: &OwnRequest,
+    ) -> Result<Option<Answer>> {
         let (group, settings) = (self.group(), &self.group().settings);
-        group.ensure_may_tell(id, Some(facts))?;
-        if settings.enroll() != Enroll::Pillar && settings.instance_from.is_none() {
-            return Ok(());
+        let (claim, enrols) =
+            (group.claim_of(minion, request), settings.enroll() == Enroll::Pillar);
+        if group.find(minion).is_some() {
+            let says_something = enrols || claim.attributes != Attributes::default();
+            return says_something.then(|| self.answer(&claim)).transpose();
         }
-        let claim = group.claim_from_facts(&group.holders[&id].minion, facts);
-        self.because("its own facts", |draft| draft.confirm(id, &claim))
-    }
-
-    /// Gives an ID to a minion that asks for its pillar, holds none, and is due one.
-    pub fn enroll(&mut self, minion: &Minion, facts: &Facts) -> Result<()> {
+        if let Some(id) = self.follow_disk(&claim)? {
+            return Ok(Some(Answer::Told(id)));
+        }
         let group = self.group();
-        let Some(target) = group.settings.target()? else { return Ok(()) };
-        let claim = group.claim_from_facts(minion, facts);
-        let instance = claim.attributes.instance.clone();
+        let Some(target) = group.settings.target()?.filter(|_| enrols) else { return Ok(None) };
+        let instance = claim.shown_instance().cloned();
         let evidence = || vec![Evidence::of_request(instance, Strength::Machine)];
-        if group.enrolment(&target, minion, facts, evidence)? == Enrolment::Due {
-            self.because("matches the target", |draft| draft.assign(&claim))?;
+        if group.enrolment(&target, minion, &request.facts, evidence)? != Enrolment::Due {
+            return Ok(None);
         }
-        Ok(())
+        self.because("matches the target", |draft| draft.answer(&claim)).map(Some)
     }
 }

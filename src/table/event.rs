@@ -7,9 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Address, AddressSource, Basis, Duration, Gone, GroupName, Id, ImportedRole, Instance,
-    LastMachine, Minion, Range, Revision, Settings, Zone, is_default,
+    Address, AddressSource, Basis, Duration, Gone, GroupName, Id, ImportedRole, Instance, Left,
+    Minion, Proof, Range, Reuse, Revision, Settings, Zone, is_default,
 };
+
+/// What an event of an earlier format says in fields that are no longer written. Only the ledger
+/// reads them, and the audit shows them.
+type EarlierFields = serde_json::Map<String, serde_json::Value>;
 
 /// When a commit happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +35,8 @@ pub struct Event {
 
 /// The names and fields here are both the stored format and the audit's JSON.
 ///
-/// A change of voters that is `versioned` gives the roster a new version.
+/// A change of voters that is `versioned` gives the roster a new version. Where a default or a
+/// program's protocol matters, the change states the value, so that replay never looks it up.
 #[skip_serializing_none]
 #[derive(
     Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames,
@@ -43,8 +48,15 @@ pub enum Change {
         settings: Box<Settings>,
         /// Absent when the group is created.
         previous_settings: Option<Box<Settings>>,
+        /// In a quorum group, whether the servers keep their own list.
+        dynamic: Option<bool>,
     },
-    GroupDelete,
+    /// It has the settings by which freed IDs stay reserved.
+    GroupDelete {
+        reuse: Option<Reuse>,
+        cooldown: Option<Duration>,
+        cluster: Option<GroupName>,
+    },
     Assign {
         minion: Minion,
         id: Id,
@@ -64,6 +76,9 @@ pub enum Change {
         previous: Minion,
         #[serde(flatten)]
         attributes: Attributes,
+        /// The disk has moved, so it is the same member and no step.
+        #[serde(default, skip_serializing_if = "is_default")]
+        moved: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         versioned: bool,
     },
@@ -71,6 +86,8 @@ pub enum Change {
         minion: Minion,
         id: Id,
         previous: Minion,
+        #[serde(default, skip_serializing_if = "is_default")]
+        keeps_mark: bool,
     },
     Release {
         minion: Minion,
@@ -80,9 +97,11 @@ pub enum Change {
         instance: Option<Instance>,
         /// The ID cools at least this long, whatever the settings say.
         cooldown: Option<Duration>,
-        last_machine: Option<LastMachine>,
+        left: Option<Left>,
         #[serde(default, skip_serializing_if = "is_default")]
         versioned: bool,
+        #[serde(flatten)]
+        earlier_fields: EarlierFields,
     },
     Pin {
         minion: Minion,
@@ -110,8 +129,8 @@ pub enum Change {
     },
     Unretire {
         minion: Minion,
-        /// Its instance, if the record of its last ID lacks that.
-        instance: Option<Instance>,
+        #[serde(flatten)]
+        earlier_fields: EarlierFields,
     },
     /// The first voters of a new ensemble.
     Found {
@@ -138,6 +157,8 @@ pub enum Change {
     Demote {
         minion: Minion,
         id: Id,
+        /// Whether the servers keep it on their list, as an observer.
+        admitted: Option<bool>,
         #[serde(default, skip_serializing_if = "is_default")]
         versioned: bool,
     },
@@ -186,10 +207,22 @@ pub enum Change {
 pub struct Attributes {
     pub address: Option<Address>,
     pub address_source: Option<AddressSource>,
-    pub instance: Option<Instance>,
+    #[serde(flatten)]
+    pub proof: Proof,
     pub imported: Option<ImportedRole>,
-    pub reused_name: Option<bool>,
-    pub predecessor: Option<Instance>,
+    /// Whether a listing has another live machine under the holder's name.
+    pub shares_name: Option<bool>,
+    /// Whether the disk of the ID's last holder may still come for it.
+    pub awaits_disk: Option<bool>,
+    /// The key and the stamp on record no longer count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub forgets_disk: bool,
+    /// The instance on record may be that of an earlier machine.
+    #[serde(skip_serializing_if = "is_default")]
+    pub forgets_instance: bool,
+    /// It is listed as alive, so a later termination under its name is its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub alive: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub stranger: bool,
     pub zone: Option<Zone>,
@@ -198,20 +231,18 @@ pub struct Attributes {
     /// An absent address, instance or zone takes the old one away. Only an undo needs that.
     #[serde(skip_serializing_if = "is_default")]
     pub exact: bool,
+    #[serde(flatten)]
+    pub earlier_fields: EarlierFields,
 }
 
 impl Attributes {
     pub fn new(address: Option<(Address, AddressSource)>, instance: Option<Instance>) -> Self {
         let (address, address_source) = address.unzip();
-        Self { address, address_source, instance, ..Self::default() }
+        Self { address, address_source, proof: Proof::of_instance(instance), ..Self::default() }
     }
 
-    /// Notes that an earlier machine had the name, unless an instance tells the two apart.
-    pub fn with_predecessor(mut self, predecessor: Option<LastMachine>) -> Self {
-        if let (None, Some(last)) = (&self.instance, predecessor) {
-            (self.reused_name, self.predecessor) = (Some(true), last.instance);
-        }
-        self
+    pub fn only_key_and_stamp(&self) -> Self {
+        Self { proof: Proof { instance: None, ..self.proof }, ..Self::default() }
     }
 
     /// Adds a zone that an operator states.
@@ -258,7 +289,7 @@ impl Change {
             | Self::Demote { minion, id, .. } => (Some(minion), Some(*id)),
             Self::Unretire { minion, .. } => (Some(minion), None),
             Self::GroupSet { .. }
-            | Self::GroupDelete
+            | Self::GroupDelete { .. }
             | Self::Found { .. }
             | Self::Adopt { .. }
             | Self::MajorityLost

@@ -10,8 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::group::Freed;
-use super::{Change, Draft, Group, Id, MAX_HOLDERS, Range, Reserved, Settings};
+use super::{Change, Draft, Freed, Group, Id, MAX_HOLDERS, Range, Reserved, Settings};
 use crate::error::Result;
 
 /// How many freed IDs a group remembers with their last holders, at the least.
@@ -80,7 +79,7 @@ impl Group {
         let (forgotten, mut barred) = (&mut self.forgotten, Vec::new());
         for id in ids.ids() {
             let freed = self.freed.remove(&id)?;
-            forgotten.last_freed_at = forgotten.last_freed_at.max(Some(freed.at));
+            forgotten.last_freed_at = forgotten.last_freed_at.max(Some(freed.former.at));
             forgotten.cools_until = forgotten.cools_until.max(freed.cools_until);
             if freed.barred {
                 barred.push(id..=id);
@@ -127,11 +126,12 @@ impl Draft {
         // would be given to a new machine of that name.
         let mut latest = HashMap::new();
         for &(_, revision, id) in &records {
-            let own = latest.entry(&group.freed[&id].minion).or_insert(revision);
+            let own = latest.entry(&group.freed[&id].former.minion).or_insert(revision);
             *own = revision.max(*own);
         }
-        let is_forgotten =
-            |freed: &Freed| latest.get(&freed.minion).is_some_and(|&last| freed.revision <= last);
+        let is_forgotten = |freed: &Freed| {
+            latest.get(&freed.former.minion).is_some_and(|&last| freed.revision <= last)
+        };
         let ids = group.freed.iter().filter(|(_, freed)| is_forgotten(freed));
         match Range::of(ids.map(|(&id, _)| id..=id).collect()) {
             Some(ids) => self.record(Change::Forget { ids }),
@@ -142,7 +142,7 @@ impl Draft {
     fn worth(&self, freed: &Freed) -> Worth {
         if self.group().end_of_cooling(freed) > Some(self.now()) {
             Worth::Cooling
-        } else if freed.last_machine.as_ref().is_some_and(|last| last.lost) {
+        } else if freed.former.is_lost() {
             Worth::MachineIsGone
         } else {
             Worth::MachineMayReturn

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Address, Forgotten, GroupName, Holder, Id, Instance, MAX_HOLDERS, Minion, NameIndex, Range,
-    Retirements, Reuse, Revision, Role, Roster, Settings, Step, Zone, is_default,
+    Address, Forgotten, Former, GroupName, Holder, Id, Left, MAX_HOLDERS, Minion, NameIndex, Range,
+    Retirements, Reuse, Revision, Role, Roster, Settings, Step, is_default,
 };
 use crate::error::{Result, error};
 
@@ -16,15 +16,21 @@ use crate::error::{Result, error};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Group {
+    /// Formats 1 and 2 call it `name`, which tells their records from later ones.
+    #[serde(rename = "group")]
     pub name: GroupName,
     /// False before creation and after deletion, when only what is left of former holders counts.
     pub exists: bool,
     pub settings: Settings,
+    /// The cluster that a deleted group was in. No other group there gets its reserved IDs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_cluster: Option<GroupName>,
     pub holders: BTreeMap<Id, Holder>,
     /// The IDs that were held once and are not held now, except those that are `forgotten`.
     pub freed: BTreeMap<Id, Freed>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub forgotten: Forgotten,
+    /// Former holders that must not be enrolled again just because their Salt keys linger.
     pub retired: Retirements,
     /// Only in a stored group whose retired minions have a record of their own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -42,8 +48,7 @@ pub struct Group {
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Freed {
-    pub minion: Minion,
-    pub at: Timestamp,
+    pub former: Former,
     /// Orders the IDs of one former holder even if the clock does not.
     pub revision: Revision,
     /// Cooling that holds whatever the settings say.
@@ -51,62 +56,6 @@ pub struct Freed {
     /// A bar that holds whatever the settings say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub barred: bool,
-    pub last_machine: Option<LastMachine>,
-}
-
-/// The machine that last had a freed ID.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LastMachine {
-    pub instance: Option<Instance>,
-    /// It no longer exists, so whoever comes with only its name is another machine.
-    #[serde(skip_serializing_if = "is_default")]
-    pub lost: bool,
-    /// It only left a listing. It may be enrolled again, but not for its name alone.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unlisted: bool,
-    /// It was terminated under `reuse: terminated`, so its ID may pass to another machine.
-    #[serde(skip_serializing_if = "is_default")]
-    pub bequeaths: bool,
-    /// Only if it bequeaths its ID.
-    pub zone: Option<Zone>,
-    /// Only for a removed voter whose servers may know it by nothing else.
-    pub address: Option<Address>,
-}
-
-/// A removed minion that must not be enrolled again just because its Salt key lingers.
-#[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Retired {
-    pub minion: Minion,
-    pub instance: Option<Instance>,
-    pub successor: Option<Successor>,
-    /// Its machine no longer exists.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub lost: bool,
-    /// Its machine only left a listing, and may be enrolled again.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unlisted: bool,
-    pub at: Timestamp,
-}
-
-impl Retired {
-    /// Says who carried on with its ID, if anyone did.
-    pub fn succession(&self) -> Option<String> {
-        Some(match self.successor.as_ref()? {
-            Successor::ReplacedBy(new) => format!("{new} took over its ID at {:.0}", self.at),
-            Successor::RenamedTo(new) => format!("it was renamed to {new} at {:.0}", self.at),
-        })
-    }
-}
-
-/// Who carried on with a retired minion's ID.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Successor {
-    ReplacedBy(Minion),
-    RenamedTo(Minion),
 }
 
 /// Why a freed ID is kept from everyone but its last holder. The stronger reason is the greater.
@@ -133,6 +82,7 @@ impl Group {
             name,
             exists: false,
             settings: Settings::default(),
+            former_cluster: None,
             holders: BTreeMap::new(),
             freed: BTreeMap::new(),
             retired: Retirements::default(),
@@ -185,7 +135,7 @@ impl Group {
         self.find_near(minion, is_near).map(|(_, holder)| &holder.minion)
     }
 
-    pub fn retirement(&self, minion: &Minion) -> Option<&Retired> {
+    pub fn retirement(&self, minion: &Minion) -> Option<&Former> {
         self.retired.find(minion)
     }
 
@@ -199,7 +149,7 @@ impl Group {
         let is_barred = match self.settings.reuse() {
             Reuse::Lowest => false,
             Reuse::Never => true,
-            Reuse::Terminated => !freed.last_machine.as_ref().is_some_and(|last| last.bequeaths),
+            Reuse::Terminated => freed.former.left != Left::Terminated,
         };
         if freed.barred || is_barred {
             return Some(Reserved::Barred);
@@ -212,7 +162,7 @@ impl Group {
     }
 
     pub(super) fn end_of_cooling(&self, freed: &Freed) -> Option<Timestamp> {
-        self.settings.end_of_cooling(freed.at).max(freed.cools_until)
+        self.settings.end_of_cooling(freed.former.at).max(freed.cools_until)
     }
 
     pub fn lowest_free(&self, now: Timestamp) -> Option<Id> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::testbed::{Testbed, minion};
-use super::{Claim, Departure, Duration, Id, MachineNames, Reserved, Reuse, Settings};
+use super::{Claim, Duration, Id, Left, MachineNames, Reserved, Reuse, Settings};
 use crate::error::ErrorKind;
 
 fn testbed(reuse: Reuse, cooldown: Duration) -> Testbed {
@@ -21,8 +21,7 @@ fn pass_through(testbed: &mut Testbed, round: u32) -> Vec<Id> {
     let claims = (500 * round..500 * (round + 1)).map(|n| Claim::new(minion(n)));
     let ids: Vec<Id> =
         testbed.run(|draft| claims.map(|claim| draft.assign(&claim)).collect()).unwrap();
-    let gone = Departure::Absent(Default::default());
-    testbed.run(|draft| ids.iter().try_for_each(|&id| draft.free(id, gone.clone()))).unwrap();
+    testbed.run(|draft| ids.iter().try_for_each(|&id| draft.free(id, Left::Absent))).unwrap();
     ids
 }
 
@@ -52,7 +51,7 @@ fn the_record_stops_growing_and_no_id_is_given_twice() {
     assert_eq!(testbed.run(|draft| draft.assign(&first_holder)), Err(ErrorKind::Refused));
     testbed.run(|draft| draft.assign(&Claim { force: true, ..first_holder })).unwrap();
     assert_usage_is_right(&testbed);
-    testbed.run(|draft| draft.free(1, Departure::Released)).unwrap();
+    testbed.run(|draft| draft.free(1, Left::Released)).unwrap();
 
     // Deleting the group is no way around the bar.
     testbed.run(|draft| draft.delete()).unwrap();
@@ -68,7 +67,7 @@ fn a_forgotten_id_cools_to_its_end_and_is_barred_once_reuse_is_never() {
     for round in 0..10 {
         pass_through(&mut testbed, round);
     }
-    let kept = |n| testbed.group.kept_for(&minion(n), None, testbed.now);
+    let kept = |n| testbed.group.kept_for(&Claim::new(minion(n)), testbed.now);
     assert_eq!((kept(0), kept(1000)), (None, Some(1001)));
     testbed.wait(59);
     assert_eq!(testbed.group.lowest_free(testbed.now), Some(5001));
@@ -83,14 +82,14 @@ fn a_forgotten_id_cools_to_its_end_and_is_barred_once_reuse_is_never() {
 #[test]
 fn a_namesake_does_not_get_an_older_id_when_the_newer_one_is_forgotten() {
     let mut testbed = testbed(Reuse::Never, Duration::ZERO);
-    let use_once = |testbed: &mut Testbed, n, id, departure| {
+    let use_once = |testbed: &mut Testbed, n, id, left| {
         let claim = Claim::new(minion(n)).id(id);
-        testbed.run(|draft| draft.assign(&claim).and_then(|id| draft.free(id, departure))).unwrap();
+        testbed.run(|draft| draft.assign(&claim).and_then(|id| draft.free(id, left))).unwrap();
     };
-    use_once(&mut testbed, 0, 1, Departure::Released);
-    use_once(&mut testbed, 0, 2, Departure::Terminated(None));
+    use_once(&mut testbed, 0, 1, Left::Released);
+    use_once(&mut testbed, 0, 2, Left::Terminated);
     for n in 3..300 {
-        use_once(&mut testbed, n, n, Departure::Terminated(None));
+        use_once(&mut testbed, n, n, Left::Terminated);
     }
     assert_eq!(testbed.run(|draft| draft.assign(&Claim::new(minion(0)))), Ok(300));
 }
@@ -105,7 +104,7 @@ fn all_that_one_pass_frees_are_remembered_and_a_later_cooldown_covers_the_forgot
     let use_all = |draft: &mut super::Draft| {
         (1..=500).try_for_each(|id| {
             draft.assign(&Claim::new(minion(id)).id(id))?;
-            draft.free(id, Departure::Terminated(None))
+            draft.free(id, Left::Terminated)
         })
     };
     testbed.run(use_all).unwrap();
@@ -124,7 +123,7 @@ fn scattered_ids_are_forgotten_into_few_ranges_and_stay_barred() {
     let use_all = |draft: &mut super::Draft| {
         ids.iter().try_for_each(|&id| {
             draft.assign(&Claim::new(minion(id)).id(id))?;
-            draft.free(id, Departure::Terminated(None))
+            draft.free(id, Left::Terminated)
         })
     };
     testbed.run(use_all).unwrap();
@@ -143,7 +142,12 @@ fn a_large_group_finds_its_holders_under_their_newest_names() {
             draft.assign(&Claim::new(minion(n)))?;
         }
         draft.assign(&Claim::new(minion(7)).instance(Clone::clone(&instance)))?;
-        draft.record(super::Change::Rename { minion: minion(900), id: 8, previous: minion(7) })?;
+        draft.record(super::Change::Rename {
+            minion: minion(900),
+            id: 8,
+            previous: minion(7),
+            keeps_mark: true,
+        })?;
         let group = draft.group();
         assert!(group.find(&minion(7)).is_none());
         assert_eq!(group.find(&minion(900)).map(|(id, _)| id), Some(8));

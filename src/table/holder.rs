@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Address, Attributes, Instance, Minion, Revision, Zone, is_default};
+use super::{
+    Address, Attributes, Digest, Evidence, Former, Identity, Instance, Left, Minion, Proof,
+    Revision, Standing, Zone, is_default,
+};
 
 /// A minion that has an ID.
 #[skip_serializing_none]
@@ -13,29 +16,22 @@ pub struct Holder {
     pub minion: Minion,
     pub address: Option<Address>,
     pub address_source: Option<AddressSource>,
-    pub instance: Option<Instance>,
-    /// The machine that had this name before `replace`. Its termination is not the holder's.
-    pub replaced_instance: Option<Instance>,
-    /// An earlier machine had this name, and the holder came without an instance.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub reused_name: bool,
-    /// That machine's instance, if it is known. The holder may yet be that same machine.
-    pub predecessor: Option<Instance>,
+    pub proof: Proof,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub standing: Standing,
+    /// The machines that had this name before, oldest first. Their ends are not the holder's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub predecessors: Vec<Former>,
+    /// The last holder of this ID, whose disk gets the ID back as long as this one shows none.
+    pub awaited: Option<Box<Former>>,
     /// The revision at which the present machine got the ID.
     pub generation: Revision,
     pub assigned_at: Timestamp,
     /// The last later sign of life: an update, a new name, or a mark that was cleared.
     pub updated_at: Option<Timestamp>,
-    pub missing_since: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub basis: Basis,
-    /// Its name was listed after it was marked, by evidence too weak to clear the mark.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub still_named: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pinned: bool,
-    /// Set on a voter where any other holder would have been released.
-    pub gone: Option<Gone>,
     /// It came while inventories were in doubt, and no trusted one has had it since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unconfirmed: bool,
@@ -73,48 +69,6 @@ pub enum AddressSource {
     Operator,
 }
 
-/// How much a piece of evidence proves, weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Strength {
-    /// A Salt key, a cache entry or a line in a list. Any of them can outlive its machine.
-    #[default]
-    Name,
-    /// A listing of machines, or a request from the machine itself.
-    Machine,
-    /// A report that a machine is terminated. Only an operator can undo it.
-    Termination,
-}
-
-/// The evidence behind a holder's mark.
-#[skip_serializing_none]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Basis {
-    #[serde(skip_serializing_if = "is_default")]
-    pub strength: Strength,
-    /// Another machine had the holder's name.
-    #[serde(skip_serializing_if = "is_default")]
-    pub namesake: bool,
-    /// The date of the inventory that last added to the mark, if that is not the first one.
-    pub as_of: Option<Timestamp>,
-}
-
-impl Basis {
-    /// Whether the holder's machine was missed, and not only its name.
-    pub fn is_about_machine(self) -> bool {
-        self.namesake || self.strength > Strength::Name
-    }
-}
-
-/// How a voter is known to be gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Gone {
-    Absent,
-    Terminated,
-}
-
 /// The role that a holder had in the cluster from which it was imported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -126,22 +80,51 @@ pub enum ImportedRole {
 }
 
 impl Holder {
+    pub fn instance(&self) -> Option<&Instance> {
+        self.proof.instance.as_ref()
+    }
+
+    /// Whether the machine that shows this instance, or none, is the holder's.
+    pub fn identify(&self, shown: Option<&Instance>) -> Identity {
+        match (self.instance(), shown) {
+            (None, Some(shown)) if self.has_replaced(shown) => Identity::Other,
+            (None, Some(shown)) if shown.as_str() == self.minion.as_str() => Identity::Same,
+            (recorded, shown) => Identity::of(recorded, shown),
+        }
+    }
+
+    pub fn has_replaced(&self, instance: &Instance) -> bool {
+        let mut replaced = self.predecessors.iter().filter(|former| former.is_replaced());
+        replaced.any(|former| former.instance() == Some(instance))
+    }
+
+    /// Whether the evidence clears its mark. False if it has none.
+    pub fn is_cleared_by(&self, evidence: &Evidence) -> bool {
+        let (Standing::Missing(mark) | Standing::Gone(mark)) = self.standing else { return false };
+        let may_be_holder = match self.identify(evidence.instance.as_ref()) {
+            Identity::Same => true,
+            Identity::Other => false,
+            Identity::Unknown => !mark.basis.namesake,
+        };
+        let is_newer = Some(evidence.date) > self.standing.marked_at();
+        may_be_holder && evidence.strength >= mark.basis.strength && is_newer
+    }
+
     /// Whether something happened to this holder that an inventory of `date` cannot know.
     pub fn is_newer_than(&self, date: Timestamp) -> bool {
         self.assigned_at > date || self.updated_at.is_some_and(|at| at > date)
     }
 
-    /// The date of the newest evidence behind its mark.
-    pub fn marked_at(&self) -> Option<Timestamp> {
-        self.is_marked()
-            .then(|| self.missing_since.max(self.basis.as_of).unwrap_or(self.assigned_at))
-    }
-
     /// What is known about its machine. It goes with the holder when that gets an ID again.
     pub(super) fn attributes(&self) -> Attributes {
-        let address = self.address.clone().zip(self.address_source);
-        let known = Attributes::new(address, self.instance.clone());
-        Attributes { zone: self.zone.clone(), zone_by_hand: self.zone_by_hand, ..known }
+        let (proof, zone) = (self.proof.clone(), self.zone.clone());
+        let known = Attributes::new(self.address.clone().zip(self.address_source), None);
+        Attributes { proof, zone, zone_by_hand: self.zone_by_hand, ..known }
+    }
+
+    pub(super) fn as_former(&self, left: Left, at: Timestamp) -> Former {
+        let Self { minion, proof, address, zone, .. } = self.clone();
+        Former { minion, proof, left, at, address, zone }
     }
 
     pub fn is_at(&self, address: &Address) -> bool {
@@ -149,10 +132,29 @@ impl Holder {
     }
 
     pub fn is_terminated(&self) -> bool {
-        self.gone == Some(Gone::Terminated)
+        matches!(self.standing, Standing::Terminated(_))
+    }
+
+    /// The stamp of the disk whose data has its ID.
+    pub fn disk_of_id(&self) -> Option<Digest> {
+        self.proof.stamp.or(self.awaited.as_ref().and_then(|awaited| awaited.proof.stamp))
+    }
+
+    /// Whether its name has ever asked with a disk, be that its own or not.
+    pub fn has_shown_a_disk(&self) -> bool {
+        self.proof.stamp.is_some() || (self.is_emptied() && !self.standing.basis().namesake)
+    }
+
+    pub fn is_emptied(&self) -> bool {
+        matches!(self.standing, Standing::Emptied(_))
+    }
+
+    /// Whether it is gone, terminated or emptied, and so is due to lose its vote.
+    pub fn is_gone(&self) -> bool {
+        self.standing.gone().is_some()
     }
 
     pub fn is_marked(&self) -> bool {
-        self.missing_since.is_some() || self.gone.is_some()
+        self.standing.mark().is_some()
     }
 }

@@ -1,9 +1,8 @@
 //! What an operator can do to one holder: release, replace, rename, pin.
 
-use super::group::Successor;
 use super::{
-    Attributes, Change, Departure, Draft, Group, Holder, Id, Instance, LastMachine, MachineNames,
-    Minion, Reuse, Revision,
+    Attributes, Change, Draft, Group, Holder, Id, Instance, Left, MachineNames, Minion, Reuse,
+    Revision,
 };
 use crate::error::{Result, error};
 
@@ -23,11 +22,13 @@ pub struct Replacement {
     pub attributes: Attributes,
     /// The operator's word that a voter's old host and its data are gone.
     pub destroyed: bool,
+    /// The operator's word that the old machine's disk is now on the new one.
+    pub moved: bool,
 }
 
 impl Replacement {
     pub fn new(old: &Minion, new: &Minion, attributes: Attributes) -> Self {
-        Self { old: old.clone(), new: new.clone(), attributes, destroyed: false }
+        Self { old: old.clone(), new: new.clone(), attributes, destroyed: false, moved: false }
     }
 }
 
@@ -46,9 +47,9 @@ impl Fence {
 
     fn mismatch(&self, holder: &Holder) -> Option<String> {
         if let Some(given) = &self.instance
-            && holder.instance.as_ref() != Some(given)
+            && holder.instance() != Some(given)
         {
-            let recorded = holder.instance.as_ref().map_or("unrecorded", Instance::as_str);
+            let recorded = holder.instance().map_or("unrecorded", Instance::as_str);
             return Some(format!("its instance is {recorded}, not {given}"));
         }
         let given = self.generation.filter(|&given| given != holder.generation)?;
@@ -75,7 +76,8 @@ impl Draft {
             );
         }
         self.ensure_releasable(id)?;
-        self.free(id, Departure::Released)?;
+        let is_missed = holder.is_terminated() || holder.standing.basis().is_about_machine();
+        self.free(id, if is_missed { Left::Lost } else { Left::Released })?;
         Ok(Some(id))
     }
 
@@ -86,19 +88,16 @@ impl Draft {
             return self.update(id, attributes).map(|_| id);
         }
         let (id, holder) = group.must_find(old)?;
+        if request.moved {
+            return self.hand_over(id, new, attributes).map(|()| id);
+        }
         if new != old
             && let Some((other, _)) = group.find(new)
         {
             return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
                 .with_hint("release that first: a minion has one ID in a group"));
         }
-        let names = MachineNames::default().with_address(attributes.address.as_ref());
-        if let Some((held, _)) = group.holder_on_machine(new, attributes.instance.as_ref(), &names)
-            && held != id
-        {
-            let hint = "release that first: a machine has one ID in a group";
-            return Err(group.second_id_error(new, held).with_hint(hint));
-        }
+        self.ensure_own_machine(id, new, &attributes)?;
         self.group().ensure_not_on_hold("no holder can be replaced")?;
         if group.settings.reuse() == Reuse::Never {
             return Err(error!(
@@ -112,28 +111,39 @@ impl Draft {
             attributes.address_source = holder.address_source;
         }
         self.ensure_voter_replaceable(id, &attributes, request.destroyed)?;
-        let predecessor = if new == old {
-            // A recorded instance is remembered in any case, as the replaced one.
-            holder.instance.is_none().then(LastMachine::default)
-        } else {
-            group.earlier_machine_named(new)
-        };
-        let attributes = attributes.with_predecessor(predecessor);
         let (minion, previous) = (new.clone(), old.clone());
         let versioned = self.group().is_voter(id);
-        self.record(Change::Replace { minion, id, previous, attributes, versioned })?;
+        self.record(Change::Replace { minion, id, previous, attributes, moved: false, versioned })?;
         Ok(id)
+    }
+
+    /// Refuses a successor for `id` whose machine holds another ID.
+    pub(super) fn ensure_own_machine(
+        &self,
+        id: Id,
+        new: &Minion,
+        given: &Attributes,
+    ) -> Result<()> {
+        let names = MachineNames::default().with_address(given.address.as_ref());
+        match self.group().holder_on_machine(new, given.proof.instance.as_ref(), &names) {
+            Some((held, _)) if held != id => {
+                let hint = "release that first: a machine has one ID in a group";
+                Err(self.group().second_id_error(new, held).with_hint(hint))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Recognises a repeat, which must succeed and change nothing.
     fn already_replaced(&self, old: &Minion, new: &Minion, given: &Attributes) -> Option<Id> {
         let (id, holder) = self.group().find(new)?;
-        let same_instance = given.instance.is_some() && given.instance == holder.instance;
+        let instance = given.proof.instance.as_ref();
+        let same_instance = instance.is_some() && instance == holder.instance();
         let done = if old == new {
             same_instance
         } else {
-            self.group().retirement(old)?.successor == Some(Successor::ReplacedBy(new.clone()))
-                && (same_instance || given.instance.is_none())
+            self.group().retirement(old)?.left == Left::ReplacedBy(new.clone())
+                && (same_instance || instance.is_none())
         };
         done.then_some(id)
     }
@@ -141,7 +151,7 @@ impl Draft {
     /// Gives a holder a new name. The machine stays the same, with its generation and its marks.
     pub fn rename(&mut self, old: &Minion, new: &Minion) -> Result<()> {
         let group = self.group();
-        let (id, holder) = group.must_find(old)?;
+        let (id, _) = group.must_find(old)?;
         if old == new {
             return Ok(());
         }
@@ -150,13 +160,12 @@ impl Draft {
             return Err(error!(Conflict, "{new} already holds ID {other} in group {name}")
                 .with_hint("if both names are one machine, release the ID that it does not use"));
         }
-        let before = holder.clone();
-        let predecessor =
-            if holder.instance.is_none() { group.earlier_machine_named(new) } else { None };
-        self.record(Change::Rename { minion: new.clone(), id, previous: old.clone() })?;
-        self.update(id, Attributes::default().with_predecessor(predecessor))?;
-        // A stored `rename` has always cleared the marks, so they must be recorded again.
-        self.copy_marks(id, &before)
+        self.record(Change::Rename {
+            minion: new.clone(),
+            id,
+            previous: old.clone(),
+            keeps_mark: true,
+        })
     }
 
     pub fn set_pinned(&mut self, minion: &Minion, pinned: bool) -> Result<()> {
@@ -172,7 +181,6 @@ impl Draft {
 
 impl Group {
     pub fn was_renamed(&self, old: &Minion, new: &Minion) -> bool {
-        let successor = self.retirement(old).and_then(|retired| retired.successor.as_ref());
-        successor == Some(&Successor::RenamedTo(new.clone()))
+        self.retirement(old).is_some_and(|retired| retired.left == Left::RenamedTo(new.clone()))
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Address, AddressSource, Asker, Attributes, Claim, Departure, Draft, Evidence, Group, Holder,
-    Id, Identity, ImportedRole, Instance, Minion, Strength,
+    Address, AddressSource, Asker, Attributes, Claim, Draft, Evidence, Group, Holder, Id, Identity,
+    ImportedRole, Instance, Left, Minion, Proof, Strength,
 };
 use crate::error::Result;
 
@@ -68,7 +68,7 @@ impl Draft {
             // A known name with an unused ID may be a host that was rebuilt since the backup.
             if row.instance.is_none()
                 && !held_before.contains(&row.id)
-                && let Some(instance) = old.instance.take()
+                && let Some(instance) = std::mem::take(&mut old.proof).instance
             {
                 self.warn(format!(
                     "{} has a fresh ID and may be a rebuilt host, so its instance, {instance}, \
@@ -99,7 +99,8 @@ impl Draft {
         // A mark was about the recorded instance, so it goes when that is corrected.
         let is_corrected = row.instance.is_some() && identity != Identity::Same;
         if options.overwrite && (is_corrected || options.force) {
-            self.clear_mark(id)?;
+            attributes.forgets_disk = identity == Identity::Other;
+            self.vouch_for(id)?;
         } else if !self.group().may_vote(id) || (options.overwrite && identity == Identity::Same) {
             let strength =
                 if identity == Identity::Same { Strength::Machine } else { Strength::Name };
@@ -107,7 +108,7 @@ impl Draft {
         }
         if self.group().holders[&id].is_marked() {
             self.warn_still_marked(row);
-            attributes.instance = None;
+            attributes.proof.instance = None;
         }
         self.update(id, attributes).map(drop)
     }
@@ -124,21 +125,23 @@ impl Draft {
         if new.address.is_some() {
             (attributes.address, attributes.address_source) = (new.address, new.address_source);
         }
-        attributes.instance = new.instance.or(attributes.instance);
+        let is_corrected = row.instance.is_some() && row.instance != old.proof.instance;
+        if is_corrected {
+            attributes.proof = Proof::of_instance(row.instance.clone());
+        }
         attributes.imported = self.group().roster.is_none().then_some(row.role);
-        let is_corrected = attributes.instance != old.instance;
         self.assign_row(row, attributes)?;
         self.set_pinned(&row.minion, old.pinned)?;
         if is_corrected || options.force || !old.is_terminated() {
             return Ok(());
         }
         self.warn_still_marked(row);
-        self.copy_marks(row.id, old)
+        self.copy_mark(row.id, old.standing)
     }
 
     fn assign_row(&mut self, row: &Running, attributes: Attributes) -> Result<()> {
         let claim = Claim { attributes, force: true, ..row.claim() };
-        self.assign(&claim).map(drop)
+        self.assign_newcomer(&claim).map(drop)
     }
 
     /// What a row changes about `holder`. Without `overwrite` it only fills gaps, since what is
@@ -178,7 +181,7 @@ impl Draft {
             let held = self.group().find(&row.minion).filter(|(id, _)| *id != row.id);
             let Some((id, holder)) = held else { continue };
             moved.insert(row.minion.clone(), holder.clone());
-            self.because("runs with another ID", |draft| draft.free(id, Departure::Moved))?;
+            self.because("runs with another ID", |draft| draft.free(id, Left::GaveBack))?;
         }
         Ok(moved)
     }

@@ -38,7 +38,7 @@ fn starts_of(minion: &Minion) -> Vec<String> {
 }
 
 fn entries(id: Id, holder: &Holder) -> impl Iterator<Item = (u64, Id)> {
-    let instance = holder.instance.as_ref().map(|instance| instance.as_str());
+    let instance = holder.instance().map(|instance| instance.as_str());
     let address = holder.address.as_ref().map(|address| address.as_str());
     let names = [Some(holder.minion.as_str()), instance, address];
     let near = starts_of(&holder.minion)

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{MAX_RETIRED, Minion, Retired};
+use super::{Former, MAX_RETIRED, Minion};
 
 /// After this many searches through the text, parsing it is the quicker way.
 const TEXT_SEARCHES: u32 = 16;
@@ -31,7 +31,7 @@ struct Text {
 
 #[derive(Clone, Debug, Default)]
 struct Parsed {
-    list: VecDeque<Retired>,
+    list: VecDeque<Former>,
     /// The hash of every name in the list, and of some that have left it.
     hashes: HashSet<u64>,
 }
@@ -41,7 +41,7 @@ fn hash(minion: &Minion) -> u64 {
 }
 
 impl Parsed {
-    fn new(list: VecDeque<Retired>) -> Self {
+    fn new(list: VecDeque<Former>) -> Self {
         Self { hashes: list.iter().map(|retired| hash(&retired.minion)).collect(), list }
     }
 }
@@ -58,19 +58,19 @@ impl Retirements {
         Some(&self.text.as_ref()?.json)
     }
 
-    pub fn all(&self) -> &VecDeque<Retired> {
+    pub fn all(&self) -> &VecDeque<Former> {
         &self.parsed().list
     }
 
-    pub fn find(&self, minion: &Minion) -> Option<&Retired> {
+    pub fn find(&self, minion: &Minion) -> Option<&Former> {
         if !self.may_have(minion) {
             return None;
         }
         self.all().iter().find(|retired| retired.minion == *minion)
     }
 
-    /// A full list drops its oldest entry. Returns the new one.
-    pub(super) fn push(&mut self, retired: Retired) -> &mut Retired {
+    /// A full list drops its oldest entry.
+    pub(super) fn push(&mut self, retired: Former) {
         let parsed = self.parsed_mut();
         if parsed.list.len() == MAX_RETIRED {
             parsed.list.pop_front();
@@ -80,7 +80,6 @@ impl Retirements {
         }
         parsed.hashes.insert(hash(&retired.minion));
         parsed.list.push_back(retired);
-        parsed.list.back_mut().expect("an entry was just added")
     }
 
     pub(super) fn remove(&mut self, minion: &Minion) {
@@ -90,7 +89,7 @@ impl Retirements {
     }
 
     /// The names must stay as they are.
-    pub(super) fn all_mut(&mut self) -> impl Iterator<Item = &mut Retired> {
+    pub(super) fn all_mut(&mut self) -> impl Iterator<Item = &mut Former> {
         self.parsed_mut().list.iter_mut()
     }
 
@@ -133,6 +132,12 @@ impl Serialize for Retirements {
 
 impl<'de> Deserialize<'de> for Retirements {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Ok(Self { text: None, parsed: Parsed::new(VecDeque::deserialize(input)?).into() })
+        VecDeque::deserialize(input).map(Self::from)
+    }
+}
+
+impl From<VecDeque<Former>> for Retirements {
+    fn from(list: VecDeque<Former>) -> Self {
+        Self { text: None, parsed: Parsed::new(list).into() }
     }
 }

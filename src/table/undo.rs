@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Attributes, Change, Claim, Departure, Draft, Group, Holder, Id, Minion};
+use super::{Attributes, Change, Claim, Draft, Group, Holder, Id, Left, Minion, Proof, Standing};
 use crate::error::{Error, Result, error};
 
 /// A group just before a commit and just after it, and whom later commits were about.
@@ -20,18 +20,41 @@ impl Reversal {
 
     pub fn note_later(&mut self, change: &Change) {
         let (minion, id) = change.subject();
-        // The end of a retirement says only that a Salt key has gone.
-        if !matches!(change, Change::Unretire { .. }) {
+        let says_little = match change {
+            // The end of a retirement says only that a Salt key has gone.
+            Change::Unretire { .. } => true,
+            Change::Update { attributes, .. } => *attributes == attributes.only_key_and_stamp(),
+            _ => false,
+        };
+        if !says_little {
             self.later_ids.extend(id);
             self.later_minions.extend(minion.into_iter().chain(change.previous()).cloned());
         }
     }
 
-    /// The IDs whose holders the commit changed.
-    fn ids(&self) -> BTreeSet<Id> {
+    /// The IDs whose holders the commit changed: all of them, or those that concern `only`.
+    fn ids(&self, only: Option<&Minion>) -> BTreeSet<Id> {
         let (before, after) = (&self.before.holders, &self.after.holders);
-        let ids = before.keys().chain(after.keys()).copied();
-        ids.filter(|id| !is_alike(before.get(id), after.get(id))).collect()
+        let ids =
+            before.iter().chain(after).filter(|(_, it)| only.is_none_or(|own| *own == it.minion));
+        ids.map(|(&id, _)| id).filter(|id| !is_alike(before.get(id), after.get(id))).collect()
+    }
+
+    /// No undo brings back a machine that has ended, or a vote whose data is lost.
+    fn ensure_not_ended(&self, id: Id) -> Result<()> {
+        let (group, name) = (&self.after, &self.after.name);
+        let Some(old) = self.before.holders.get(&id) else { return Ok(()) };
+        let has_ended = match group.holders.get(&id) {
+            Some(new) => new.standing != old.standing && (new.is_terminated() || new.is_emptied()),
+            None => group.freed.get(&id).is_some_and(|it| it.former.left == Left::Terminated),
+        };
+        if !has_ended {
+            return Ok(());
+        }
+        let command =
+            group.command("assign", &["--id", &id.to_string(), "--force"], &[&old.minion]);
+        Err(error!(Refused, "it records the end of {} in group {name}", old.minion)
+            .with_hint(format!("if that machine does run with its data, run `{command}`")))
     }
 
     fn ensure_not_moved_on(&self, id: Id) -> Result<()> {
@@ -53,51 +76,68 @@ impl Reversal {
 /// Whether two holders agree in all that an undo restores.
 pub(super) fn is_alike(one: Option<&Holder>, other: Option<&Holder>) -> bool {
     let essentials = |holder: &Holder| {
-        (holder.minion.clone(), holder.attributes(), holder.pinned, holder.is_marked())
+        (holder.minion.clone(), restorable(holder), holder.pinned, holder.is_marked())
     };
     one.map(essentials) == other.map(essentials)
+}
+
+/// A key or a disk that has been shown is a fact, which no undo changes.
+fn restorable(holder: &Holder) -> Attributes {
+    Attributes { proof: Proof::of_instance(holder.proof.instance.clone()), ..holder.attributes() }
 }
 
 /// A holder that got its ID back starts without its old mark.
 fn is_restored(old: Option<&Holder>, now: Option<&Holder>) -> bool {
     let is_back = old.zip(now).is_some_and(|(old, now)| old.generation != now.generation);
-    let unmarked = |holder: &Holder| Holder { missing_since: None, gone: None, ..holder.clone() };
+    let unmarked = |holder: &Holder| Holder { standing: Standing::Present, ..holder.clone() };
     is_alike(old, now)
         || (is_back && is_alike(old.map(unmarked).as_ref(), now.map(unmarked).as_ref()))
 }
 
 impl Draft {
-    /// Gives back the holders and the settings of before the commit, or refuses.
-    pub fn undo(&mut self, reversal: &Reversal) -> Result<()> {
+    /// Gives back the holders and the settings of before the commit, or refuses. With `only`, it
+    /// reverses just what the commit did to that minion. Returns the holders that lose their IDs.
+    pub fn undo(&mut self, reversal: &Reversal, only: Option<&Minion>) -> Result<Vec<Minion>> {
         let Reversal { before, after, .. } = reversal;
         let roster =
             |group: &Group| group.roster.clone().map(|it| (it.voters, it.founders, it.pending));
-        if roster(before) != roster(after) {
+        let mut ids = reversal.ids(only);
+        let concerns_votes = only.is_none() || ids.iter().any(|&id| after.may_vote(id));
+        if roster(before) != roster(after) && concerns_votes {
             return Err(self.refusal_for_voters());
         }
-        let mut ids = reversal.ids();
         // Whatever is as it was before needs nothing, so a repeat succeeds.
         ids.retain(|id| !is_restored(before.holders.get(id), self.group().holders.get(id)));
-        ids.iter().try_for_each(|&id| reversal.ensure_not_moved_on(id))?;
-        self.undo_settings(before, after)?;
+        for &id in &ids {
+            reversal.ensure_not_moved_on(id)?;
+            reversal.ensure_not_ended(id)?;
+            // After a restore, a host may run with an ID that the table does not know of.
+            self.group().ensure_not_on_hold("no holder is undone")?;
+        }
+        if only.is_none() {
+            self.undo_settings(before, after)?;
+        }
 
         // All leave before any returns, since a commit may have swapped IDs.
+        let mut released = Vec::new();
         for id in &ids {
             let (old, now) = (before.holders.get(id), self.group().holders.get(id));
-            if now.is_some_and(|now| {
-                old.is_none_or(|old| {
-                    old.generation != now.generation && !is_corrected(reversal, *id)
-                })
-            }) {
-                if self.group().may_vote(*id) {
-                    return Err(self.refusal_for_voters());
-                }
-                let returns = now.is_some_and(|now| before.find(&now.minion).is_some());
-                self.free(*id, if returns { Departure::Moved } else { Departure::Released })?;
+            let Some(now) = now else { continue };
+            if old
+                .is_some_and(|old| old.generation == now.generation || is_corrected(reversal, *id))
+            {
+                continue;
             }
+            if self.group().may_vote(*id) {
+                return Err(self.refusal_for_voters());
+            }
+            let returns = before.find(&now.minion).is_some();
+            released.extend((!returns).then(|| now.minion.clone()));
+            self.free(*id, if returns { Left::GaveBack } else { Left::Released })?;
         }
         let mut old_holders = ids.iter().filter_map(|id| before.holders.get_key_value(id));
-        old_holders.try_for_each(|(&id, old)| self.restore_holder(id, old))
+        old_holders.try_for_each(|(&id, old)| self.restore_holder(id, old))?;
+        Ok(released)
     }
 
     fn undo_settings(&mut self, before: &Group, after: &Group) -> Result<()> {
@@ -121,15 +161,22 @@ impl Draft {
     }
 
     fn restore_holder(&mut self, id: Id, old: &Holder) -> Result<()> {
-        let (minion, attributes) = (old.minion.clone(), old.attributes());
+        let (minion, attributes) = (old.minion.clone(), restorable(old));
+        if let Some(address) = &old.address
+            && self.group().holders.get(&id).is_none_or(|now| !now.is_at(address))
+            && let Some(voter) = self.group().other_voter_at(id, address)
+        {
+            let hint = format!("give {minion} its address with `idalloc assign --address`");
+            return Err(
+                error!(Refused, "{address} is now the address of voter {voter}").with_hint(hint)
+            );
+        }
         match self.group().must_exist()?.holders.get(&id) {
             None => {
                 let claim = Claim { attributes, id: Some(id), ..Claim::new(minion.clone()) };
                 self.ensure_no_other_id(&claim)?;
                 self.ensure_room()?;
-                let (reused_name, predecessor) =
-                    (old.reused_name.then_some(true), old.predecessor.clone());
-                let attributes = Attributes { reused_name, predecessor, ..claim.attributes };
+                let attributes = old.attributes();
                 self.record(Change::Assign { minion: minion.clone(), id, attributes })?;
             }
             Some(_) if old.address.is_none() && self.group().may_vote(id) => {
@@ -137,17 +184,15 @@ impl Draft {
             }
             Some(now) => {
                 let (name, previous_address) = (now.minion.clone(), now.address.clone());
-                let is_changed = now.attributes() != attributes;
+                let is_changed = restorable(now) != attributes;
                 let attributes = Attributes { exact: has_gained(now, old), ..attributes };
                 self.rename(&name, &minion)?;
                 if is_changed {
                     let minion = minion.clone();
                     self.record(Change::Update { minion, id, attributes, previous_address })?;
                 }
-                if old.is_marked() {
-                    self.copy_marks(id, old)?;
-                } else {
-                    self.clear_mark(id)?;
+                if self.group().holders[&id].standing != old.standing {
+                    self.copy_mark(id, old.standing)?;
                 }
             }
         }
@@ -164,12 +209,14 @@ impl Draft {
 /// Whether the commit only corrected the holder's instance, which starts a generation too.
 fn is_corrected(reversal: &Reversal, id: Id) -> bool {
     let [old, new] = [&reversal.before, &reversal.after].map(|group| &group.holders[&id]);
-    old.minion == new.minion && old.instance.is_some() && old.instance != new.replaced_instance
+    old.minion == new.minion
+        && old.instance().is_some_and(|own| !new.has_replaced(own))
+        && new.predecessors == old.predecessors
 }
 
 /// No ordinary update takes a value away.
 fn has_gained(now: &Holder, old: &Holder) -> bool {
     (now.address.is_some() && old.address.is_none())
-        || (now.instance.is_some() && old.instance.is_none())
+        || (now.instance().is_some() && old.instance().is_none())
         || (now.zone.is_some() && old.zone.is_none())
 }

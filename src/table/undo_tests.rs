@@ -22,7 +22,7 @@ fn act(draft: &mut Draft, (kind, a, b): (u8, u32, u32)) -> Result<()> {
         (4, _) => draft.replace(&Replacement::new(&one, &other, Attributes::default())).map(drop),
         (5, _) => draft.rename(&one, &other),
         (6, _) => draft.set_pinned(&one, b % 2 == 0),
-        (7, Some(id)) if !draft.group().may_vote(id) => draft.free(id, Departure::Terminated(None)),
+        (7, Some(id)) if !draft.group().may_vote(id) => draft.free(id, Left::Unlisted),
         (8, Some(id)) => {
             let (since, basis) = (draft.now(), Basis::default());
             draft.record(Change::Missing { minion: one, id, since, basis })
@@ -51,14 +51,14 @@ proptest! {
         }
         for (index, reversal) in reversals.iter().enumerate() {
             let mut undone = bed.clone();
-            if let Err(kind) = undone.run(|draft| draft.undo(reversal)) {
+            if let Err(kind) = undone.run(|draft| draft.undo(reversal, None)) {
                 prop_assert!(matches!(kind, ErrorKind::Conflict | ErrorKind::Refused));
                 prop_assert!(voters > 0 || index + 1 < reversals.len(), "the last commit was refused");
                 continue;
             }
             undone.assert_replays();
             let once = undone.group.clone();
-            prop_assert!(undone.run(|draft| draft.undo(reversal)).is_ok(), "a repeat was refused");
+            prop_assert!(undone.run(|draft| draft.undo(reversal, None)).is_ok(), "a repeat was refused");
             prop_assert_eq!(&undone.group, &once);
             prop_assert_eq!(undone.group.voters().or(bed.group.voters()), undone.group.voters());
             let groups = [&reversal.before, &reversal.after, &bed.group, &undone.group];
@@ -68,7 +68,7 @@ proptest! {
                     prop_assert_eq!(result, now);
                     continue;
                 }
-                let essentials = |it: &Holder| (it.minion.clone(), it.address.clone(), it.instance.clone(), it.pinned);
+                let essentials = |it: &Holder| (it.minion.clone(), it.address.clone(), it.proof.clone(), it.pinned);
                 prop_assert_eq!(result.map(essentials), before.map(essentials));
                 // No machine that got the ID in a later commit has lost it.
                 prop_assert!(now == after || now == result, "{now:?} lost ID {id}");
@@ -90,5 +90,5 @@ fn an_undo_does_not_overfill_a_group() {
     bed.run(|draft| draft.release(&minion(1), &Fence::default())).unwrap();
     let reversal = Reversal::new(before, bed.group.clone());
     bed.run(|draft| assign(draft, 5000)).unwrap();
-    assert_eq!(bed.run(|draft| draft.undo(&reversal)), Err(ErrorKind::Full));
+    assert_eq!(bed.run(|draft| draft.undo(&reversal, None)), Err(ErrorKind::Full));
 }

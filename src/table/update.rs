@@ -1,39 +1,50 @@
 //! What a request or an inventory changes about a minion that already holds an ID.
 
-use super::{Asker, Attributes, Change, Claim, Draft, Evidence, Id, Identity, Strength};
-use crate::error::{Result, error};
+use super::{
+    Asker, Attributes, Basis, Change, Claim, Draft, Evidence, Gone, Holder, Id, Identity, Standing,
+    Strength,
+};
+use crate::error::Result;
+
+impl Holder {
+    /// Whether these attributes would give it another address.
+    pub(super) fn would_move_to(&self, new: &Attributes) -> bool {
+        new.address.as_ref().is_some_and(|address| !self.is_at(address))
+            && new.address_source >= self.address_source
+    }
+}
 
 impl Draft {
-    /// Like [`Self::update`], for values from facts or inventories. A hold or a mark stops it.
+    /// Like [`Self::update`], for values from facts or inventories. A hold or a mark stops it,
+    /// except for the key and the stamp, which only make the ID safer.
     pub fn follow(&mut self, id: Id, mut new: Attributes) -> Result<bool> {
         let (group, holder) = (self.group(), &self.group().holders[&id]);
         if group.settings.hold() || holder.is_marked() {
-            return Ok(false);
+            new = new.only_key_and_stamp();
+        }
+        // If two holders had one instance, each would be mistaken for the other.
+        if holder.instance().is_none() {
+            new.proof.instance.take_if(|new| group.holder_of_instance(new).is_some());
         }
         if self.would_move_fixed_voter(id, &new) {
             (new.address, new.address_source) = (None, None);
-        }
-        let (group, holder) = (self.group(), &self.group().holders[&id]);
-        // If two holders had one instance, each would be mistaken for the other.
-        if holder.instance.is_none() {
-            new.instance.take_if(|new| group.holder_of_instance(new).is_some());
         }
         self.update(id, new)
     }
 
     /// Warns, and returns true, if the servers could not follow this voter to its new address.
-    fn would_move_fixed_voter(&mut self, id: Id, new: &Attributes) -> bool {
+    pub(super) fn would_move_fixed_voter(&mut self, id: Id, new: &Attributes) -> bool {
         let (group, holder) = (self.group(), &self.group().holders[&id]);
-        let is_move = new.address.as_ref().is_some_and(|address| !holder.is_at(address))
-            && new.address_source >= holder.address_source;
-        let (kind, command) = (group.settings.kind(), group.removal_command(&holder.minion));
-        if !is_move || !group.is_voter(id) || !kind.protocol().has_fixed_addresses {
+        let kind = group.settings.kind();
+        if !holder.would_move_to(new) || !group.is_voter(id) || !kind.protocol().has_fixed_addresses
+        {
             return false;
         }
         self.warn(format!(
             "voter {} has a new address, and {kind} ignores every list that moves a voter; \
-             take it out with `{command}`",
-            holder.minion
+             take it out with `{}`",
+            holder.minion,
+            group.removal_command(&holder.minion)
         ));
         true
     }
@@ -49,8 +60,13 @@ impl Draft {
         if same || (holder.zone_by_hand && !new.zone_by_hand) {
             (new.zone, new.zone_by_hand) = (None, false);
         }
-        new.instance.take_if(|instance| holder.instance.as_ref() == Some(instance));
+        new.proof.instance.take_if(|instance| holder.instance() == Some(instance));
+        new.proof.key.take_if(|key| holder.proof.key == Some(*key));
+        new.proof.stamp.take_if(|stamp| holder.proof.stamp == Some(*stamp));
+        new.forgets_disk &= holder.proof.key.or(holder.proof.stamp).is_some();
         new.imported.take_if(|role| holder.imported == Some(*role));
+        new.shares_name.take_if(|shares| *shares == (holder.standing == Standing::SharesName));
+        new.awaits_disk.take_if(|_| holder.awaited.is_none() || new.proof.stamp.is_some());
         if new == Attributes::default() {
             return Ok(false);
         }
@@ -69,48 +85,105 @@ impl Draft {
         Ok(true)
     }
 
-    /// Answers a claim under the name of the holder of `id`.
+    /// Takes in a claim that comes from the holder of `id`.
     pub(super) fn confirm(&mut self, id: Id, claim: &Claim) -> Result<()> {
-        let (group, minion) = (self.group(), &claim.minion);
-        if let Some(asked) = claim.id.filter(|&asked| asked != id) {
-            let name = &group.name;
-            return Err(error!(Conflict, "{minion} holds ID {id} in group {name}, not {asked}")
-                .with_hint("if the table is wrong, correct it with `idalloc import --overwrite`"));
+        let (group, holder) = (self.group(), &self.group().holders[&id]);
+        let (seen, is_file) = (group.compare(id, claim), claim.asker == Asker::File);
+        let is_own = match holder.instance() {
+            Some(_) => seen.instance == Identity::Same,
+            // A reservation belongs to the first machine that comes for it.
+            None => seen.disk == Identity::Same || holder.address.is_none(),
+        };
+        let mut attributes = claim.attributes.clone();
+        // This may be the next machine of that name, and the last one's end must not count for it.
+        let has_moved =
+            holder.would_move_to(&attributes) && attributes.address_source == holder.address_source;
+        attributes.forgets_instance = attributes.proof.stamp.is_some()
+            && (holder.instance().is_some() && seen.instance == Identity::Unknown)
+            && (has_moved || [seen.key, seen.disk].contains(&Identity::Other));
+        // A machine that asks is told the ID, so the ID must not be freed as unused. But a voter
+        // without a mark counts towards majorities, so no file clears its mark.
+        let is_machine = !is_file || seen.instance == Identity::Same;
+        let strength = if is_machine { Strength::Machine } else { Strength::Name };
+        let evidence = Evidence::of_request(claim.shown_instance().cloned(), strength);
+        if claim.force {
+            self.vouch_for(id)?;
+        } else if holder.is_emptied() && !is_file {
+            self.because("it has its data", |draft| draft.clear_mark(id))?;
+        } else if !(is_file && group.may_vote(id)) {
+            self.apply_evidence(id, &evidence)?;
         }
-        let instance = claim.attributes.instance.clone();
-        let identity = group.holders[&id].identify(instance.as_ref());
-        if claim.force && identity != Identity::Other {
-            self.clear_mark(id)?;
-        } else {
-            group.ensure_holders_machine(id, instance.as_ref())?;
-            if let Some(strength) = self.strength_of_claim(id, claim.asker, identity) {
-                self.apply_evidence(id, &Evidence::of_request(instance, strength))?;
-            }
+
+        if claim.asker == Asker::Client && !is_own {
+            attributes = attributes.only_key_and_stamp();
         }
-        let attributes = claim.attributes.clone();
-        match claim.asker {
-            Asker::Operator => {
-                // The operator's word counts, with a warning.
-                self.would_move_fixed_voter(id, &attributes);
-                self.update(id, attributes).map(drop)
-            }
-            Asker::Minion | Asker::File => self.follow(id, attributes).map(drop),
+        if matches!(claim.asker, Asker::Minion | Asker::File) {
+            return self.follow(id, attributes).map(drop);
         }
+        // The operator's word counts, with a warning.
+        self.would_move_fixed_voter(id, &attributes);
+        // It is told the ID now, so no disk may take that away any more.
+        self.update(id, Attributes { awaits_disk: Some(false), ..attributes }).map(drop)
     }
 
-    /// `None` if the claim says nothing about whether the holder's machine exists.
-    fn strength_of_claim(&self, id: Id, asker: Asker, identity: Identity) -> Option<Strength> {
-        let is_same = identity == Identity::Same;
-        if !self.group().may_vote(id) {
-            // A machine that asks is told the ID, so the ID must not be freed as unused.
-            let is_machine = is_same || asker != Asker::File;
-            return Some(if is_machine { Strength::Machine } else { Strength::Name });
+    /// Clears the mark of the holder of `id` if the evidence is good enough.
+    pub fn apply_evidence(&mut self, id: Id, evidence: &Evidence) -> Result<()> {
+        if self.group().holders[&id].is_cleared_by(evidence) { self.clear_mark(id) } else { Ok(()) }
+    }
+
+    /// Takes whoever has the name for the holder. If it was emptied, its next key and disk count.
+    pub(super) fn vouch_for(&mut self, id: Id) -> Result<()> {
+        let forgets_disk = self.group().holders[&id].is_emptied();
+        self.clear_mark(id)?;
+        self.update(id, Attributes { forgets_disk, ..Attributes::default() }).map(drop)
+    }
+
+    /// Clears any mark, without asking for evidence.
+    pub(super) fn clear_mark(&mut self, id: Id) -> Result<()> {
+        let holder = &self.group().holders[&id];
+        if !holder.is_marked() {
+            return Ok(());
         }
-        // A voter without a mark counts towards majorities, so it needs better evidence.
-        match asker {
-            Asker::Operator | Asker::Minion if is_same => Some(Strength::Machine),
-            Asker::Operator => Some(Strength::Name),
-            Asker::Minion | Asker::File => None,
+        self.record(Change::Return { minion: holder.minion.clone(), id })
+    }
+
+    /// Marks a voter whose name has asked without its data.
+    pub(super) fn mark_emptied(&mut self, id: Id, claim: &Claim) -> Result<()> {
+        let holder = &self.group().holders[&id];
+        let by_key = claim.attributes.proof.stamp.is_none();
+        // A new key says no more than an inventory that has shown the namesake.
+        let is_known = match holder.standing {
+            Standing::Emptied(mark) => by_key || !mark.basis.namesake,
+            standing => by_key && standing.has_namesake(),
+        };
+        if is_known {
+            return Ok(());
         }
+        let cause = match claim.id_on_disk {
+            _ if by_key => "its name has asked with another Salt key",
+            Some(_) => "its name has asked with another disk",
+            None => "its name has asked with an empty disk",
+        };
+        let since = holder.standing.since().unwrap_or(self.now());
+        let (minion, basis) =
+            (holder.minion.clone(), Basis { namesake: by_key, ..Basis::default() });
+        self.because(cause, |draft| {
+            if draft.group().holders[&id].standing.basis() != basis {
+                draft.record(Change::Missing { minion: minion.clone(), id, since, basis })?;
+            }
+            draft.record(Change::Gone { minion, id, how: Gone::Emptied, as_of: None })
+        })
+    }
+
+    /// Gives the holder of `id` the mark that its machine had as `before`.
+    pub(super) fn copy_mark(&mut self, id: Id, before: Standing) -> Result<()> {
+        let Some(mark) = before.mark() else { return self.clear_mark(id) };
+        let minion = self.group().holders[&id].minion.clone();
+        self.because("as before", |draft| {
+            let (since, basis) = (mark.since, mark.basis);
+            draft.record(Change::Missing { minion: minion.clone(), id, since, basis })?;
+            let Some(how) = before.gone() else { return Ok(()) };
+            draft.record(Change::Gone { minion, id, how, as_of: None })
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::table::Group;
+use crate::table::{Claim, Group};
 
 /// Also returns a warning for each minion that is left out.
 pub fn inventory(groups: &[Group]) -> (Value, Vec<String>) {
@@ -18,7 +18,7 @@ pub fn inventory(groups: &[Group]) -> (Value, Vec<String>) {
                 continue;
             }
             // A playbook would write the ID on whatever host has the name now.
-            if let Err(refusal) = group.ensure_holders_machine(*id, None) {
+            if let Err(refusal) = group.ensure_holder(*id, &Claim::new(holder.minion.clone())) {
                 left_out.push(format!("left out {minion}: {}", refusal.sentence()));
                 continue;
             }

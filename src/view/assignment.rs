@@ -37,10 +37,10 @@ impl Assignment {
             id,
             minion: holder.minion.clone(),
             address: holder.address.clone(),
-            instance: holder.instance.clone(),
+            instance: holder.proof.instance.clone(),
             generation: holder.generation,
             assigned_at: holder.assigned_at,
-            missing_since: holder.missing_since,
+            missing_since: holder.standing.since(),
             pinned: holder.pinned,
             zone: holder.zone.clone(),
         }

@@ -7,7 +7,7 @@ use super::group::setting_text;
 use crate::error::listed;
 use crate::ledger::Sealed;
 use crate::table::{
-    Attributes, Change, Event, GroupName, GroupScope, Id, Minion, Revision, Settings,
+    Attributes, Change, Event, Gone, GroupName, GroupScope, Id, Minion, Revision, Settings,
 };
 
 #[derive(Clone, Copy)]
@@ -101,10 +101,10 @@ impl<'a> Record<'a> {
     /// What happened, in a few words that leave out the group.
     pub fn description(self) -> String {
         let what = match &self.event.change {
-            Change::GroupSet { settings, previous_settings } => {
+            Change::GroupSet { settings, previous_settings, .. } => {
                 describe_settings(settings, previous_settings.as_deref())
             }
-            Change::GroupDelete => "delete the group".to_owned(),
+            Change::GroupDelete { .. } => "delete the group".to_owned(),
             Change::Assign { minion, id, attributes } => {
                 format!("assign {id} to {minion}{}", describe(attributes))
             }
@@ -116,10 +116,16 @@ impl<'a> Record<'a> {
                     was.unwrap_or_default()
                 )
             }
+            Change::Replace { minion, id, previous, attributes, moved: true, .. } => {
+                format!(
+                    "move {id} with its disk from {previous} to {minion}{}",
+                    describe(attributes)
+                )
+            }
             Change::Replace { minion, id, previous, attributes, .. } => {
                 format!("replace {previous} as {id} by {minion}{}", describe(attributes))
             }
-            Change::Rename { minion, id, previous } => {
+            Change::Rename { minion, id, previous, .. } => {
                 format!("rename {previous}, holder of {id}, to {minion}")
             }
             Change::Release { minion, id, .. } => format!("release {id} from {minion}"),
@@ -137,6 +143,9 @@ impl<'a> Record<'a> {
                 format!("found the ensemble with voters {}", listed(voters))
             }
             Change::Adopt { voters, .. } => format!("adopt the running voters {}", listed(voters)),
+            Change::Gone { minion, id, how: Gone::Emptied, .. } => {
+                format!("mark voter {id}, {minion}, as emptied")
+            }
             Change::Gone { minion, id, .. } => format!("mark voter {id}, {minion}, as gone"),
             Change::Promote { minion, id, .. } => format!("promote {id}, {minion}, to voter"),
             Change::Demote { minion, id, .. } => format!("demote {id}, {minion}, to observer"),
@@ -175,20 +184,27 @@ fn describe(attributes: &Attributes) -> String {
     if let Some(address) = &attributes.address {
         text += &format!(", at {address}");
     }
-    if let Some(instance) = &attributes.instance {
+    if let Some(instance) = &attributes.proof.instance {
         text += &format!(", instance {instance}");
     }
     if let Some(zone) = &attributes.zone {
         text += &format!(", in zone {zone}");
     }
-    if attributes.imported.is_some() {
-        text += ", imported";
-    }
-    if attributes.exact {
-        text += ", forgetting any other address, instance or zone";
-    }
-    if let Some(is_reused) = attributes.reused_name {
-        text += if is_reused { ", under a reused name" } else { ", listed as alive" };
+    let notes = [
+        (attributes.proof.key.is_some(), "with its Salt key"),
+        (attributes.proof.stamp.is_some(), "with its stamp"),
+        (attributes.imported.is_some(), "imported"),
+        (attributes.exact, "forgetting any other address, instance or zone"),
+        (attributes.forgets_disk, "forgetting its Salt key and its stamp"),
+        (attributes.forgets_instance, "forgetting its instance until it is listed again"),
+        (attributes.alive, "listed as alive"),
+        (attributes.shares_name == Some(true), "beside a namesake"),
+        (attributes.shares_name == Some(false), "without a namesake"),
+        (attributes.awaits_disk == Some(true), "unless its last holder's disk turns up"),
+        (attributes.awaits_disk == Some(false), "for good"),
+    ];
+    for (_, note) in notes.iter().filter(|(applies, _)| *applies) {
+        text += &format!(", {note}");
     }
     text
 }

@@ -7,7 +7,8 @@ use crate::error::{Result, listed};
 use crate::ledger::{Commit, Sealed};
 use crate::reconcile::Presence;
 use crate::table::{
-    Change, Claim, Draft, Enroll, Enrolment, Group, GroupName, Holder, Id, Minion, Reason, When,
+    Change, Claim, Draft, Enroll, Enrolment, Group, GroupName, Holder, Id, Minion, Reason,
+    Standing, When,
 };
 
 pub fn explain(
@@ -21,10 +22,9 @@ pub fn explain(
     let enrolment = |target| group.enrolment(&target, minion, &facts, || presence.evidence(group));
     let enrolment = target.map(enrolment).transpose()?;
     let claim = presence.claim(minion, group, &facts);
-    let instance = claim.attributes.instance.as_ref();
     if let Some((id, holder)) = group.find(minion) {
         let mut reasons = holder_reasons(group, id, holder);
-        if let Err(refusal) = group.ensure_holders_machine(id, instance) {
+        if let Err(refusal) = group.ensure_holder(id, &claim) {
             reasons.push(format!("it is not told the ID, since {}", refusal.sentence()));
         }
         reasons.extend(holder.date_ahead(now).map(|date| group.clock_advice(date)));
@@ -50,7 +50,7 @@ pub fn explain(
     if let Some(retired) = group.retirement(minion) {
         reasons.extend(retired.succession());
     }
-    if let Some(id) = group.kept_for(minion, instance, now) {
+    if let Some(id) = group.kept_for(&claim, now) {
         reasons.push(format!("its former ID {id} is kept for it"));
     }
     if let Some(near) = group.near_holder(minion) {
@@ -84,7 +84,9 @@ fn holder_reasons(group: &Group, id: Id, holder: &Holder) -> Vec<String> {
     if holder.pinned {
         reasons.push("pinned".to_owned());
     }
-    if let Some(since) = holder.missing_since {
+    if let Standing::Emptied(mark) = holder.standing {
+        reasons.push(format!("emptied since {}", mark.since));
+    } else if let Some(since) = holder.standing.since() {
         let free_at = group.settings.grace().after(since);
         reasons.push(format!("missing since {since}, and reclaimable from {free_at}"));
     }

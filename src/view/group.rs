@@ -20,7 +20,7 @@ pub fn roster(group: &Group, now: Timestamp) -> Result<Value> {
     let members = group.holders.iter().map(|(&id, holder)| {
         json!({
             "id": id, "minion": holder.minion, "address": holder.address, "role": group.role(id),
-            "missing": holder.missing_since.is_some(), "gone": holder.gone.is_some(),
+            "missing": holder.is_marked(), "gone": holder.is_gone(), "emptied": holder.is_emptied(),
             "down_since": holder.down_since, "zone": holder.zone,
         })
     });

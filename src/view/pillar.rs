@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::driver::{self, Members, Scope};
 use crate::table::{
-    self, Address, Group, GroupName, Holder, Id, Kind, Minion, Revision, Role, Zone,
+    self, Address, Digest, Group, GroupName, Holder, Id, Kind, Minion, Revision, Role, Zone,
 };
 
 /// By group, all the groups of its cluster.
@@ -26,6 +26,9 @@ pub struct Pillar<'a> {
 pub struct Membership<'a> {
     id: Id,
     generation: Revision,
+    /// Only for the formula, which shows its disk unless that has this stamp. It may be null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stamp_hash: Option<Option<Digest>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     zone: &'a Option<Zone>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,10 +65,13 @@ impl<'a> Pillar<'a> {
         groups: &'a [Group],
         clusters: &Clusters,
         unavailable: &'a BTreeMap<GroupName, String>,
+        has_stamps: bool,
     ) -> Self {
         let membership = |group: &'a Group| {
             let cluster = clusters.get(&group.name).map_or(&[][..], Vec::as_slice);
-            Some((&group.name, Membership::new(group, cluster, minion)?))
+            let mut own = Membership::new(group, cluster, minion)?;
+            own.stamp_hash = has_stamps.then(|| group.holders[&own.id].proof.stamp);
+            Some((&group.name, own))
         };
         Self {
             idalloc: groups.iter().filter_map(membership).collect(),
@@ -109,6 +115,7 @@ impl<'a> Membership<'a> {
         Some(Self {
             id,
             generation: holder.generation,
+            stamp_hash: None,
             zone: &holder.zone,
             members,
             quorum,

@@ -138,7 +138,7 @@ impl Check<'_> {
             self.add("full", "it has no free ID".into(), hint);
         }
         if let Some(names) =
-            self.names(|id| group.holders[&id].is_marked() && group.holders[&id].gone.is_none())
+            self.names(|id| group.holders[&id].is_marked() && !group.holders[&id].is_gone())
         {
             let hint = format!(
                 "`idalloc reconcile` reclaims an ID once its holder has been missing for {}",
@@ -207,7 +207,27 @@ impl Check<'_> {
 
     fn members(&mut self) {
         let (group, heal) = (self.group, self.heal_hint());
-        if let Some(names) = self.names(|id| group.holders[&id].gone.is_some()) {
+        for (&id, holder) in group.holders.iter().filter(|(_, holder)| holder.is_emptied()) {
+            let what =
+                if holder.standing.basis().namesake { "a new Salt key" } else { "another disk" };
+            let (name, advice) = (group.label(id), group.replacement_advice(id, None));
+            let hint = if holder.has_shown_a_disk() {
+                format!(
+                    "if it has its data, its next highstate or `assign --write` shows that; if not, {advice}"
+                )
+            } else {
+                format!(
+                    "if it has its data, run `{}`; if not, {advice}",
+                    group.clear_mark_command(id)
+                )
+            };
+            self.add(
+                "emptied",
+                format!("{name} has asked with {what}, and is not told its ID"),
+                hint,
+            );
+        }
+        if let Some(names) = self.names(|id| self.state(id) == "gone") {
             self.add("gone", format!("gone, but still with a vote: {names}"), &heal);
         }
         for (&id, holder) in &group.holders {
@@ -247,8 +267,12 @@ impl Check<'_> {
         let Some(survey) = self.survey else { return };
         let drift =
             format!("`idalloc drift --group {} --probe` shows every member", self.group.name);
-        let is_explained =
-            |id| matches!(self.state(id), "down" | "gone" | "missing" | "unadmitted" | "dismissed");
+        let is_explained = |id| {
+            matches!(
+                self.state(id),
+                "down" | "emptied" | "gone" | "missing" | "unadmitted" | "dismissed"
+            )
+        };
         let unwell =
             survey.members.iter().filter(|member| !member.is_ok() && !is_explained(member.id));
         let unwell: Vec<_> = unwell.map(|member| member.summary()).collect();
@@ -281,7 +305,9 @@ impl Check<'_> {
     fn state(&self, id: Id) -> &'static str {
         let (holder, member) =
             (&self.group.holders[&id], self.survey.and_then(|survey| survey.member(id)));
-        if holder.gone.is_some() {
+        if holder.is_emptied() {
+            "emptied"
+        } else if holder.is_gone() {
             "gone"
         } else if holder.is_marked() {
             "missing"

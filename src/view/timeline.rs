@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::audit::{Filter, Record};
 use crate::error::Result;
-use crate::ledger::Sealed;
-use crate::table::{Change, Group, GroupName, Id, Minion, Reserved, Revision};
+use crate::ledger::{self, Sealed};
+use crate::table::{Change, Gone, Group, GroupName, Id, Minion, Reserved, Revision};
 
 /// Its text is the class of the bar in `audit.css`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -50,7 +50,7 @@ impl Timeline {
         for record in Record::all_in(sealed) {
             let (name, change) = (&record.event.group, &record.event.change);
             let Some(group) = self.replayed.get_mut(name) else { continue };
-            group.apply(change, sealed.commit.when())?;
+            ledger::apply(group, change, sealed.commit.when())?;
             let (Some(minion), Some(id)) = change.subject() else { continue };
             if filter.id.is_some_and(|wanted| wanted != id) {
                 continue;
@@ -60,6 +60,7 @@ impl Timeline {
                     Some((Period::Held, time, None))
                 }
                 Change::Missing { since, .. } => Some((Period::Missing, *since, None)),
+                Change::Gone { how: Gone::Emptied, .. } => Some((Period::Missing, time, None)),
                 Change::Return { .. } => None,
                 Change::Release { .. } => match group.reserved(id, time) {
                     Some(Reserved::Barred) => Some((Period::Barred, time, None)),
@@ -71,7 +72,10 @@ impl Timeline {
                 _ => continue,
             };
             // A mark is drawn on top of the holder's bar, so changing it ends only an earlier mark.
-            let changes_mark = matches!(change, Change::Missing { .. } | Change::Return { .. });
+            let changes_mark = matches!(
+                change,
+                Change::Missing { .. } | Change::Gone { .. } | Change::Return { .. }
+            );
             let ends = |bar: &Bar| !changes_mark || bar.period == Period::Missing;
             let tooltip = tooltip(record);
             let row = self.groups.entry(name.clone()).or_default().entry(id).or_default();

@@ -91,15 +91,14 @@ fn every_option_of_the_extension_is_known() {
 }
 
 #[test]
-fn a_group_that_heals_needs_instances() {
+fn a_group_that_heals_needs_more_than_the_names_of_its_voters() {
     let sandbox = Sandbox::new();
-    sandbox.ok("group set zk --kind zookeeper --voters 3 --heal auto");
-    examine(&sandbox, "", EXTENSION).assert_fails(1, "records no instances");
-    sandbox.ok("assign --group zk a --instance i-1");
+    sandbox.ok("group set zk --kind zookeeper --voters 1 --heal auto");
     assert_eq!(examine(&sandbox, "", EXTENSION).status, Some(0));
-    sandbox.ok("assign --group zk b");
-    sandbox.ok("group set zk --instance-from instance");
-    examine(&sandbox, "", EXTENSION).assert_fails(1, "b has no instance yet");
+    sandbox.ok("assign --group zk a --address 10.0.0.1");
+    examine(&sandbox, "", EXTENSION).assert_fails(1, "only the name of voter a");
+    sandbox.ok("assign --group zk a --write myid");
+    assert_eq!(examine(&sandbox, "", EXTENSION).status, Some(0));
 }
 
 #[test]

@@ -47,6 +47,23 @@ fn each_call_has_its_own_actor_reason_and_warnings() {
 }
 
 #[test]
+fn an_id_in_a_file_stays_with_its_disk() {
+    let sandbox = Sandbox::new();
+    let (allocator, zk) = open(&sandbox);
+    sandbox.ok("group set zk --voters 1");
+    let ask = |name, file| {
+        let claim = Claim::new(minion(name)).address(format!("{name}.net").parse().unwrap());
+        allocator.assign_to_file(&zk, claim, sandbox.path(file)).map_err(|error| error.kind())
+    };
+    assert_eq!(ask("a", "own"), Ok(1));
+    assert_eq!(
+        (ask("a", "empty"), ask("b", "own")),
+        (Err(ErrorKind::Refused), Err(ErrorKind::Conflict))
+    );
+    assert_eq!(sandbox.ok("assign --group zk a --write own"), "1\n");
+}
+
+#[test]
 fn a_fenced_release_frees_only_the_machine_that_it_names() {
     let sandbox = Sandbox::new();
     let (allocator, zk) = open(&sandbox);

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, FormatArgs};
 use crate::cli::context::mention;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::ops::holders;
 use crate::ops::id_file::IdFile;
 use crate::table::{Address, Attributes, Claim, GroupName, Id, Instance, Minion, Zone};
@@ -42,7 +42,7 @@ pub struct Args {
     /// Also pin it, to reserve the ID for a machine that does not exist yet
     #[arg(long)]
     pin: bool,
-    /// Keep the ID in this file. If the file holds an ID, ask for that very one
+    /// Keep the ID in this file, and a stamp beside it by which the ID follows this disk
     #[arg(long, value_name = "FILE")]
     write: Option<PathBuf>,
     #[command(flatten)]
@@ -65,23 +65,14 @@ impl Args {
         }
         let attributes = Attributes::from_operator(self.address, self.instance).in_zone(self.zone);
         let file = self.write.as_deref().map(IdFile::open).transpose()?;
-        let id = file.as_ref().map_or(Ok(self.id), |file| file.id_to_ask_for(self.id))?;
-        let claim =
-            Claim { attributes, id, force: self.force, pin: self.pin, ..Claim::new(minion) };
+        let (id, force, pin) = (self.id, self.force, self.pin);
+        let claim = Claim { attributes, id, force, pin, ..Claim::new(minion) };
         let caller = self.change.caller();
         let allocator = context.allocator_or_new(&caller)?;
-        let outcome = holders::assign(&allocator, &caller, &self.group, &claim);
-        let outcome = outcome.map_err(|error| match (&self.write, id, error.kind()) {
-            (Some(path), Some(id), ErrorKind::Conflict | ErrorKind::Refused)
-                if self.id.is_none() =>
-            {
-                error.at(format!("{} holds ID {id}", path.display()))
-            }
-            _ => error,
-        })?;
-        if let Some(file) = file.filter(|_| !outcome.dry_run) {
-            file.write(outcome.value)?;
-        }
+        let outcome = match file {
+            Some(file) => file.assign(&allocator, &caller, &self.group, claim)?,
+            None => holders::assign(&allocator, &caller, &self.group, &claim)?,
+        };
         context.report_id(&outcome);
         Ok(())
     }

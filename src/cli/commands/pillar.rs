@@ -5,7 +5,7 @@ use crate::allocator::{Actor, Caller};
 use crate::cli::Context;
 use crate::error::{Result, error};
 use crate::ops::pillar;
-use crate::source::salt::read_facts;
+use crate::source::salt::read_own_request;
 use crate::table::Minion;
 
 #[derive(clap::Args)]
@@ -41,16 +41,16 @@ impl Args {
             return Err(error!(Invalid, "{cause}")
                 .with_hint("rename the minion, or use the Salt extension"));
         }
-        let facts = self.facts.as_deref().map(read_facts).transpose()?;
+        let request = self.facts.as_deref().map(read_own_request).transpose()?;
         let allocator = context.allocator()?;
         let Some(minion) = self.minion.to_str().and_then(|name| name.parse::<Minion>().ok()) else {
             // Salt allows names that can hold no ID.
             return allocator.verify().map(|()| context.out.verbatim("{}"));
         };
-        let answer = match &facts {
-            Some(facts) => {
+        let answer = match &request {
+            Some(request) => {
                 let caller = Caller::new(Actor::of_this_process());
-                pillar::update_and_read(&allocator, &caller, &minion, facts)?
+                pillar::update_and_read(&allocator, &caller, &minion, request)?
             }
             None => pillar::read(&allocator, &minion, &Default::default())?,
         };

@@ -28,6 +28,9 @@ pub struct Args {
     /// For a voter: your word that the old host and its data are gone
     #[arg(long)]
     destroyed: bool,
+    /// Your word that the old machine's disk is now on the new one. A vote goes with it
+    #[arg(long, conflicts_with = "destroyed")]
+    moved: bool,
     /// Replace a voter even if the program cannot follow that, as etcd cannot
     #[arg(long, requires = "destroyed")]
     force: bool,
@@ -37,9 +40,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Self { group, old, new, address, instance, destroyed, force, change } = self;
+        let Self { group, old, new, address, instance, destroyed, moved, force, change } = self;
         let attributes = Attributes::from_operator(address, instance);
-        let request = Replacement { old, new, attributes, destroyed };
+        let request = Replacement { old, new, attributes, destroyed, moved };
         let allocator = context.allocator()?;
         context.report_id(&holders::replace(
             &allocator,

@@ -28,7 +28,7 @@ impl List {
         };
         let as_removed = |member: &Member| {
             let step = group.pending_step().filter(|step| step.action == StepAction::Remove)?;
-            let address = group.freed.get(&step.id)?.last_machine.as_ref()?.address.as_ref()?;
+            let address = group.freed.get(&step.id)?.former.address.as_ref()?;
             let own: Address = peer(member)?.0.parse().ok()?;
             (!member.is_learner && own.is_same_as(address)).then_some(step.id)
         };

@@ -127,7 +127,7 @@ impl World {
         let hash_group = |group: &Group, hasher: &mut DefaultHasher| {
             (group.voters(), group.pending_step()).hash(hasher);
             for (id, holder) in &group.holders {
-                (id, holder.gone.is_some(), holder.down_since, holder.admitted).hash(hasher);
+                (id, holder.is_gone(), holder.down_since, holder.admitted).hash(hasher);
             }
         };
         hash_group(&self.group, &mut hasher);
@@ -278,6 +278,7 @@ impl World {
             Task::Rehearse(members) | Task::Start(members) | Task::Restart(members) => {
                 members.clone()
             }
+            Task::ShowDisks(members) => members.clone(),
             Task::MoveLead(id) => vec![*id],
             Task::StopRemoved(step) => vec![step.id],
         };
@@ -296,7 +297,7 @@ impl World {
                 }
                 Task::Restart(_) | Task::MoveLead(_) => self.servers.restart(id),
                 Task::StopRemoved(_) => self.servers.stop(id),
-                Task::Start(_) | Task::Rehearse(_) => {}
+                Task::Start(_) | Task::Rehearse(_) | Task::ShowDisks(_) => {}
             }
         }
         TaskResult {

@@ -169,9 +169,10 @@ fn look_and_act(
                 }
                 run.note_list(result);
             }
-            Action::OnHosts(task) => {
-                run.note_task(task, &tasks::carry_out(task, &group, &survey, request)?)
-            }
+            Action::OnHosts(task) => run.note_task(
+                task,
+                &tasks::carry_out(task, &group, &survey, request, (allocator, caller))?,
+            ),
             Action::GiveUpOn(id, reason) => {
                 report(Report::of_failure(&group, *id, reason));
                 run.give_up_on(*id, reason.clone());

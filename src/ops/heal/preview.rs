@@ -40,11 +40,10 @@ pub fn preview(allocator: &Allocator, request: &Healing) -> Result<Ending> {
                 run.note_record();
                 continue;
             }
-            Ok(Action::OnHosts(Task::Rehearse(done))) => {
-                run.note_task(
-                    &Task::Rehearse(Vec::new()),
-                    &TaskResult { done, ..TaskResult::default() },
-                );
+            Ok(Action::OnHosts(
+                ref task @ (Task::Rehearse(ref done) | Task::ShowDisks(ref done)),
+            )) => {
+                run.note_task(task, &TaskResult { done: done.clone(), ..TaskResult::default() });
                 continue;
             }
             Ok(Action::OnServers(list)) => vec![Report::of_list(&group, &list)],

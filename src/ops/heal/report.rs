@@ -79,7 +79,7 @@ impl Report {
             done.map(|id| Self::new(group, action, Some(id), message(id))).collect()
         };
         match task {
-            Task::Rehearse(_) => Vec::new(),
+            Task::ShowDisks(_) | Task::Rehearse(_) => Vec::new(),
             Task::Start(members) => {
                 each("start", members, &|id| format!("started {}", group.label(id)))
             }
@@ -93,6 +93,10 @@ impl Report {
             }),
             Task::StopRemoved(step) => vec![Self::of_stop(group, step, None)],
         }
+    }
+
+    pub(super) fn of_found_disk(group: &Group, id: Id) -> Self {
+        Self::new(group, "disk", Some(id), format!("{} has the voter's disk", group.label(id)))
     }
 
     pub(super) fn of_stop(group: &Group, step: &Step, failure: Option<String>) -> Self {

@@ -3,19 +3,26 @@
 use std::collections::BTreeMap;
 
 use super::{Healing, Report};
+use crate::allocator::{Allocator, Caller};
 use crate::driver;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::heal::{Survey, Task, TaskResult};
-use crate::hosts::{Host, Verb};
-use crate::table::{Address, Group, Id, Step};
+use crate::hosts::{Disks, Host, Verb};
+use crate::ops::{holders, lookup};
+use crate::table::{Address, Asker, Claim, Group, Id, Left, Step};
+
+/// Where the disks that the hosts have are shown.
+pub type Table<'a> = (&'a Allocator, &'a Caller);
 
 pub fn carry_out(
     task: &Task,
     group: &Group,
     survey: &Survey,
     request: &Healing,
+    table: Table,
 ) -> Result<TaskResult> {
     let (verbs, members): (&[Verb], _) = match task {
+        Task::ShowDisks(members) => return show_disks(members, group, request, table),
         Task::Rehearse(members) => (&[Verb::Rehearse], members.clone()),
         Task::Start(members) => (&[Verb::Configure, Verb::Start], members.clone()),
         Task::Restart(members) => (&[Verb::Configure, Verb::Restart], members.clone()),
@@ -23,6 +30,14 @@ pub fn carry_out(
         Task::StopRemoved(step) => return stop_removed(step, group, survey, request),
     };
     let mut result = TaskResult { done: members, failures: BTreeMap::new() };
+    let disks = check_disks(&mut result, group, request, table)?;
+    // Nobody knows whether a stopped voter still has its data, so it must not be given its ID.
+    let is_unverified = |id: Id| {
+        let has_stamp = group.may_vote(id) && group.holders[&id].proof.stamp.is_some();
+        matches!(disks, Disks::Unknown)
+            && has_stamp
+            && !survey.member(id).is_some_and(|it| it.serves())
+    };
     for &verb in verbs {
         // Voters that restart together are no majority without each other.
         if verb == Verb::Restart && !result.failures.is_empty() {
@@ -31,7 +46,9 @@ pub fn carry_out(
         if result.done.is_empty() {
             break;
         }
-        let hosts = Vec::from_iter(result.done.iter().map(|&id| Host::of(group, id)));
+        let writes_id = matches!(verb, Verb::Rehearse | Verb::Configure);
+        let ids = result.done.iter().filter(|&&id| !(writes_id && is_unverified(id)));
+        let hosts = Vec::from_iter(ids.map(|&id| Host::of(group, id)));
         let what = match verb {
             Verb::Rehearse | Verb::Configure => "updated",
             Verb::Start | Verb::Restart | Verb::Stop => "started",
@@ -50,6 +67,58 @@ pub fn carry_out(
     Ok(result)
 }
 
+/// Shows the table the disks that can be read. A member that it does not tell its ID is dropped.
+fn check_disks(
+    result: &mut TaskResult,
+    group: &Group,
+    request: &Healing,
+    table: Table,
+) -> Result<Disks> {
+    let hosts = Vec::from_iter(result.done.iter().map(|&id| Host::of(group, id)));
+    let disks = request.hosts.read_disks(group, &hosts);
+    let Disks::Read(read) = &disks else { return Ok(disks) };
+    for (&id, disk) in read {
+        let claim = Claim { asker: Asker::Client, ..Claim::new(group.holders[&id].minion.clone()) };
+        let show =
+            |&disk| holders::assign(table.0, table.1, &group.name, &claim.with_disk(Some(disk)));
+        let reason = match disk.as_ref().map(show) {
+            Ok(Ok(told)) if told.value == id => continue,
+            Ok(Ok(told)) => format!("has the disk of ID {}", told.value),
+            Ok(Err(refusal))
+                if matches!(refusal.kind(), ErrorKind::Conflict | ErrorKind::Refused) =>
+            {
+                format!("is refused: {}", refusal.sentence())
+            }
+            Ok(Err(error)) => return Err(error),
+            Err(reason) => format!("cannot show its disk: {reason}"),
+        };
+        result.done.retain(|&other| other != id);
+        result.failures.insert(id, reason);
+    }
+    Ok(disks)
+}
+
+/// Most of these hosts are expected to fail, so only what the table has learnt is reported.
+fn show_disks(
+    members: &[Id],
+    group: &Group,
+    request: &Healing,
+    table: Table,
+) -> Result<TaskResult> {
+    let asked = || TaskResult { done: members.to_vec(), ..TaskResult::default() };
+    if let Disks::ShownByHosts = check_disks(&mut asked(), group, request, table)? {
+        let hosts = Vec::from_iter(members.iter().map(|&id| Host::of(group, id)));
+        request.hosts.carry_out(Verb::Configure, group, &hosts);
+    }
+    let now = lookup::group(table.0, &group.name)?;
+    for (&id, holder) in &now.holders {
+        if !holder.is_marked() && group.holders.get(&id).is_some_and(|was| was.is_marked()) {
+            (request.report)(Report::of_found_disk(&now, id));
+        }
+    }
+    Ok(asked())
+}
+
 fn stop_removed(
     step: &Step,
     group: &Group,
@@ -57,7 +126,12 @@ fn stop_removed(
     request: &Healing,
 ) -> Result<TaskResult> {
     let address = address_of_removed(step.id, group, survey, request)?;
-    let instance = group.retirement(&step.minion).and_then(|retired| retired.instance.clone());
+    let former = group.freed.get(&step.id).map(|freed| &freed.former);
+    // Under the name of an emptied voter, only a server with its ID is not its successor's.
+    if address.is_none() && former.is_some_and(|former| former.left == Left::Emptied) {
+        return Ok(TaskResult::default());
+    }
+    let instance = former.and_then(|former| former.proof.instance.clone());
     let host = Host { id: step.id, minion: step.minion.clone(), address, instance };
     let failure = request.hosts.carry_out(Verb::Stop, group, &[host]).remove(&step.id);
     (request.report)(Report::of_stop(group, step, failure));

@@ -9,7 +9,7 @@ mod noise;
 pub(super) mod returns;
 pub(super) mod status;
 
-pub use facts::read_facts;
+pub use facts::read_own_request;
 pub use key_directory::{check_key_directory, key_directory_refusal};
 pub use master::{
     Layer, Master, Roots, USUAL_CONFIG, has_wildcard, matching_files, read_nodegroups,

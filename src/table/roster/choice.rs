@@ -83,7 +83,7 @@ impl Group {
 
     /// A pinned voter that is gone keeps its ID. It is demoted like any other that is down.
     pub fn is_due_for_removal(&self, id: Id) -> bool {
-        self.holders[&id].gone.is_some() && !self.holders[&id].pinned
+        self.holders[&id].is_gone() && !self.holders[&id].pinned
     }
 
     /// The voter that is missed least: one that is not up, else one from the fullest zone.
@@ -97,7 +97,8 @@ impl Group {
 
     /// `None` if the minion has been taken out already, even if that has yet to settle.
     fn named_removal(&self, minion: &Minion, wanted: usize) -> Result<Option<(StepAction, Id)>> {
-        if self.retirement(minion).is_some_and(|retired| retired.successor.is_none()) {
+        let former = self.last_named(minion).filter(|_| self.find(minion).is_none());
+        if former.is_some_and(|former| former.succession().is_none()) {
             return Ok(None);
         }
         let (id, holder) = self.must_find(minion)?;

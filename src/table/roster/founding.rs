@@ -132,7 +132,6 @@ impl Draft {
         let addresses = listed(group.holders.values().filter_map(|it| it.address.as_ref()));
         let seed = format!("{} {} {addresses}", group.name, self.now().as_nanosecond());
         let new = Settings { cluster_id: Some(ClusterId::from_seed(&seed)), ..old.clone() };
-        let previous_settings = Some(Box::new(old.clone()));
-        self.record(Change::GroupSet { settings: Box::new(new), previous_settings })
+        self.record_settings(new)
     }
 }

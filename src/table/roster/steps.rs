@@ -5,8 +5,8 @@
 
 use crate::error::{Error, ErrorKind, Result, error, listed};
 use crate::table::{
-    Attributes, Change, Departure, Draft, Group, Health, Id, Joining, Named, Roster, StaticChange,
-    Step, StepAction, majority,
+    Address, Attributes, Change, Draft, Group, Health, Id, Joining, Left, Named, Roster, Standing,
+    StaticChange, Step, StepAction, majority,
 };
 
 impl Group {
@@ -100,10 +100,19 @@ impl Draft {
         self.group().ensure_not_on_hold("its voters stay as they are")?;
         self.group().settled_roster()?;
         let (id, minion) = (step.id, step.minion.clone());
+        let admitted = Some(self.group().settings.joining() == Joining::OnceListed);
+        let left = match self.group().holders[&id].standing {
+            Standing::Present | Standing::SharesName => Left::Removed,
+            Standing::Missing(_) | Standing::Gone(_) => Left::Lost,
+            Standing::Terminated(_) => Left::Terminated,
+            Standing::Emptied(_) => Left::Emptied,
+        };
         self.because("roster step", |draft| match step.action {
             StepAction::Promote => draft.record(Change::Promote { minion, id, versioned: true }),
-            StepAction::Demote => draft.record(Change::Demote { minion, id, versioned: true }),
-            StepAction::Remove | StepAction::Replace => draft.free(id, Departure::Removed),
+            StepAction::Demote => {
+                draft.record(Change::Demote { minion, id, admitted, versioned: true })
+            }
+            StepAction::Remove | StepAction::Replace => draft.free(id, left),
         })
     }
 
@@ -161,7 +170,16 @@ impl Draft {
                  or pass --destroyed if the old host and its data are gone for good",
             ));
         }
-        let Some(address) = &new.address else {
+        self.ensure_own_address(id, new.address.as_ref())?;
+        let step = Step { action: StepAction::Replace, id, minion };
+        group.ensure_majorities(&step, |id| group.holders[&id].is_up())
+    }
+
+    /// Refuses a voter's next machine unless it has an address that no other member has.
+    pub(in crate::table) fn ensure_own_address(&self, id: Id, new: Option<&Address>) -> Result<()> {
+        let (group, name) = (self.group(), &self.group().name);
+        let minion = group.holders[&id].minion.clone();
+        let Some(address) = new else {
             return Err(error!(Invalid, "the successor of voter {minion} has no address")
                 .with_hint("give it with --address"));
         };
@@ -178,7 +196,6 @@ impl Draft {
             return Err(error!(Refused, "{address} is the address of observer {other} of group {name}")
                 .with_hint("give the successor's own address, or let `idalloc roster step` promote the observer"));
         }
-        let step = Step { action: StepAction::Replace, id, minion };
-        group.ensure_majorities(&step, |id| group.holders[&id].is_up())
+        Ok(())
     }
 }

@@ -43,7 +43,10 @@ fn run(command: &Command, draft: &mut Draft) -> Result<()> {
         Command::Replace(old, new, destroyed) => {
             let attributes = claim(new).attributes;
             draft
-                .replace(&Replacement { old: minion(old), new: minion(new), attributes, destroyed })
+                .replace(&Replacement {
+                    destroyed,
+                    ..Replacement::new(&minion(old), &minion(new), attributes)
+                })
                 .map(drop)
         }
         Command::Rename(old, new) => draft.rename(&minion(old), &minion(new)),

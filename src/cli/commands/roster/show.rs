@@ -4,7 +4,7 @@ use crate::clock;
 use crate::driver::{Members, Scope};
 use crate::error::Result;
 use crate::ops::lookup;
-use crate::table::{Group, GroupName, Health, Holder, Id, Step};
+use crate::table::{Group, GroupName, Health, Holder, Id, Standing, Step};
 use crate::view;
 
 #[derive(clap::Args)]
@@ -47,11 +47,12 @@ impl Args {
 }
 
 fn row(group: &Group, id: Id, holder: &Holder) -> [String; 5] {
-    let state = match (holder.gone, holder.missing_since) {
-        (Some(_), _) => "gone",
-        (None, Some(_)) => "missing",
-        (None, None) if holder.down_since.is_some() => "down",
-        (None, None) => "present",
+    let state = match holder.standing {
+        Standing::Emptied(_) => "emptied",
+        Standing::Gone(_) | Standing::Terminated(_) => "gone",
+        Standing::Missing(_) => "missing",
+        Standing::Present | Standing::SharesName if holder.down_since.is_some() => "down",
+        Standing::Present | Standing::SharesName => "present",
     };
     let (minion, address) = (holder.minion.to_string(), cell(holder.address.as_ref()));
     [id.to_string(), minion, address, group.role(id).to_string(), state.to_owned()]

@@ -1,0 +1,124 @@
+//! What a claim is told if it is not the holder's, and the command that resolves that.
+
+use jiff::Timestamp;
+
+use super::{Claim, Group, Id, Identity, Instance, Verdict, rename_command};
+use crate::error::{Error, Result, error};
+
+impl Group {
+    /// Refuses to tell `id` to anyone but its holder. It is for requests that change nothing.
+    pub fn ensure_holder(&self, id: Id, claim: &Claim) -> Result<()> {
+        match self.judge(id, claim, Timestamp::MIN) {
+            Verdict::Holder => Ok(()),
+            verdict => Err(self.refusal(id, claim, verdict)),
+        }
+    }
+
+    pub(super) fn refusal(&self, id: Id, claim: &Claim, verdict: Verdict) -> Error {
+        let (holder, name, shown) = (&self.holders[&id], &self.name, claim.shown_instance());
+        let (minion, seen) = (&holder.minion, self.compare(id, claim));
+        let (advice, command) = (self.replacement_advice(id, shown), self.clear_mark_command(id));
+        let shows_disk = claim.attributes.proof.stamp.is_some();
+        let (error, hint) = match verdict {
+            Verdict::Clone | Verdict::Moved => return self.clone_error(id, claim),
+            _ if seen.instance == Identity::Other => return self.other_machine_error(id, shown),
+            Verdict::Terminated => {
+                let noun = if self.may_vote(id) { "voter" } else { "holder" };
+                (
+                    error!(
+                        Refused,
+                        "the machine of {noun} {minion} of group {name} was terminated"
+                    ),
+                    format!("{advice}; if it was not terminated, run `{command}`"),
+                )
+            }
+            _ if shows_disk && claim.id_on_disk.is_none() && verdict == Verdict::Emptied => (
+                error!(
+                    Refused,
+                    "{minion} has an empty disk, and ID {id} in group {name} votes only with its data"
+                ),
+                format!(
+                    "if the data is not mounted yet, mount it and ask again; if it is lost, {advice}"
+                ),
+            ),
+            _ if seen.disk == Identity::Other || (shows_disk && verdict == Verdict::Emptied) => (
+                error!(
+                    Refused,
+                    "{minion} has another disk than the one of ID {id} in group {name}"
+                ),
+                format!("if this disk has all of its data, run `{command}`; if not, {advice}"),
+            ),
+            _ if claim.lacks_instance && !holder.is_marked() && verdict == Verdict::Unproven => {
+                let path = self.settings.instance_from.as_ref().map_or("", |path| path.as_str());
+                (
+                    error!(
+                        Refused,
+                        "{minion} does not show its instance in {path}, so it may not be the holder of ID {id} in group {name}"
+                    ),
+                    format!(
+                        "provide {path}, or run `idalloc group set {name} --unset instance-from`"
+                    ),
+                )
+            }
+            _ => {
+                let why = match seen.key {
+                    Identity::Other => "it has a new Salt key",
+                    _ if holder.is_emptied() => "it has asked without its data",
+                    _ if holder.is_marked() => "its machine is missing",
+                    _ => "another machine has that name too",
+                };
+                return self.name_not_enough_error(id, why, None);
+            }
+        };
+        error.with_hint(hint)
+    }
+
+    /// The error for a machine that has the holder's name, and shows too little else.
+    pub fn name_not_enough_error(&self, id: Id, why: &str, candidate: Option<&Instance>) -> Error {
+        let (holder, name) = (&self.holders[&id], &self.name);
+        let (minion, mut command) = (&holder.minion, format!("`{}`", self.clear_mark_command(id)));
+        // Without an instance on record, the next pass would have the same doubt.
+        if let Some(instance) = candidate.or(holder.instance().filter(|_| !holder.is_marked())) {
+            let options = ["--id", &id.to_string(), "--force", "--instance", instance.as_str()];
+            command = format!("`{}`", self.command("assign", &options, &[minion]));
+        } else if holder.instance().is_none() && holder.standing.has_namesake() {
+            command += " with its --instance";
+        }
+        let advice = self.replacement_advice(id, None);
+        error!(Refused, "the name {minion} is not enough for ID {id} in group {name}: {why}")
+            .with_hint(format!("if the machine was rebuilt, {advice}; if not, run {command}"))
+    }
+
+    fn other_machine_error(&self, id: Id, shown: Option<&Instance>) -> Error {
+        let (holder, name) = (&self.holders[&id], &self.name);
+        let (minion, other) = (&holder.minion, shown.map_or("", Instance::as_str));
+        let error = match holder.instance() {
+            Some(own) => error!(
+                Conflict,
+                "{minion} holds ID {id} in group {name} as instance {own}, not {other}"
+            ),
+            None => error!(Conflict, "instance {other} of {minion} was replaced in group {name}"),
+        };
+        error.with_hint(format!(
+            "two machines may share this name; if the old one is gone, {}; \
+             if the recorded instance is wrong, `idalloc import --overwrite` corrects it",
+            self.replacement_advice(id, shown)
+        ))
+    }
+
+    /// The error for a disk that has `id`, on another machine than the holder's.
+    pub(super) fn clone_error(&self, id: Id, claim: &Claim) -> Error {
+        let (old, new, name) = (&self.holders[&id].minion, &claim.minion, &self.name);
+        if old != new && self.compare(id, claim).instance == Identity::Same {
+            let hint = format!("run `{}`", rename_command(old, new));
+            return self.second_id_error(new, id).with_hint(hint);
+        }
+        let mut options = vec!["--moved"];
+        options.extend(claim.shown_instance().iter().flat_map(|it| ["--instance", it.as_str()]));
+        let command = self.command("replace", &options, &[old, new]);
+        error!(Conflict, "{new} has the disk of ID {id} in group {name}, or a clone of it, while its holder {old} may still run")
+            .with_hint(format!(
+                "if the disk has moved, run `{command}`; a clone cannot join, so give it a disk of its own"
+            ))
+    }
+}
