@@ -12,8 +12,9 @@ use crate::table::Kind;
 pub const STARTER_TOP: &str = "\
 # Which states each minion gets. `idalloc setup` wrote this file once, and it is now yours.
 base:
-  'idalloc:zk:id:*':
-    - match: pillar
+  # The second term is for a minion that gets its ID only once it has shown its disk.
+  'I@idalloc:zk:id:* or I@idalloc_unavailable:zk:*':
+    - match: compound
     - idalloc.zookeeper.myid
 ";
 

@@ -54,7 +54,7 @@ def test_two_members_are_replaced_and_the_cluster_grows_and_shrinks(newest_relea
             shutil.rmtree(fleet.servers[emptied].root / "data")
             voters = fleet.wait_for_voters("etcd", 3, without=[emptied])
             verify(fleet, voters, cluster_id, acknowledged)
-            assert "dismissed" in fleet.idalloc("status", status=1).stdout
+            assert "empty disk" in fleet.idalloc("audit").stdout
 
             fleet.boot("etcd", "f")
             fleet.idalloc("group", "set", "etcd", "--voters", 5)

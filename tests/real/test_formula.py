@@ -9,6 +9,7 @@ from lab.support import write
 
 SERVERS = ["server.2=a:2888:3888", "server.7=b:2888:3888", "server.10=c:2888:3888"]
 MEMBER = {"id": 7, "ready": True, "founder": False, "zookeeper": {"servers": SERVERS}}
+NEEDED = ["db.autocreate=false", "4lw.commands.whitelist=srvr,mntr,conf"]
 PLACEHOLDER = "replace this text with the cluster-unique zookeeper's instance id (1-255)\n"
 
 
@@ -46,7 +47,7 @@ def test_a_debian_host_is_configured_once_and_not_by_a_test_run(apply, tmp_path,
     founder = MEMBER | {"founder": True}
 
     planned = apply("test=True", member=founder)
-    assert [state["result"] for state in planned.values()] == [None, True, None, None]
+    assert [state["result"] for state in planned.values()] == [None, True, None, None, None]
     assert (myid.read_text(), config.read_bytes()) == (PLACEHOLDER, before)
     assert not (tmp_path / "initialize").exists()
 
@@ -54,7 +55,7 @@ def test_a_debian_host_is_configured_once_and_not_by_a_test_run(apply, tmp_path,
     assert myid.read_text() == "7\n"
     assert (tmp_path / "myid").is_symlink()
     kept = ["# café", "clientPort=2181", "#server.9=x"]
-    assert config.read_text("latin-1").splitlines() == kept + SERVERS
+    assert config.read_text("latin-1").splitlines() == kept + SERVERS + NEEDED
     assert config.stat().st_mode & 0o777 == 0o640
     assert (tmp_path / "initialize").exists()
 
@@ -117,12 +118,29 @@ def test_an_older_list_never_replaces_a_newer_one(apply, config):
         assert config.read_text() == text
 
     apply(member=MEMBER | {"roster_version": 13})
-    assert config.read_text().splitlines()[1:] == ["# idalloc roster version 13", *SERVERS]
+    assert config.read_text().splitlines()[3:] == ["# idalloc roster version 13", *SERVERS]
 
 
 def test_a_single_voter_does_not_run_standalone(apply, config):
     apply(member=MEMBER | {"zookeeper": {"servers": SERVERS[1:2]}})
     assert "standaloneEnabled=false" in config.read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("line", "flag", "words"),
+    [
+        ("4lw.commands.whitelist=ruok, srvr\n", "", "ruok,srvr,mntr,conf"),
+        ("4lw.commands.whitelist=*\n", "", "*"),
+        ("", 'JAVA_OPTS="-Dzookeeper.4lw.commands.whitelist=stat -Xmx1g"', "stat,srvr,mntr,conf"),
+    ],
+    ids=["line", "all", "flag"],
+)
+def test_the_needed_settings_keep_a_sites_own_four_letter_words(apply, config, line, flag, words):
+    config.write_text(f"clientPort=2181\ndb.autocreate=true\n{line}")
+    write(config.with_name("environment"), flag)
+    apply()
+    lines = [line for line in config.read_text().splitlines() if line.startswith(("4lw", "db."))]
+    assert sorted(lines) == [f"4lw.commands.whitelist={words}", "db.autocreate=false"]
 
 
 def test_another_data_directory_is_refused(apply, config):
@@ -148,7 +166,7 @@ def test_a_dynamic_list_is_seeded_once_and_then_follows_only_this_servers_move(a
     config.write_text("clientPort=2181\nreconfigEnabled=false\n")
     apply(member=dynamic("b"))
     settings = ["clientPort=2181", "reconfigEnabled=true", "standaloneEnabled=false"]
-    assert config.read_text().splitlines() == settings + SERVERS
+    assert config.read_text().splitlines() == settings + SERVERS + NEEDED
 
     # This is what ZooKeeper makes of it, after some changes that the pillar does not show.
     lines = [
@@ -158,7 +176,7 @@ def test_a_dynamic_list_is_seeded_once_and_then_follows_only_this_servers_move(a
         "server.11=d:2888:3888:participant",
     ]
     own_list = write(config.with_name("zoo.cfg.dynamic.1f"), "\n".join(lines))
-    config.write_text("\n".join([*settings, f"dynamicConfigFile={own_list}"]))
+    config.write_text("\n".join([*settings, *NEEDED, f"dynamicConfigFile={own_list}"]))
     assert changes(apply(member=dynamic("b"))) == []
 
     apply(member=dynamic("new-b"))

@@ -1,5 +1,6 @@
 """An ensemble heals with nobody awake, while a client writes."""
 
+import json
 import random
 
 import pytest
@@ -92,9 +93,17 @@ def test_a_rebuilt_host_gets_no_voters_id_while_the_inventory_fails(tmp_path, zo
         rebuilt.node.set_address(old.node.address)
         wait_for(lambda: cloud.heal() and "this is not" in cloud.log.read_text(), "a start to fail")
 
-        cloud.config.write_text(cloud.config.read_text().replace("{instance}", rebuilt.instance))
+        # These commands run on any machine, so only the disk can tell.
+        config = json.loads(cloud.config.read_text().replace("{instance}", rebuilt.instance))
+        cloud.config.write_text(json.dumps(config))
         assert cloud.heal() == 1
-        assert "lacks {instance}" in cloud.log.read_text()
+        assert "has an empty disk" in cloud.log.read_text()
+        assert not rebuilt.server.myid.exists()
+
+        cloud.idalloc("assign", "--group", "zk", "--write", old.server.myid, old.name)
+        del config["groups"]["zk"]["hosts"]["disk"]
+        cloud.config.write_text(json.dumps(config))
+        cloud.heal()
         assert not rebuilt.server.myid.exists()
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+__context__: dict[str, Any]
+__opts__: dict[str, Any]
 __pillar__: dict[str, Any]
 __states__: dict[str, Callable[..., dict[str, Any]]]
 
@@ -18,25 +20,36 @@ _DEBIAN_PLACEHOLDER = "replace this text with"
 _PROPERTY = re.compile(r"\s*([^\s=:#!][^\s=:]*)\s*[=:]?\s*(.*?)\s*")
 # The line in zoo.cfg that says how new its server list is.
 _VERSION_LINE = "# idalloc roster version "
+# The four-letter words with which idalloc asks a server.
+_WORDS = ("srvr", "mntr", "conf")
+_WHITELIST = "4lw.commands.whitelist"
+# The files beside zoo.cfg in which a site sets JVM flags.
+_JAVA_FILES = ("environment", "java.env", "zookeeper-env.sh")
 
 
 class _Refusal(Exception):
     pass
 
 
-def id_file(name: str, group: str, user: str | None = None) -> Result:
-    """Keep the file `name` holding this minion's ID in `group`. Never replaces another ID."""
+def id_file(name: str, group: str, user: str | None = None, config: str | None = None) -> Result:
+    """Keep the file `name` holding this minion's ID in `group`. Never replaces the ID of data.
+
+    `config` is the zoo.cfg, if the file is ZooKeeper's.
+    """
 
     def write() -> Result:
+        disk = _show_disk(name, group, user, config)
+        if disk["result"] is False or (disk["result"] is None and not _has_id(group)):
+            return disk | {"name": name}
         wanted, text = _membership(group)["id"], _read(name)
-        held = text.strip()
         # ZooKeeper reads the first line, untrimmed, as a decimal number.
         if re.match(rf"\+?0*{wanted}\r?(\n|$)", text):
-            return _unchanged(name, f"{name} holds ID {wanted}")
-        if held not in ("", str(wanted)) and not held.startswith(_DEBIAN_PLACEHOLDER):
+            return _unchanged(name, f"{name} holds ID {wanted}") | {"changes": disk["changes"]}
+        # The master accepts a disk with another ID only if that is left over from lost data.
+        if _id_in(name) not in (None, wanted) and not disk.get("is_checked"):
             raise _Refusal(
-                f"{name} holds {held[:40]!r}, but this minion has ID {wanted} in group {group}. "
-                "Adopt the running IDs with `idalloc import`, or remove the file with its data"
+                f"{name} holds {text.strip()!r}, but this minion has ID {wanted} in group {group}. "
+                "Adopt the running IDs with `idalloc import`"
             )
         # The ID is of use before the program is installed, which is what creates its user.
         owner = user if user is None or _is_user(user) else None
@@ -48,6 +61,18 @@ def id_file(name: str, group: str, user: str | None = None) -> Result:
     return _attempt(name, write)
 
 
+def settings_in(name: str) -> Result:
+    """For the formula's other states: the result has the `settings` in the file `name`, and the
+    pillar's `groups`."""
+
+    def read() -> Result:
+        settings = _settings(_read(name).splitlines())
+        groups = _pillar().get("idalloc", {})
+        return _unchanged(name, f"{name} was read") | {"settings": settings, "groups": groups}
+
+    return _attempt(name, read)
+
+
 def published(name: str, kind: str, group: str | None = None) -> Result:
     """Fail unless the pillar has ready-made values for `kind`, in `group` or else in one group.
 
@@ -56,11 +81,12 @@ def published(name: str, kind: str, group: str | None = None) -> Result:
     """
 
     def find() -> Result:
-        groups = [key for key, own in __pillar__.get("idalloc", {}).items() if kind in own]
+        groups = [key for key, own in _pillar().get("idalloc", {}).items() if kind in own]
         if group is None and len(groups) != 1:
             raise _Refusal(
                 f"The pillar has values for {kind} in {len(groups)} groups. With none, "
                 f"`idalloc status` says why; with several, name one in idalloc_{kind}:group"
+                + "".join(f". {why}" for why in _pillar().get("idalloc_unavailable", {}).values())
             )
         chosen = groups[0] if group is None else group
         membership = _membership(chosen) | {"group": chosen}
@@ -133,6 +159,24 @@ def zookeeper_servers(name: str, group: str, user: str | None = None) -> Result:
     return _attempt(name, write)
 
 
+def zookeeper_settings(name: str) -> Result:
+    """Keep in the zoo.cfg `name` what makes an empty server safe, and lets idalloc ask it."""
+
+    def write() -> Result:
+        own = _settings(_read(name).splitlines()).get(_WHITELIST)
+        # A line in zoo.cfg overrides a JVM flag, so it must have that flag's words too.
+        flags = "".join(_read(str(Path(name).with_name(file))) for file in _JAVA_FILES)
+        flag = re.findall(rf"^[^#\n]*-Dzookeeper\.{_WHITELIST}=([\w,*]+)", flags, re.MULTILINE)
+        words = [word.strip() for word in (own or ",".join(flag)).split(",") if word.strip()]
+        lacking = [] if "*" in words else [word for word in _WORDS if word not in words]
+        wanted = {"db.autocreate": "false"}
+        if lacking or not own:
+            wanted[_WHITELIST] = ",".join(words + lacking)
+        return settings(name, wanted)
+
+    return _attempt(name, write)
+
+
 def zookeeper_initialize(
     name: str, group: str, user: str | None = None, config: str | None = None
 ) -> Result:
@@ -143,14 +187,48 @@ def zookeeper_initialize(
     """
 
     def write() -> Result:
-        properties = _settings(_read(config).splitlines()) if config else {}
-        marker = str(Path(properties.get("dataLogDir", name), "initialize"))
+        log_dir = _log_dir(name, config)
+        # From the first start on, the stamp must be lost if the log is, or a founder starts twice.
+        if "stamp_hash" in _membership(group) and not __opts__["test"]:
+            data = log_dir / "version-2"
+            if not data.is_dir():
+                __states__["file.directory"](str(data), user=user, makedirs=True)
+            disk = _show_disk(f"{name}/myid", group, user, config)
+            if not disk["result"]:
+                return disk
+        marker = str(log_dir / "initialize")
         has_data = any(Path(name).glob("version-2/snapshot.*"))
         if _membership(group).get("founder") and not has_data:
             return __states__["file.managed"](marker, user=user, replace=False, makedirs=True)
         return __states__["file.absent"](marker)
 
     return _attempt(name, write)
+
+
+def _show_disk(id_path: str, group: str, user: str | None, config: str | None) -> Result:
+    """The stamp is beside the ID file, until ZooKeeper has a directory for its data."""
+    file = Path(id_path)
+    places = [_log_dir(str(file.parent), config) / "version-2", file.parent / "version-2"]
+    directories = [str(place) for place in [*places, file.parent]]
+    held = _id_in(id_path)
+    return __states__["idalloc_disk.shown"](f"{file.name}.stamp", group, directories, held, user)
+
+
+def _id_in(name: str) -> int | None:
+    text = _read(name).strip()
+    if not text or text.startswith(_DEBIAN_PLACEHOLDER):
+        return None
+    if not (number := re.match(r"\+?([0-9]{1,10})\s*(\n|$)", text)):
+        raise _Refusal(
+            f"{name} holds {text[:40]!r}, which is no ID. Write the ID of its data there, "
+            "and adopt that with `idalloc import`"
+        )
+    return int(number[1])
+
+
+def _log_dir(data_dir: str, config: str | None) -> Path:
+    properties = _settings(_read(config).splitlines()) if config else {}
+    return Path(properties.get("dataLogDir", data_dir))
 
 
 def _is_user(user: str | int) -> bool:
@@ -208,13 +286,23 @@ def _write_lines(name: str, lines: list[str], old: list[str], new: list[str]) ->
     return result | {"changes": {"old": old, "new": new} if result["changes"] else {}}
 
 
+def _pillar() -> dict[str, Any]:
+    """Showing the disk brings a newer pillar, in which the minion may have another ID."""
+    pillar: dict[str, Any] = __context__.get("idalloc.pillar", __pillar__)
+    return pillar
+
+
+def _has_id(group: str) -> bool:
+    return type(_pillar().get("idalloc", {}).get(str(group), {}).get("id")) is int
+
+
 def _membership(group: str) -> dict[str, Any]:
     # `state.single` and `force=True` run in spite of pillar errors.
-    if "_errors" in __pillar__:
+    if "_errors" in _pillar():
         raise _Refusal("The pillar has errors, so it cannot be trusted")
-    membership: dict[str, Any] = __pillar__.get("idalloc", {}).get(str(group), {})
-    if type(membership.get("id")) is not int:
-        if reason := __pillar__.get("idalloc_unavailable", {}).get(str(group)):
+    membership: dict[str, Any] = _pillar().get("idalloc", {}).get(str(group), {})
+    if not _has_id(group):
+        if reason := _pillar().get("idalloc_unavailable", {}).get(str(group)):
             raise _Refusal(f"The pillar has no ID in group {group}: {reason}")
         raise _Refusal(f"The pillar has no ID in group {group}; `idalloc explain` says why")
     return membership

@@ -9,9 +9,15 @@ __states__: dict[str, Callable[..., dict[str, Any]]]
 
 Result = dict[str, Any]
 
+# The name has the group, since a pillar without the ID does not say which one is Kafka's.
+_STAMPS = "idalloc-*.stamp"
 
-def node(name: str, group: str | None = None) -> Result:
+
+def node(name: str, group: str | None = None, user: str | None = None) -> Result:
     """Keep this node's ID, controllers and rack in the server.properties `name`."""
+    disk = _show_disk(name, group, user)
+    if disk["result"] is False:
+        return disk
     found = __states__["idalloc.published"](name, "kafka", group)
     if not found["result"]:
         return found
@@ -24,7 +30,8 @@ def node(name: str, group: str | None = None) -> Result:
     }
     if "rack" in values:
         wanted["broker.rack"] = values["rack"].replace("\\", "\\\\")
-    return __states__["idalloc.settings"](name, wanted)
+    written = __states__["idalloc.settings"](name, wanted)
+    return written | {"changes": disk["changes"] | written["changes"]}
 
 
 def formatted(name: str, tool: str, group: str | None = None, user: str | None = None) -> Result:
@@ -38,12 +45,37 @@ def formatted(name: str, tool: str, group: str | None = None, user: str | None =
     if any((directory / "meta.properties").exists() for directory in directories):
         return _result(name, True, "The node is formatted")
     contents = [path for directory in directories for path in directory.glob("*")]
-    if others := [path for path in contents if path.name != "lost+found"]:
+    others = [path for path in contents if path.name != "lost+found" and not path.match(_STAMPS)]
+    if others:
         return _result(name, False, f"There is no meta.properties, but there is {others[0]}")
     arguments = found["membership"]["kafka"]["format_arguments"]
     return __states__["cmd.run"](
         shlex.join([tool, "format", f"--config={name}", *arguments]), runas=user
     )
+
+
+def _show_disk(name: str, group: str | None, user: str | None) -> Result:
+    found = __states__["idalloc.settings_in"](name)
+    if not found["result"]:
+        return found
+    directories = _directories(found["settings"])
+    stamps = [stamp for directory in directories for stamp in directory.glob(_STAMPS)]
+    published = __states__["idalloc.published"](name, "kafka", group)
+    if published["result"]:
+        group = published["membership"]["group"]
+        # Data that is not this node's must not get its stamp.
+        if not stamps and (fault := _fault(name, published["membership"], found["settings"])):
+            return _result(name, False, fault)
+    elif group is None and stamps:
+        group = stamps[0].stem.removeprefix("idalloc-")
+    if group is None or not directories:
+        return published
+    # Without its log of metadata a controller has lost its vote, whatever else it has.
+    home = found["settings"].get("metadata.log.dir") or str(directories[0])
+    places = [str(stamps[0].parent)] if stamps else [home]
+    meta = __states__["idalloc.settings_in"](f"{places[0]}/meta.properties").get("settings", {})
+    held = int(meta["node.id"]) if meta.get("node.id", "").isdecimal() else None
+    return __states__["idalloc_disk.shown"](_STAMPS.replace("*", group), group, places, held, user)
 
 
 def _fault(name: str, membership: dict[str, Any], settings: dict[str, str]) -> str | None:
@@ -61,14 +93,15 @@ def _fault(name: str, membership: dict[str, Any], settings: dict[str, str]) -> s
     wanted = {"node.id": str(membership["id"]), "cluster.id": values["cluster_id"]}
     for directory in _directories(settings):
         meta = directory / "meta.properties"
-        written = __states__["idalloc.published"](str(meta), "kafka", membership["group"])
+        written = __states__["idalloc.settings_in"](str(meta))
         if not written["result"]:
             return str(written["comment"])
         for key, value in wanted.items():
             if (held := written["settings"].get(key, value)) != value:
                 return (
                     f"{meta} has {key}={held}, but the pillar says {value}. "
-                    "Adopt the running cluster with `idalloc import`, or remove this data"
+                    "Adopt the running cluster with `idalloc import`; if this disk has moved here, "
+                    "`idalloc replace --moved` hands its ID over"
                 )
     return None
 

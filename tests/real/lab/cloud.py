@@ -70,7 +70,7 @@ class Cloud:
         )
         host = ["env", f"PYTHONPATH={CHECKOUT}/tests/real", sys.executable, "-m", "lab.host"]
         place = [str(self.idalloc.store), str(self.root / "hosts"), "{minion}", "{instance}"]
-        verbs = ("configure", "start", "restart", "stop")
+        verbs = ("disk", "configure", "start", "restart", "stop")
         hosts = {verb: shlex.join([*host, verb, *place]) for verb in verbs}
         config = {"groups": {"zk": {"servers": LOGIN, "hosts": hosts}}}
         self.config = write(self.root / "config.yaml", json.dumps(config))

@@ -6,6 +6,7 @@
 """
 
 import importlib.util
+import subprocess
 import sys
 from pathlib import Path
 
@@ -19,14 +20,20 @@ def configure(server, pillar):
     spec = importlib.util.spec_from_file_location("formula", path)
     formula = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(formula)
-    formula.__pillar__ = pillar
-    formula.__states__ = {"file.managed": _managed, "file.absent": _absent}
-    for state, name in (
-        (formula.id_file, server.myid),
-        (formula.zookeeper_servers, server.config),
-        (formula.zookeeper_initialize, server.data_dir),
+    formula.__pillar__, formula.__context__ = pillar, {}
+    formula.__states__ = {
+        "file.managed": _managed,
+        "file.absent": _absent,
+        # The healer has shown the disk, through the `disk` command.
+        "idalloc_disk.shown": lambda *_: {"result": True, "changes": {}, "is_checked": True},
+    }
+    for state in (
+        lambda: formula.id_file(str(server.myid), "zk"),
+        lambda: formula.zookeeper_servers(str(server.config), "zk"),
+        lambda: formula.zookeeper_settings(str(server.config)),
+        lambda: formula.zookeeper_initialize(str(server.data_dir), "zk"),
     ):
-        result = state(str(name), "zk")
+        result = state()
         if not result["result"]:
             sys.exit(result["comment"])
 
@@ -47,6 +54,9 @@ def main(verb, store, directory, minion, instance):
         sys.exit("no route to host")
     if server.root.name != instance:
         sys.exit(f"this is not {instance}")
+    if verb == "disk":
+        (server.data_dir / "version-2").mkdir(parents=True, exist_ok=True)
+        subprocess.run([CHECKOUT / "examples/provisioning/show-disk", server.myid], check=True)
     if verb == "configure":
         configure(server, Idalloc(store).json("pillar", minion))
     if verb in ("stop", "restart"):

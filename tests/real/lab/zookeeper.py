@@ -23,7 +23,6 @@ _DIGEST = base64.b64encode(hashlib.sha1(":".join(LOGIN.values()).encode()).diges
 _JAVA = [
     *SMALL_JAVA,
     "-Xmx64m",
-    "-Dzookeeper.db.autocreate=false",
     f"-Dzookeeper.DigestAuthenticationProvider.superDigest=super:{_DIGEST}",
 ]
 _MAIN_CLASS = "org.apache.zookeeper.server.quorum.QuorumPeerMain"
@@ -66,7 +65,7 @@ class Server(Service):
     def configure(self, myid, servers, founder=True):
         """What the formula would add, for tests that have no Salt."""
         self.myid.write_text(f"{myid}\n")
-        self.config.write_text(self.config.read_text() + "\n".join([*servers, ""]))
+        self.config.write_text(self.config.read_text() + "\n".join(["db.autocreate=false", *servers, ""]))
         if founder:
             (self.data_dir / "initialize").touch()
         return self

@@ -1,11 +1,16 @@
-# A running member, or nothing at all for one that waits in reserve.
+# A running member, or nothing but a stamp for one that waits in reserve.
 {% from "idalloc/etcd/settings.jinja" import settings with context %}
 {% set membership = pillar.get('idalloc', {}).get(settings.group, {}) %}
 
 {% if membership.get('role') == 'observer' and not membership.ready %}
 idalloc-etcd-reserve:
-  test.succeed_without_changes:
-    - name: This member waits until `idalloc heal` needs it, and then starts it.
+  idalloc_etcd.reserve:
+    - name: {{ settings.config | json }}
+    - group: {{ settings.group | json }}
+    - data_dir: {{ settings.data_dir | json }}
+    - service: {{ settings.service | json }}
+    - peer_tls: {{ settings.peer_tls | json }}
+    - client_tls: {{ settings.client_tls | json }}
 {% else %}
 include:
   - idalloc.etcd.config

@@ -5,6 +5,7 @@ idalloc-kafka-node:
   idalloc_kafka.node:
     - name: {{ settings.config | json }}
     - group: {{ settings.group | json }}
+    - user: {{ settings.user | json }}
 
 idalloc-kafka-formatted:
   idalloc_kafka.formatted:

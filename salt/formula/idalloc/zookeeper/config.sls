@@ -12,6 +12,12 @@ idalloc-zookeeper-servers:
     - require:
       - idalloc: idalloc-zookeeper-data-dir
 
+idalloc-zookeeper-settings:
+  idalloc.zookeeper_settings:
+    - name: {{ settings.config | json }}
+    - require:
+      - idalloc: idalloc-zookeeper-servers
+
 idalloc-zookeeper-initialize:
   idalloc.zookeeper_initialize:
     - name: {{ settings.data_dir | json }}
@@ -19,4 +25,4 @@ idalloc-zookeeper-initialize:
     - user: {{ settings.user | json }}
     - config: {{ settings.config | json }}
     - require:
-      - idalloc: idalloc-zookeeper-servers
+      - idalloc: idalloc-zookeeper-settings

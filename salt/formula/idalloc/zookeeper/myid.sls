@@ -5,6 +5,7 @@ idalloc-zookeeper-myid:
     - name: {{ (settings.data_dir ~ '/myid') | json }}
     - group: {{ settings.group | json }}
     - user: {{ settings.user | json }}
+    - config: {{ settings.config | json }}
 
 idalloc-zookeeper-data-dir:
   idalloc.zookeeper_data_dir:

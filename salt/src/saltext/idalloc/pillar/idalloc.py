@@ -44,9 +44,13 @@ def _facts(
     request = current_request()
     if request is None:
         return {}, UNKNOWN_SALT if is_in_master_daemon() else None
-    if request.load.get("id") != minion_id or not _is_accepted(minion_id):
+    key = _accepted_key(minion_id) if request.load.get("id") == minion_id else None
+    if key is None:
         return {}, None
-    facts = {"grains": request.load["grains"]}
+    facts = {"grains": request.load["grains"], "key": key}
+    # The formula sends this in a request of its own.
+    if disk := (request.load.get("extra_minion_data") or {}).get("idalloc_disk"):
+        facts["disk"] = disk
     compilation = current_compilation()
     if compilation is None:
         return facts, UNKNOWN_SALT
@@ -58,14 +62,17 @@ def _facts(
     return facts, None
 
 
-def _is_accepted(minion_id: str) -> bool:
+def _accepted_key(minion_id: str) -> str | None:
     """Looks up one key. Listing all of them, as the runner does, is too slow for every request."""
     # An older Salt keeps these settings in its options, but does not act on them.
     known = salt.config.DEFAULT_MASTER_OPTS
     if "keys.cache_driver" in known and __opts__["keys.cache_driver"] != "localfs_key":
         keys = salt.cache.Cache(__opts__, driver=__opts__["keys.cache_driver"])
         key = keys.fetch("keys", minion_id) or {}
-        return key.get("state") == "accepted"
+        return str(key["pub"]) if key.get("state") == "accepted" else None
     in_cluster = "cluster_id" in known and __opts__["cluster_id"]
     pki = __opts__["cluster_pki_dir" if in_cluster else "pki_dir"]
-    return Path(pki, "minions", minion_id).is_file()
+    try:
+        return Path(pki, "minions", minion_id).read_text()
+    except FileNotFoundError:
+        return None
