@@ -1,6 +1,6 @@
 #cloud-config
-# User data for an image that has curl, jq, and ZooKeeper with its service disabled. The machine
-# gets its ID from `idalloc serve`, waits until its ensemble has a server list, and joins it.
+# User data for an image that has curl, jq, show-disk, and ZooKeeper with its service disabled. The
+# machine gets its ID from `idalloc serve`, waits until its ensemble has a server list, and joins it.
 write_files:
   - path: /etc/idalloc-boot.header
     permissions: "0600"
@@ -14,7 +14,10 @@ write_files:
       set -eu
       data=/var/lib/zookeeper config=/etc/zookeeper/conf/zoo.cfg
       name=$(cloud-init query v1.local_hostname | jq --raw-input --raw-output @uri)
-      machine=$(jq --null-input '$ARGS.named' \
+      # Mount the data's volume before this. A voter is told its ID only with its own disk.
+      [ -d "$data/version-2" ] || { mkdir "$data/version-2" && chown --reference="$data" "$data/version-2"; }
+      disk=$(show-disk "$data/myid")
+      machine=$(jq --null-input '$ARGS.named' --argjson disk "$disk" \
         --arg address "$(cloud-init query ds.meta_data.local_ipv4)" \
         --arg instance "$(cloud-init query v1.instance_id)" \
         --arg zone "$(cloud-init query v1.availability_zone)")
@@ -30,13 +33,10 @@ write_files:
       do sleep 3; done
       value() { printf %s "$answer" | jq --raw-output "$1"; }
 
-      # The data beside an ID belongs to that ID.
-      if grep -qsx '[0-9][0-9]*' "$data/myid" && [ "$(cat "$data/myid")" != "$(value .id)" ]; then
-        echo "$data/myid holds another ID than $(value .id)" >&2 && exit 1
-      fi
       value .id >"$data/myid"
       grep -q '^server\.' "$config" || value '.zookeeper.servers[]' >>"$config"
-      if [ "$(value .founder)" = true ] && [ ! -d "$data/version-2" ]; then
+      grep -qx 'db.autocreate=false' "$config" || echo 'db.autocreate=false' >>"$config"
+      if [ "$(value .founder)" = true ] && [ -z "$(find "$data/version-2" -name 'snapshot.*')" ]; then
         touch "$data/initialize"
       fi
       systemctl enable --now zookeeper

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -42,6 +43,7 @@ def test_three_machines_found_an_ensemble_from_their_user_data(idalloc, tmp_path
         shell = Shell(root, idalloc, {"CURL_CA_BUNDLE": str(service.ca), "NO_PROXY": "*"})
         facts = f"*hostname) echo zk{number};; *ipv4) echo {address};; *zone) echo z{number};;"
         shell.add_command("cloud-init", f"case $2 in {facts} *) echo {instance or number};; esac")
+        shell.add_command("show-disk", f'exec {RECIPES}/show-disk "$@"')
         shell.add_command("systemctl", f"touch {root}/started")
         said = shell(*user_data["runcmd"], status=status).stderr
         if (root / "started").exists():
@@ -55,6 +57,8 @@ def test_three_machines_found_an_ensemble_from_their_user_data(idalloc, tmp_path
     (group,) = idalloc.json("status", "--probe")["groups"]
     assert group["voters_by_zone"] == {"z1": 1, "z2": 1, "z3": 1}
     assert "may not be the machine" in boot(1, instance="rebuilt", status=1)[1]
+    shutil.rmtree(tmp_path / "machine2/data")
+    assert "has an empty disk" in boot(2, status=1)[1]
 
 
 def test_a_unit_checks_its_id_before_every_start(idalloc, tmp_path):
@@ -82,7 +86,10 @@ def test_mysql_gets_a_server_id_or_keeps_its_file(idalloc, tmp_path):
         assert output.read_text() == "old"
         idalloc.set_group("mysql", range="1000-4294967295", reuse="never", peers=False)
         shell(*command)
-    assert output.read_text() == "[mysqld]\nserver_id = 1000\n"
+        shell(*command)
+        assert output.read_text() == "[mysqld]\nserver_id = 1000\n"
+        shell(*command[:-1], tmp_path / "rebuilt.cnf")
+    assert "server_id = 1001" in (tmp_path / "rebuilt.cnf").read_text()
 
 
 def test_each_reclaim_is_told_once_and_again_after_a_failure(idalloc, tmp_path):
