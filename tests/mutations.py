@@ -20,21 +20,21 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 IDENTITY_RULES = [
     (
         "another instance is refused",
-        "table/identity.rs",
-        "if identity == Identity::Other {",
+        "table/judge.rs",
+        "if seen.instance == Other {",
         "if false {",
     ),
     (
         "a terminated voter's name is refused",
-        "table/identity.rs",
-        "if holder.is_terminated() {",
-        "if false {",
+        "table/judge.rs",
+        "if holder.is_terminated() {\n            return Verdict::Terminated;",
+        "if holder.is_terminated() {\n            return Verdict::Holder;",
     ),
     (
         "a name is not enough for a missing voter",
-        "table/identity.rs",
-        "if identity == Identity::Unknown",
-        "if false",
+        "table/judge.rs",
+        "if is_proven {",
+        "if true {",
     ),
     (
         "a voter is marked even where nothing is reclaimed",
@@ -44,9 +44,9 @@ IDENTITY_RULES = [
     ),
     (
         "a freed ID returns only to its own machine",
-        "table/departure.rs",
-        "Identity::Other => false,\n            Identity::Unknown => is_name_enough,",
-        "_ => true,",
+        "table/judge.rs",
+        "if seen.disk == Same {\n            return true;",
+        "if former.minion == claim.minion || seen.disk == Same {\n            return true;",
     ),
     (
         "a namesake waits for the grace",
@@ -56,21 +56,21 @@ IDENTITY_RULES = [
     ),
     (
         "older evidence clears no mark",
-        "table/evidence.rs",
-        " && self.date > date",
+        "table/holder.rs",
+        " && is_newer",
         "",
     ),
     (
         "weaker evidence clears no mark",
-        "table/evidence.rs",
-        "may_be_holder && self.strength >= strength &&",
+        "table/holder.rs",
+        "may_be_holder && evidence.strength >= mark.basis.strength &&",
         "",
     ),
     (
         "marks survive a rename",
-        "table/holder_rules.rs",
-        "self.copy_marks(id, &before)",
-        "Ok(())",
+        "table/standing.rs",
+        "(Change::Return { .. }, _) =>",
+        "(Change::Return { .. } | Change::Rename { .. }, _) =>",
     ),
     (
         "an import clears no voter's mark",
@@ -80,9 +80,9 @@ IDENTITY_RULES = [
     ),
     (
         "a termination concerns one machine",
-        "table/event.rs",
-        "(Some(true), last.instance)",
-        "(None, None)",
+        "table/apply.rs",
+        "holder.remember(predecessor);",
+        "",
     ),
     (
         "a listing says nothing about keys",
@@ -131,6 +131,78 @@ IDENTITY_RULES = [
         "table/import.rs",
         "..Attributes::new(address, row.instance.clone())",
         "..Attributes::new(address, row.instance.clone().filter(|_| holder.is_none()))",
+    ),
+    (
+        "a voter needs its own disk",
+        "table/judge.rs",
+        "let has_other_disk = seen.disk == Other ||",
+        "let has_other_disk = false &&",
+    ),
+    (
+        "a new key counts as an empty disk",
+        "table/judge.rs",
+        "let has_other_key = seen.key == Other &&",
+        "let has_other_key = false &&",
+    ),
+    (
+        "the disk outranks a new key",
+        "table/judge.rs",
+        "seen.key == Other && seen.disk != Same &&",
+        "seen.key == Other &&",
+    ),
+    (
+        "a voter without its data is marked",
+        "table/assign.rs",
+        "self.mark_emptied(id, claim).map(|()| Answer::Refused(refusal))",
+        "Ok(Answer::Refused(refusal))",
+    ),
+    (
+        "the disk clears the mark",
+        "table/judge.rs",
+        "_ if seen.disk == Same => true,",
+        "",
+    ),
+    (
+        "a clone is refused",
+        "table/judge.rs",
+        "if self.is_over(id, now) { Verdict::Moved }",
+        "if true { Verdict::Moved }",
+    ),
+    (
+        "a vote follows its disk",
+        "table/judge.rs",
+        "if self.is_over(id, now) { Verdict::Moved }",
+        "if false { Verdict::Moved }",
+    ),
+    (
+        "a freed ID follows its disk",
+        "table/moves.rs",
+        "let Some(id) = self.former_id_of_disk(claim) else",
+        "let Some(id) = None else",
+    ),
+    (
+        "an ID that was dealt out follows its disk",
+        "table/assign.rs",
+        "awaits_disk.then_some(true)",
+        "None",
+    ),
+    (
+        "a namesake does not give way to a clone",
+        "table/moves.rs",
+        "(may_swap || !is_namesake(holder))",
+        "true",
+    ),
+    (
+        "another disk gets a fresh ID where none is reused",
+        "table/judge.rs",
+        "if is_successor && self",
+        "if false && self",
+    ),
+    (
+        "a new machine is not held to the old instance",
+        "table/apply.rs",
+        "if new.forgets_instance {",
+        "if false {",
     ),
 ]
 HEALING_RULES = [

@@ -3,10 +3,15 @@
 import contextlib
 import json
 import shlex
+import shutil
 
 from lab.idalloc import Idalloc
 from lab.salt import Master, extension
 from lab.support import wait_for, write
+
+
+def _given(options):
+    return {key: value for key, value in options.items() if value is not None}
 
 
 class Fleet:
@@ -38,26 +43,29 @@ class Fleet:
 
     def set_group(self, group, role, **settings):
         facts = {"address_from": "address", "instance_from": "instance"}
-        self.idalloc.set_group(group, target=f"G@roles:{role}", **facts, **settings)
+        self.idalloc.set_group(group, target=f"G@roles:{role}", **_given(facts | settings))
 
     def give_healer(self, groups, **options):
         """Gives the master, before it starts, the groups' logins and the cloud's listing."""
         self.idalloc.config = write(self.root / "config.yaml", json.dumps({"groups": groups}))
         listing = shlex.join(["cat", str(self.root / "listing.json")])
-        options |= {"config": str(self.idalloc.config), "inventory_cmd": listing}
-        self.master.configure(ext_pillar=[extension(self.idalloc, **options)])
+        options = {"config": str(self.idalloc.config), "inventory_cmd": listing} | options
+        self.master.configure(ext_pillar=[extension(self.idalloc, **_given(options))])
 
     def schedule_healing(self):
         schedule = {"idalloc-heal": {"function": "idalloc.heal", "seconds": 10}}
         self.master.configure(schedule=schedule, loop_interval=2)
 
-    def boot(self, role, *names, zone=None):
+    def boot(self, role, *names, zone=None, volume=None):
         """New machines boot, with the program installed but neither configured nor started."""
         for name in names:
             number = self.master.minion_count + 1
             address, instance = f"127.0.0.{number}", f"i-{number}"
             grains = {"roles": [role], "address": address, "instance": instance, "zone": zone}
             self.servers[name] = self.install(self.master.minion(name, **grains), address, role)
+            if volume:
+                shutil.rmtree(self.servers[name].root / "data", ignore_errors=True)
+                volume.rename(self.servers[name].root / "data")
             self._instances[name] = {"minion": name, "instance": instance}
         self.master.boot(*(self.master.minions[name] for name in names))
         for name in names:
@@ -80,6 +88,12 @@ class Fleet:
         self.power_off(name)
         self.master.delete_key(name)
         self.list_as(name, "terminated")
+
+    def move_volume(self, role, old, new):
+        """A machine is terminated, and its data boots with a new name, key and address."""
+        volume = self.servers[old].root / "data"
+        self.terminate(old)
+        self.boot(role, new, volume=volume)
 
     def wait_for_voters(self, group, count, without=()):
         """Returns the names of the voters, once that many have settled."""

@@ -7,6 +7,7 @@ Each is a throwaway copy of this machine in a network namespace. systemd does no
 import contextlib
 import json
 import shutil
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -47,23 +48,27 @@ echo 'deb [trusted=yes] file:{TOOLS}/debs ./' >/etc/apt/sources.list
 
 
 class Site:
-    def __init__(self, version, root, names):
-        self._version, self._root, self._names = version, root, names
+    """The minions `names` boot at once, and those in `later` when they are asked to."""
+
+    def __init__(self, version, root, names, later=()):
+        self._version, self._root, self._names, self._later = version, root, names, later
+        self._nodes = {}
         self._cleanup = contextlib.ExitStack()
         self.minions = {}
 
     def __enter__(self):
         with self._cleanup:
             network = self._cleanup.enter_context(Network(self._root))
-            nodes = {name: network.add_node() for name in ("salt", *self._names)}
-            self.master = self._machine("salt", nodes, "master", _MASTER)
+            self._nodes = {
+                name: network.add_node() for name in ("salt", *self._names, *self._later)
+            }
+            self.master = self._machine("salt", "master", _MASTER)
             self.master.add_command("systemctl", _SYSTEMCTL)
             self.master(_MASTERS_USER)
             self.master(f"runuser -u salt -- mkdir -p /var/cache/salt/master/{FILE_LISTS}")
             self.master("systemctl restart salt-master")
             for name in self._names:
-                minion = self.minions[name] = self._machine(name, nodes, "minion", _MINION)
-                minion(f"{_WITHOUT_ZOOKEEPER}\nsalt-minion --daemon")
+                self._start_minion(name)
             self.wait_for_minions()
             self._cleanup = self._cleanup.pop_all()
         return self
@@ -74,9 +79,32 @@ class Site:
     def wait_for_minions(self):
         def answering():
             ping = "salt --timeout=3 --static --out=json '*' test.ping 2>/dev/null | grep -c true"
-            return int(self.master(ping, status=None)) == len(self._names)
+            return int(self.master(ping, status=None)) == len(self.minions)
 
         wait_for(answering, "the minions to answer")
+
+    def address(self, name):
+        return self._nodes[name].address
+
+    def boot(self, name):
+        self._start_minion(name)
+        self.wait_for_minions()
+        return self.minions[name]
+
+    def remove(self, name):
+        self.minions.pop(name).power_off()
+        self.master(f"salt-key --yes --delete {name}")
+
+    def rebuild(self, name):
+        """A new machine takes the name and the address."""
+        self.remove(name)
+        self.boot(name)
+
+    def rotate_key(self, name):
+        self.minions[name]("pkill -KILL -f '[s]alt-minion'; rm /etc/salt/pki/minion/minion.p*")
+        self.master(f"salt-key --yes --delete {name}")
+        self.minions[name]("rm -f /var/run/salt-minion.pid; salt-minion --daemon")
+        self.wait_for_minions()
 
     def myid(self, name):
         return int(self.minions[name]("cat /var/lib/zookeeper/myid"))
@@ -88,9 +116,13 @@ class Site:
             self.master(command)
             self.wait_for_minions()
 
-    def _machine(self, name, nodes, role, settings):
-        (self._root / name).mkdir()
-        machine = self._cleanup.enter_context(Machine(self._root / name, nodes[name]))
+    def _start_minion(self, name):
+        minion = self.minions[name] = self._machine(name, "minion", _MINION)
+        minion(f"{_WITHOUT_ZOOKEEPER}\nsalt-minion --daemon")
+
+    def _machine(self, name, role, settings):
+        directory, nodes = Path(tempfile.mkdtemp(prefix=name, dir=self._root)), self._nodes
+        machine = self._cleanup.enter_context(Machine(directory, nodes[name]))
         machine(
             f"hostname {name}; rm -rf /etc/salt /etc/idalloc /var/lib/idalloc /srv/salt /srv/pillar"
             f"; ! getent passwd salt || userdel --force salt"

@@ -65,7 +65,9 @@ class Server(Service):
     def configure(self, myid, servers, founder=True):
         """What the formula would add, for tests that have no Salt."""
         self.myid.write_text(f"{myid}\n")
-        self.config.write_text(self.config.read_text() + "\n".join(["db.autocreate=false", *servers, ""]))
+        self.config.write_text(
+            self.config.read_text() + "\n".join(["db.autocreate=false", *servers, ""])
+        )
         if founder:
             (self.data_dir / "initialize").touch()
         return self
