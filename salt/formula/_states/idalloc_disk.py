@@ -138,7 +138,7 @@ def _write(path: Path, stamp: str) -> None:
         with contextlib.suppress(PermissionError):
             os.fchown(draft.fileno(), owner.st_uid, owner.st_gid)
         os.fsync(draft.fileno())
-    os.replace(draft.name, path)
+    Path(draft.name).replace(path)
     directory = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(directory)
