@@ -135,8 +135,8 @@ IDENTITY_RULES = [
     (
         "a voter needs its own disk",
         "table/judge.rs",
-        "let has_other_disk = seen.disk == Other ||",
-        "let has_other_disk = false &&",
+        "claim.shows_disk() && !is_own_disk;",
+        "false;",
     ),
     (
         "a new key counts as an empty disk",
@@ -165,13 +165,13 @@ IDENTITY_RULES = [
     (
         "a clone is refused",
         "table/judge.rs",
-        "if self.is_over(id, now) { Verdict::Moved }",
+        "if is_over { Verdict::Moved }",
         "if true { Verdict::Moved }",
     ),
     (
         "a vote follows its disk",
         "table/judge.rs",
-        "if self.is_over(id, now) { Verdict::Moved }",
+        "if is_over { Verdict::Moved }",
         "if false { Verdict::Moved }",
     ),
     (
@@ -189,8 +189,8 @@ IDENTITY_RULES = [
     (
         "a namesake does not give way to a clone",
         "table/moves.rs",
-        "(may_swap || !is_namesake(holder))",
-        "true",
+        "(is_fresh && !is_namesake(holder))",
+        "is_fresh",
     ),
     (
         "another disk gets a fresh ID where none is reused",

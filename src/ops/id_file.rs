@@ -73,7 +73,7 @@ impl IdFile {
                 let stamp = text.parse().map_err(|error: Error| error.at(self.stamp_name()))?;
                 claim.with_disk(Some(Disk { stamp, id: self.id }))
             }
-            None => Claim { id: self.id, ..claim },
+            None => Claim { id_on_disk: self.id, ..claim },
         };
         let outcome = holders::assign(allocator, caller, group, &claim).map_err(|error| {
             use error::ErrorKind::{Conflict, Full, Refused};

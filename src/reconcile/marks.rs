@@ -85,10 +85,10 @@ impl Pass<'_> {
         let (id, holder) = (finding.id, &self.draft.group().holders[&finding.id]);
         let is_terminated = matches!(finding.status, MachineStatus::Terminated { .. });
         // An inventory knows less than a disk, but a termination is stronger than any basis.
-        if holder.is_emptied() && !is_terminated {
-            return Ok(());
-        }
-        let basis = if is_terminated || holder.is_terminated() {
+        let basis = if holder.is_emptied() && !is_terminated {
+            let old = holder.standing.basis();
+            Basis { as_of: old.as_of.or(Some(self.inventory.completed_at)), ..old }
+        } else if is_terminated || holder.is_terminated() {
             let old = holder.standing.basis();
             Basis { namesake: old.namesake || has_namesake, ..old }
         } else {

@@ -3,7 +3,8 @@
 use super::{Finding, Machine, Origin, Pass, Presence, Verdict};
 use crate::error::{Result, error, listed};
 use crate::table::{
-    Attributes, Change, Former, Group, Holder, Identity, Instance, Standing, rename_command,
+    Attributes, Basis, Change, Former, Group, Holder, Identity, Instance, Mark, Standing,
+    rename_command,
 };
 
 impl Pass<'_> {
@@ -120,9 +121,16 @@ impl Pass<'_> {
             self.report_still_terminated(finding, presence, is_newer);
             return Ok(false);
         }
-        let reason = if holder.is_emptied() {
-            "it is listed, but its name has asked without its data".to_owned()
-        } else if is_newer {
+        if let Standing::Emptied(Mark { since, basis, .. }) = holder.standing {
+            if is_newer && basis.as_of.is_some() {
+                let (minion, basis) = (holder.minion.clone(), Basis { as_of: None, ..basis });
+                self.draft.record(Change::Missing { minion, id, since, basis })?;
+            }
+            let reason = "it is listed, but its name has asked without its data";
+            self.report_holder(Verdict::Missing, finding, reason);
+            return Ok(false);
+        }
+        let reason = if is_newer {
             let command = group.clear_mark_command(id);
             format!("its name is listed, but not its machine; if that exists, run `{command}`")
         } else {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::reconcile::{Inventory, Options, run_passes};
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{
-    self, Answer, Claim, Digest, Draft, Enroll, Holder, Id, Named, OwnRequest, Range, Reuse,
+    self, Answer, Claim, Digest, Draft, Enroll, Holder, Id, Left, Named, OwnRequest, Range, Reuse,
     Revision, Settings,
 };
 
@@ -281,7 +281,11 @@ impl World {
                 );
             }
         }
-        let is_shifted = self.way != Way::OwnTemplate && disk.id.is_some_and(|own| own != id);
+        // A voter that was removed for having the wrong disk joins with that disk as a newcomer.
+        let was_emptied =
+            |own| before.freed.get(&own).is_some_and(|it| it.former.left == Left::Emptied);
+        let is_shifted = self.way != Way::OwnTemplate
+            && disk.id.is_some_and(|own| own != id && !was_emptied(own));
         self.require(!is_shifted, "data was given another ID");
         (self.disks[serial].id, self.fleet.hosts[serial].told) = (Some(id), Some(id));
     }
@@ -290,7 +294,8 @@ impl World {
     fn id_due_to(&self, serial: Serial) -> Option<Id> {
         let (group, disk) = (&self.testbed.group, self.disks[serial]);
         let (id, last) = self.told.get_key_value(&disk.id?)?;
-        let (id, own) = (*id, group.find(&self.fleet.hosts[serial].name));
+        let name = &self.fleet.hosts[serial].name;
+        let (id, own) = (*id, group.find(name));
         let has_other_vote = own.is_some_and(|(own, _)| own != id && group.may_vote(own));
         let is_due = match group.holders.get(&id) {
             Some(holder) if holder.generation == last.generation => {
@@ -302,11 +307,14 @@ impl World {
             Some(holder) => {
                 let is_namesake =
                     holder.awaited.as_ref().is_some_and(|it| it.minion == holder.minion);
-                !group.may_vote(id) && !is_namesake && holder.proof.stamp.is_none()
+                let is_fresh = self.testbed.now < group.settings.grace().after(holder.assigned_at);
+                !group.may_vote(id) && is_fresh && !is_namesake && holder.proof.stamp.is_none()
             }
             None => group.pending_step().is_none(),
         };
-        (is_due && last.stamp == disk.stamp && !has_other_vote).then_some(id)
+        let is_in_step =
+            own.is_none() && group.pending_step().is_some_and(|step| step.minion == *name);
+        (is_due && last.stamp == disk.stamp && !has_other_vote && !is_in_step).then_some(id)
     }
 
     pub fn assert_replays(&self) {

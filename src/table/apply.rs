@@ -64,18 +64,24 @@ impl Group {
                 if *moved {
                     (new.admitted, new.dismissed) = (old.admitted, old.dismissed);
                 }
-                let mut former = old.as_former(Left::ReplacedBy(minion.clone()), when.time);
-                if previous == minion {
+                let replaced = Left::ReplacedBy(minion.clone());
+                // Predecessors stay with their name. In a swap, that is another holder's.
+                if let Some(named) = self.holders.values().find(|it| it.minion == *minion) {
                     // Only a listing has said that the disk is on another machine, and it may err.
-                    if *moved && old.is_marked() && !old.is_terminated() {
-                        former.left = Left::Unlisted;
+                    let may_live = *moved && named.is_marked() && !named.is_terminated();
+                    let left = if may_live { Left::Unlisted } else { replaced.clone() };
+                    new.predecessors.clone_from(&named.predecessors);
+                    if previous == minion || named.is_marked() {
+                        new.remember(&named.as_former(left, when.time));
                     }
-                    new.predecessors = old.predecessors;
-                    new.remember(&former);
-                } else {
-                    self.retired.push(former);
                 }
                 self.holders.insert(*id, new);
+                if self.holders.values().all(|it| it.minion != *previous) {
+                    // A disk moves with nobody awake, so the next machine of that name may enrol.
+                    let is_lost = *moved && old.is_marked() && !old.is_emptied();
+                    let left = if is_lost { Left::Lost } else { replaced };
+                    self.retired.push(old.as_former(left, when.time));
+                }
                 if self.is_voter(*id) && !moved {
                     self.take_step(StepAction::Replace, *id, minion)?;
                 }
@@ -266,11 +272,8 @@ impl Holder {
             self.remember(&self.as_former(Left::Unlisted, when.time));
             self.proof.instance = None;
         }
-        if new.forgets_disk {
-            (self.proof.key, self.proof.stamp) = (None, None);
-        }
-        self.proof.key = new.proof.key.or(self.proof.key);
-        self.proof.stamp = new.proof.stamp.or(self.proof.stamp);
+        self.proof.key = new.proof.key.or(self.proof.key.filter(|_| !new.forgets_key));
+        self.proof.stamp = new.proof.stamp.or(self.proof.stamp.filter(|_| !new.forgets_stamp));
         self.awaited.take_if(|_| new.proof.stamp.is_some() || new.awaits_disk == Some(false));
         if new.zone.is_some() {
             self.zone.clone_from(&new.zone);

@@ -6,7 +6,7 @@ use super::{
     Asker, Change, Claim, Draft, Group, Id, Identity, Left, MAX_HOLDERS, Reserved, Reuse,
     StepAction, Verdict, rename_command,
 };
-use crate::error::{Error, Result, error, listed};
+use crate::error::{Error, ErrorKind, Result, error, listed};
 
 #[derive(Clone, Debug)]
 pub enum Answer {
@@ -47,14 +47,17 @@ impl Draft {
     /// Like [`Self::assign`], but it marks a voter whose name asks without its data.
     pub fn answer(&mut self, claim: &Claim) -> Result<Answer> {
         let group = self.group();
-        if let Some((id, _)) = group.find(&claim.minion)
-            && !claim.force
-            && group.judge(id, claim, self.now()) == Verdict::Emptied
-        {
-            let refusal = group.refusal(id, claim, Verdict::Emptied);
-            return self.mark_emptied(id, claim).map(|()| Answer::Refused(refusal));
-        }
-        self.assign(claim).map(Answer::Told)
+        let is_emptied = |id: &Id| group.judge(*id, claim, self.now()) == Verdict::Emptied;
+        let own = group.find(&claim.minion).map(|(id, _)| id);
+        let Some(id) = own.filter(is_emptied).filter(|_| !claim.force) else {
+            return self.assign(claim).map(Answer::Told);
+        };
+        let refusal = match self.follow_disk(claim) {
+            Ok(Some(id)) => return Ok(Answer::Told(id)),
+            Err(clone) if clone.kind() == ErrorKind::Conflict => clone,
+            _ => self.group().refusal(id, claim, Verdict::Emptied),
+        };
+        self.mark_emptied(id, claim).map(|()| Answer::Refused(refusal))
     }
 
     /// Every path that gives out an ID ends here, except an undo.

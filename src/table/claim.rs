@@ -10,7 +10,7 @@ pub struct Claim {
     pub(crate) minion: Minion,
     pub(crate) attributes: Attributes,
     pub(crate) id: Option<Id>,
-    /// The ID that is written on the disk whose stamp it shows.
+    /// The ID that is written on the disk that it shows.
     pub(crate) id_on_disk: Option<Id>,
     /// Its facts lack the grain that the group takes instances from.
     pub(crate) lacks_instance: bool,
@@ -82,6 +82,11 @@ impl Claim {
         self.attributes.proof.stamp = disk.map(|disk| disk.stamp.0);
         self.id_on_disk = disk.and_then(|disk| disk.id);
         self
+    }
+
+    /// A disk that takes no files has an ID and no stamp.
+    pub(crate) fn shows_disk(&self) -> bool {
+        self.attributes.proof.stamp.is_some() || self.id_on_disk.is_some()
     }
 
     pub(crate) fn shown_instance(&self) -> Option<&Instance> {

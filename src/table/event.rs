@@ -214,9 +214,10 @@ pub struct Attributes {
     pub shares_name: Option<bool>,
     /// Whether the disk of the ID's last holder may still come for it.
     pub awaits_disk: Option<bool>,
-    /// The key and the stamp on record no longer count.
     #[serde(skip_serializing_if = "is_default")]
-    pub forgets_disk: bool,
+    pub forgets_key: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub forgets_stamp: bool,
     /// The instance on record may be that of an earlier machine.
     #[serde(skip_serializing_if = "is_default")]
     pub forgets_instance: bool,

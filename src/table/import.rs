@@ -99,7 +99,8 @@ impl Draft {
         // A mark was about the recorded instance, so it goes when that is corrected.
         let is_corrected = row.instance.is_some() && identity != Identity::Same;
         if options.overwrite && (is_corrected || options.force) {
-            attributes.forgets_disk = identity == Identity::Other;
+            let is_other = identity == Identity::Other;
+            (attributes.forgets_key, attributes.forgets_stamp) = (is_other, is_other);
             self.vouch_for(id)?;
         } else if !self.group().may_vote(id) || (options.overwrite && identity == Identity::Same) {
             let strength =

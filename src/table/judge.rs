@@ -30,16 +30,23 @@ pub enum Verdict {
 impl Group {
     /// The claim has the name or the stamp of the holder of `id`.
     pub fn judge(&self, id: Id, claim: &Claim, now: Timestamp) -> Verdict {
-        let (holder, shown) = (&self.holders[&id], &claim.attributes.proof);
-        let seen = self.compare(id, claim);
+        let (holder, seen) = (&self.holders[&id], self.compare(id, claim));
         if seen.disk == Same && self.is_second_machine(id, claim, now) {
-            return if self.is_over(id, now) { Verdict::Moved } else { Verdict::Clone };
+            // The machine that is listed under the holder's name may well have that disk too.
+            let may_be_listed = claim.minion != holder.minion
+                && matches!(holder.standing, Standing::Missing(mark) if mark.basis.namesake);
+            let is_over = self.is_over(id, now) && !may_be_listed;
+            return if is_over { Verdict::Moved } else { Verdict::Clone };
         }
         let (has_vote, is_first_disk) = (self.may_vote(id), holder.proof.stamp.is_none());
         // Where no stamp is on record yet, an ID file is the only sign of the holder's data.
         let shows_id_file = is_first_disk && claim.id_on_disk == Some(id);
-        let lacks_data = shown.stamp.is_some() && is_first_disk && !shows_id_file;
-        let has_other_disk = seen.disk == Other || (lacks_data && self.must_have_data(id));
+        let is_own_disk = if is_first_disk {
+            shows_id_file || !self.must_have_data(id)
+        } else {
+            seen.disk == Same
+        };
+        let has_other_disk = claim.shows_disk() && !is_own_disk;
         let has_other_key = seen.key == Other && seen.disk != Same && !shows_id_file;
 
         if has_vote && !holder.is_terminated() && (has_other_disk || has_other_key) {
@@ -55,7 +62,7 @@ impl Group {
         if is_successor && self.settings.reuse() == Reuse::Never {
             // Data that has an ID never gets another, and a stamped disk may yet be shown.
             let may_have_data =
-                claim.id_on_disk.is_some() || (!is_first_disk && shown.stamp.is_none());
+                claim.id_on_disk.is_some() || (!is_first_disk && !claim.shows_disk());
             return if may_have_data { Verdict::Unproven } else { Verdict::Successor };
         }
 
@@ -117,19 +124,20 @@ impl Group {
             // A new key or a new address is no second machine, until an inventory has shown one.
             Unknown => {
                 let differs = seen.key == Other || holder.would_move_to(&claim.attributes);
-                holder.standing.has_namesake() && (differs || self.is_over(id, now))
+                let is_in_doubt = holder.is_marked() && self.may_vote(id) && seen.key != Same;
+                holder.standing.has_namesake() && (differs || is_in_doubt || self.is_over(id, now))
             }
         }
     }
 
     /// Whether the holder's machine is terminated, or has been missing for the grace.
     pub fn is_over(&self, id: Id, now: Timestamp) -> bool {
+        let is_past = |since| self.settings.grace().after(since) <= now;
         match self.holders[&id].standing {
             Standing::Present | Standing::SharesName => false,
             Standing::Gone(_) | Standing::Terminated(_) => true,
-            Standing::Missing(mark) | Standing::Emptied(mark) => {
-                self.settings.grace().after(mark.since) <= now
-            }
+            Standing::Missing(mark) => is_past(mark.since),
+            Standing::Emptied(mark) => mark.basis.as_of.is_some_and(is_past),
         }
     }
 

@@ -1,8 +1,8 @@
 //! An ID follows its disk to another machine.
 
 use super::{
-    AddressSource, Asker, Attributes, Change, Claim, Draft, Evidence, Former, Group, Holder, Id,
-    Joining, Left, Minion, Strength, Verdict,
+    AddressSource, Asker, Attributes, Change, Claim, Draft, Evidence, Former, Gone, Group, Holder,
+    Id, Joining, Left, Minion, Strength, Verdict,
 };
 use crate::error::{Result, error};
 
@@ -27,7 +27,11 @@ impl Draft {
         let others = || group.holders.iter().map(|(&id, holder)| (id, holder));
         let known = own.into_iter().chain(others()).find(|(_, holder)| is_on_it(holder));
         if let Some((id, holder)) = known {
+            // If the claimant's name has a vote, the machine that had that name must be over too.
+            let may_live =
+                |(own, _)| own != id && group.may_vote(own) && !group.is_over(own, self.now());
             return match group.judge(id, claim, self.now()) {
+                Verdict::Moved if own.is_some_and(may_live) => Err(group.clone_error(id, claim)),
                 Verdict::Clone => Err(group.clone_error(id, claim)),
                 Verdict::Moved => {
                     let cause = format!("it has the disk of {}", holder.minion);
@@ -48,14 +52,17 @@ impl Draft {
     fn former_id_of_disk(&self, claim: &Claim) -> Option<Id> {
         let (group, shown) = (self.group(), &claim.attributes.proof);
         let had_it = |former: &Former| former.proof.stamp == shown.stamp;
-        // A namesake may have asked with that disk before a pass put it in. So it gives way only
-        // to another namesake from the same pass, with which it has swapped disks.
+        // A namesake may have asked with that disk before a pass put it in.
         let is_namesake =
             |it: &Holder| it.awaited.as_ref().is_some_and(|old| old.minion == it.minion);
-        let own = group.find(&claim.minion).map(|(_, own)| own).filter(|own| is_namesake(own));
+        let own = group.find(&claim.minion).map(|(_, own)| own).filter(|own| own.awaited.is_some());
         let is_awaiting = |(&id, holder): (&Id, &Holder)| {
-            let may_swap = own.is_some_and(|own| own.generation == holder.generation);
-            let gives_way = !group.may_vote(id) && (may_swap || !is_namesake(holder));
+            let may_swap = own.is_some_and(|own| {
+                own.generation == holder.generation && is_namesake(own) == is_namesake(holder)
+            });
+            // A holder that has shown no disk for so long may run without one.
+            let is_fresh = self.now() < group.settings.grace().after(holder.assigned_at);
+            let gives_way = !group.may_vote(id) && (may_swap || (is_fresh && !is_namesake(holder)));
             (holder.awaited.as_deref().is_some_and(had_it) && gives_way).then_some(id)
         };
         let id = (group.last_freed(had_it))
@@ -94,8 +101,10 @@ impl Draft {
     pub(super) fn hand_over(&mut self, id: Id, new: &Minion, mut given: Attributes) -> Result<()> {
         self.group().ensure_not_on_hold("no holder can be replaced")?;
         let old = self.group().holders[&id].clone();
-        if old.minion != *new {
-            self.take_back_fresh_id(new, &mut given)?;
+        match self.group().find(new) {
+            Some((own, _)) if own == id => {}
+            Some((own, _)) if self.group().is_voter(own) => return self.swap(id, own, given),
+            _ => self.take_back_fresh_id(new, &mut given)?,
         }
         self.ensure_own_machine(id, new, &given)?;
         let keeps_address = given.address.is_none()
@@ -121,6 +130,43 @@ impl Draft {
         })
     }
 
+    /// The machine with the name of `voter` has the disk of `id`. A vote is never given back, so
+    /// the two trade machines, and the voter waits under the other name for its own disk.
+    fn swap(&mut self, id: Id, voter: Id, given: Attributes) -> Result<()> {
+        let [found, waiting] = [id, voter].map(|id| self.group().holders[&id].clone());
+        let [was_over, has_new_machine] =
+            [id, voter].map(|id| self.group().is_over(id, self.now()));
+        if found.address.is_none() {
+            self.ensure_own_address(voter, None)?;
+        }
+        for (id, old, machine) in [(id, &found, &waiting), (voter, &waiting, &found)] {
+            let mut attributes = machine.attributes();
+            attributes.proof.stamp = old.proof.stamp;
+            if has_new_machine && id != voter {
+                (attributes.proof.instance, attributes.proof.key) = (None, None);
+            }
+            let (minion, previous) = (machine.minion.clone(), old.minion.clone());
+            self.record(Change::Replace {
+                minion,
+                id,
+                previous,
+                attributes,
+                moved: true,
+                versioned: false,
+            })?;
+        }
+        self.update(id, given)?;
+        if was_over {
+            return self.copy_mark(voter, found.standing);
+        }
+        self.record(Change::Gone {
+            minion: found.minion,
+            id: voter,
+            how: Gone::Emptied,
+            as_of: None,
+        })
+    }
+
     /// Frees the ID that `minion` got before it showed its disk. What is known of it goes along.
     fn take_back_fresh_id(&mut self, minion: &Minion, given: &mut Attributes) -> Result<()> {
         let Some((id, holder)) = self.group().find(minion) else { return Ok(()) };
@@ -131,7 +177,9 @@ impl Draft {
         if given.zone.is_none() {
             (given.zone, given.zone_by_hand) = (known.zone, known.zone_by_hand);
         }
-        given.proof.instance = given.proof.instance.take().or(known.proof.instance);
+        // A holder that has shown another disk may have been an earlier machine with that name.
+        let instance = known.proof.instance.filter(|_| holder.proof.stamp.is_none());
+        given.proof.instance = given.proof.instance.take().or(instance);
         self.take_back(id)
     }
 

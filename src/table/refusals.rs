@@ -18,9 +18,17 @@ impl Group {
         let (holder, name, shown) = (&self.holders[&id], &self.name, claim.shown_instance());
         let (minion, seen) = (&holder.minion, self.compare(id, claim));
         let (advice, command) = (self.replacement_advice(id, shown), self.clear_mark_command(id));
-        let shows_disk = claim.attributes.proof.stamp.is_some();
+        let (shows_disk, has_own_id) = (claim.shows_disk(), claim.id_on_disk == Some(id));
         let (error, hint) = match verdict {
             Verdict::Clone | Verdict::Moved => return self.clone_error(id, claim),
+            // Without a stamp on record, only an operator can say that this is the holder's disk.
+            Verdict::OtherInstance | Verdict::Terminated
+                if has_own_id
+                    && holder.proof.stamp.is_none()
+                    && seen.instance != Identity::Same =>
+            {
+                return self.clone_error(id, claim);
+            }
             _ if seen.instance == Identity::Other => return self.other_machine_error(id, shown),
             Verdict::Terminated => {
                 let noun = if self.may_vote(id) { "voter" } else { "holder" };
@@ -41,12 +49,16 @@ impl Group {
                     "if the data is not mounted yet, mount it and ask again; if it is lost, {advice}"
                 ),
             ),
-            _ if seen.disk == Identity::Other || (shows_disk && verdict == Verdict::Emptied) => (
+            _ if shows_disk && (holder.proof.stamp.is_some() || verdict == Verdict::Emptied) => (
                 error!(
                     Refused,
                     "{minion} has another disk than the one of ID {id} in group {name}"
                 ),
-                format!("if this disk has all of its data, run `{command}`; if not, {advice}"),
+                if has_own_id {
+                    format!("if this disk has all of its data, run `{command}`; if not, {advice}")
+                } else {
+                    format!("give it its own disk; if that is lost, {advice}")
+                },
             ),
             _ if claim.lacks_instance && !holder.is_marked() && verdict == Verdict::Unproven => {
                 let path = self.settings.instance_from.as_ref().map_or("", |path| path.as_str());

@@ -19,7 +19,8 @@ pub enum Standing {
     /// A voter that would have been released if it had no vote.
     Gone(Mark),
     Terminated(Mark),
-    /// A voter whose name has asked with another disk, or as a namesake with another key.
+    /// A voter whose name has asked with another disk, or as a namesake with another key. Its
+    /// machine may well exist, so here `as_of` is the date since which inventories have lacked it.
     Emptied(Mark),
 }
 

@@ -1,8 +1,8 @@
 //! What a request or an inventory changes about a minion that already holds an ID.
 
 use super::{
-    Asker, Attributes, Basis, Change, Claim, Draft, Evidence, Gone, Holder, Id, Identity, Standing,
-    Strength,
+    Asker, Attributes, Basis, Change, Claim, Draft, Evidence, Gone, Holder, Id, Identity, Reuse,
+    Standing, Strength,
 };
 use crate::error::Result;
 
@@ -63,7 +63,8 @@ impl Draft {
         new.proof.instance.take_if(|instance| holder.instance() == Some(instance));
         new.proof.key.take_if(|key| holder.proof.key == Some(*key));
         new.proof.stamp.take_if(|stamp| holder.proof.stamp == Some(*stamp));
-        new.forgets_disk &= holder.proof.key.or(holder.proof.stamp).is_some();
+        new.forgets_key &= holder.proof.key.is_some();
+        new.forgets_stamp &= holder.proof.stamp.is_some();
         new.imported.take_if(|role| holder.imported == Some(*role));
         new.shares_name.take_if(|shares| *shares == (holder.standing == Standing::SharesName));
         new.awaits_disk.take_if(|_| holder.awaited.is_none() || new.proof.stamp.is_some());
@@ -98,9 +99,12 @@ impl Draft {
         // This may be the next machine of that name, and the last one's end must not count for it.
         let has_moved =
             holder.would_move_to(&attributes) && attributes.address_source == holder.address_source;
-        attributes.forgets_instance = attributes.proof.stamp.is_some()
-            && (holder.instance().is_some() && seen.instance == Identity::Unknown)
-            && (has_moved || [seen.key, seen.disk].contains(&Identity::Other));
+        let is_namesake =
+            holder.standing.has_namesake() && seen.disk != Identity::Same && !group.may_vote(id);
+        let may_be_new = [seen.key, seen.disk].contains(&Identity::Other)
+            || (attributes.proof.stamp.is_some() && (has_moved || is_namesake));
+        attributes.forgets_instance =
+            may_be_new && holder.instance().is_some() && seen.instance == Identity::Unknown;
         // A machine that asks is told the ID, so the ID must not be freed as unused. But a voter
         // without a mark counts towards majorities, so no file clears its mark.
         let is_machine = !is_file || seen.instance == Identity::Same;
@@ -110,6 +114,8 @@ impl Draft {
             self.vouch_for(id)?;
         } else if holder.is_emptied() && !is_file {
             self.because("it has its data", |draft| draft.clear_mark(id))?;
+        } else if is_namesake && attributes.forgets_instance {
+            self.because("its namesake has the ID now", |draft| draft.clear_mark(id))?;
         } else if !(is_file && group.may_vote(id)) {
             self.apply_evidence(id, &evidence)?;
         }
@@ -131,11 +137,15 @@ impl Draft {
         if self.group().holders[&id].is_cleared_by(evidence) { self.clear_mark(id) } else { Ok(()) }
     }
 
-    /// Takes whoever has the name for the holder. If it was emptied, its next key and disk count.
+    /// Takes whoever has the name for the holder. A key or a stamp that is in its way is forgotten.
     pub(super) fn vouch_for(&mut self, id: Id) -> Result<()> {
-        let forgets_disk = self.group().holders[&id].is_emptied();
+        let (group, holder) = (self.group(), &self.group().holders[&id]);
+        let is_unmarkable = !group.may_vote(id) && group.settings.reuse() == Reuse::Never;
+        let forgets_key = is_unmarkable || holder.is_emptied();
+        let forgets_stamp = is_unmarkable || (forgets_key && !holder.standing.basis().namesake);
         self.clear_mark(id)?;
-        self.update(id, Attributes { forgets_disk, ..Attributes::default() }).map(drop)
+        self.update(id, Attributes { forgets_key, forgets_stamp, ..Attributes::default() })
+            .map(drop)
     }
 
     /// Clears any mark, without asking for evidence.
@@ -150,7 +160,7 @@ impl Draft {
     /// Marks a voter whose name has asked without its data.
     pub(super) fn mark_emptied(&mut self, id: Id, claim: &Claim) -> Result<()> {
         let holder = &self.group().holders[&id];
-        let by_key = claim.attributes.proof.stamp.is_none();
+        let by_key = !claim.shows_disk();
         // A new key says no more than an inventory that has shown the namesake.
         let is_known = match holder.standing {
             Standing::Emptied(mark) => by_key || !mark.basis.namesake,
@@ -165,8 +175,14 @@ impl Draft {
             None => "its name has asked with an empty disk",
         };
         let since = holder.standing.since().unwrap_or(self.now());
+        // If inventories have lacked its machine, that goes on counting.
+        let as_of = if holder.is_emptied() {
+            holder.standing.basis().as_of
+        } else {
+            holder.standing.since()
+        };
         let (minion, basis) =
-            (holder.minion.clone(), Basis { namesake: by_key, ..Basis::default() });
+            (holder.minion.clone(), Basis { namesake: by_key, as_of, ..Basis::default() });
         self.because(cause, |draft| {
             if draft.group().holders[&id].standing.basis() != basis {
                 draft.record(Change::Missing { minion: minion.clone(), id, since, basis })?;

@@ -190,14 +190,17 @@ fn describe(attributes: &Attributes) -> String {
     if let Some(zone) = &attributes.zone {
         text += &format!(", in zone {zone}");
     }
+    let reused_name = attributes.earlier_fields.get("reused_name").and_then(Value::as_bool);
     let notes = [
         (attributes.proof.key.is_some(), "with its Salt key"),
         (attributes.proof.stamp.is_some(), "with its stamp"),
         (attributes.imported.is_some(), "imported"),
         (attributes.exact, "forgetting any other address, instance or zone"),
-        (attributes.forgets_disk, "forgetting its Salt key and its stamp"),
+        (attributes.forgets_key, "forgetting its Salt key"),
+        (attributes.forgets_stamp, "forgetting its stamp"),
         (attributes.forgets_instance, "forgetting its instance until it is listed again"),
-        (attributes.alive, "listed as alive"),
+        (reused_name == Some(true), "under a reused name"),
+        (attributes.alive || reused_name == Some(false), "listed as alive"),
         (attributes.shares_name == Some(true), "beside a namesake"),
         (attributes.shares_name == Some(false), "without a namesake"),
         (attributes.awaits_disk == Some(true), "unless its last holder's disk turns up"),

@@ -60,7 +60,7 @@ class Cluster:
         self.highstate(name)
         assert str(self.ids()[name]) not in old_ids
         self.master("salt-run idalloc.rollout zk")
-        assert self.states().count("voter     present") == 3
+        assert len(re.findall("voter +present", self.states())) == 3
 
 
 class SiteServer(Server):

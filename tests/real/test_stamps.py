@@ -86,3 +86,12 @@ def test_a_correct_id_file_need_not_be_writable(idalloc, tmp_path, mounts):
     assign = f"{idalloc.binary} --store {idalloc.store} assign --group zk a --write data/myid"
     script = f"cd {tmp_path}; {mounts}; {assign}; {assign}"
     assert run(["unshare", "--mount", "sh", "-ec", script]).stdout == "7\n7\n"
+
+
+def test_a_read_only_disk_without_the_stamp_is_not_the_voters(idalloc, tmp_path):
+    idalloc.set_group("zk", voters=1)
+    idalloc("assign", "--group", "zk", "a", "--address", "a.net", "--write", tmp_path / "myid")
+    write(tmp_path / "data/myid", "1")
+    assign = f"{idalloc.binary} --store {idalloc.store} assign --group zk a --write data/myid"
+    script = f"cd {tmp_path}; mount --bind -o ro data data; {assign}"
+    assert "another disk" in run(["unshare", "--mount", "sh", "-ec", script], 6).stderr

@@ -10,15 +10,15 @@ use crate::table::{Former, Group, Left, Proof};
 
 /// Whether a stored group is the one that its history gives.
 ///
-/// Earlier records kept less about former holders than replay finds, so only who had each freed ID
-/// is compared.
+/// Earlier records kept less about former holders than replay finds, so their instances, addresses,
+/// zones and reasons are left out.
 pub fn is_as_replayed(stored: &Group, replayed: &Group) -> bool {
     stored == replayed || without_details(stored) == without_details(replayed)
 }
 
 fn without_details(group: &Group) -> Group {
     let outline = |former: &Former| Former {
-        proof: Proof::default(),
+        proof: Proof { instance: None, ..former.proof },
         left: if former.left == Left::Terminated { Left::Lost } else { Left::Absent },
         address: None,
         zone: None,

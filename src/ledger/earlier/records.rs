@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::table::{
-    Address, AddressSource, Basis, Forgotten, Former, Freed, Gone, Group, GroupName, Holder, Id,
-    ImportedRole, Instance, Left, Mark, Minion, Proof, Retirements, Revision, Roster, Settings,
-    Standing, Zone,
+    Address, AddressSource, Basis, Duration, Forgotten, Former, Freed, Gone, Group, GroupName,
+    Holder, Id, ImportedRole, Instance, Left, Mark, Minion, Proof, Retirements, Revision, Roster,
+    Settings, Standing, Zone,
 };
 
 #[derive(Deserialize)]
@@ -154,7 +154,9 @@ impl StoredFreed {
             let instance = retired.find(&minion).and_then(|it| it.proof.instance.clone());
             LastMachine { instance, ..LastMachine::default() }
         });
-        let left = last.left(cools_until.is_some()).unwrap_or(Left::Released);
+        // A deletion stored a cooldown too. That of a removed voter was a week.
+        let was_voter = cools_until >= Some(Duration::days(7).after(at));
+        let left = last.left(was_voter).unwrap_or(Left::Released);
         let (address, zone) = (last.address, last.zone);
         let former = Former { address, zone, ..former(minion, last.instance, left, at) };
         Freed { former, revision, cools_until, barred }
