@@ -24,9 +24,9 @@
 #      password_file: /etc/idalloc/zk-password
 #    hosts:
 #      configure: ansible-playbook /etc/ansible/zookeeper.yml --limit {minion} -e instance={instance}
-#      start: ssh {address} systemctl start zookeeper
-#      restart: ssh {address} systemctl restart zookeeper
-#      stop: ssh {address} systemctl disable --now zookeeper
+#      start: ssh {minion} systemctl start zookeeper
+#      restart: ssh {minion} systemctl restart zookeeper
+#      stop: ssh {minion} systemctl disable --now zookeeper
 
 # Who may use `idalloc serve`. Any address but loopback needs the two TLS files.
 #serve:

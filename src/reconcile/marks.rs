@@ -87,7 +87,8 @@ impl Pass<'_> {
         // An inventory knows less than a disk, but a termination is stronger than any basis.
         let basis = if holder.is_emptied() && !is_terminated {
             let old = holder.standing.basis();
-            Basis { as_of: old.as_of.or(Some(self.inventory.completed_at)), ..old }
+            let lacked_since = old.as_of.unwrap_or(self.inventory.completed_at);
+            Basis { as_of: finding.is_absent().then_some(lacked_since), ..old }
         } else if is_terminated || holder.is_terminated() {
             let old = holder.standing.basis();
             Basis { namesake: old.namesake || has_namesake, ..old }

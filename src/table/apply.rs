@@ -77,9 +77,7 @@ impl Group {
                 }
                 self.holders.insert(*id, new);
                 if self.holders.values().all(|it| it.minion != *previous) {
-                    // A disk moves with nobody awake, so the next machine of that name may enrol.
-                    let is_lost = *moved && old.is_marked() && !old.is_emptied();
-                    let left = if is_lost { Left::Lost } else { replaced };
+                    let left = if *moved { Left::MovedTo(minion.clone()) } else { replaced };
                     self.retired.push(old.as_former(left, when.time));
                 }
                 if self.is_voter(*id) && !moved {

@@ -46,6 +46,8 @@ pub enum Left {
     /// It runs with another ID, or its ID belongs to another disk.
     GaveBack,
     ReplacedBy(Minion),
+    /// Its disk went to that minion's machine. Nobody may have been awake, so its name can enrol.
+    MovedTo(Minion),
     RenamedTo(Minion),
 }
 
@@ -56,7 +58,7 @@ impl Former {
 
     /// Whether its machine no longer exists, so that whoever has its name is another one.
     pub fn is_lost(&self) -> bool {
-        matches!(self.left, Left::Lost | Left::Terminated)
+        matches!(self.left, Left::Lost | Left::Terminated | Left::MovedTo(_))
     }
 
     pub fn is_replaced(&self) -> bool {
@@ -67,6 +69,7 @@ impl Former {
     pub fn succession(&self) -> Option<String> {
         match &self.left {
             Left::ReplacedBy(new) => Some(format!("{new} took over its ID at {:.0}", self.at)),
+            Left::MovedTo(new) => Some(format!("its disk moved to {new} at {:.0}", self.at)),
             Left::RenamedTo(new) => Some(format!("it was renamed to {new} at {:.0}", self.at)),
             _ => None,
         }

@@ -142,7 +142,12 @@ impl Holder {
 
     /// Whether its name has ever asked with a disk, be that its own or not.
     pub fn has_shown_a_disk(&self) -> bool {
-        self.proof.stamp.is_some() || (self.is_emptied() && !self.standing.basis().namesake)
+        self.proof.stamp.is_some() || self.has_asked_without_data()
+    }
+
+    /// Whether it is emptied because its name has shown a disk that is not its own.
+    pub fn has_asked_without_data(&self) -> bool {
+        self.is_emptied() && !self.standing.basis().namesake
     }
 
     pub fn is_emptied(&self) -> bool {

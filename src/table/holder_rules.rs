@@ -142,7 +142,8 @@ impl Draft {
         let done = if old == new {
             same_instance
         } else {
-            self.group().retirement(old)?.left == Left::ReplacedBy(new.clone())
+            let left = &self.group().retirement(old)?.left;
+            matches!(left, Left::ReplacedBy(to) | Left::MovedTo(to) if to == new)
                 && (same_instance || instance.is_none())
         };
         done.then_some(id)

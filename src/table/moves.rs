@@ -1,8 +1,8 @@
 //! An ID follows its disk to another machine.
 
 use super::{
-    AddressSource, Asker, Attributes, Change, Claim, Draft, Evidence, Former, Gone, Group, Holder,
-    Id, Joining, Left, Minion, Strength, Verdict,
+    AddressSource, Asker, Attributes, Basis, Change, Claim, Draft, Evidence, Former, Group, Holder,
+    Id, Joining, Left, Mark, Minion, Standing, Strength, Verdict,
 };
 use crate::error::{Result, error};
 
@@ -132,16 +132,31 @@ impl Draft {
 
     /// The machine with the name of `voter` has the disk of `id`. A vote is never given back, so
     /// the two trade machines, and the voter waits under the other name for its own disk.
-    fn swap(&mut self, id: Id, voter: Id, given: Attributes) -> Result<()> {
-        let [found, waiting] = [id, voter].map(|id| self.group().holders[&id].clone());
-        let [was_over, has_new_machine] =
-            [id, voter].map(|id| self.group().is_over(id, self.now()));
-        if found.address.is_none() {
-            self.ensure_own_address(voter, None)?;
+    fn swap(&mut self, id: Id, voter: Id, mut given: Attributes) -> Result<()> {
+        let (group, now) = (self.group(), self.now());
+        let [found, waiting] = [id, voter].map(|id| group.holders[&id].clone());
+        let [was_over, has_new_machine] = [id, voter].map(|id| group.is_over(id, now));
+        // Otherwise a repeat of the command would swap them back.
+        if !has_new_machine && !waiting.has_asked_without_data() {
+            let (minion, name) = (&waiting.minion, &group.name);
+            return Err(error!(
+                Conflict,
+                "{minion} is voter {voter} of group {name}, and has shown no other disk"
+            )
+            .with_hint(format!(
+                "let {minion} ask with the disk that it has; a refusal names the next step"
+            )));
         }
+        let keeps_addresses = group.settings.kind().protocol().has_fixed_addresses
+            || found.address.is_none()
+            || given.address.as_ref().is_some_and(|address| found.is_at(address));
         for (id, old, machine) in [(id, &found, &waiting), (voter, &waiting, &found)] {
             let mut attributes = machine.attributes();
             attributes.proof.stamp = old.proof.stamp;
+            if keeps_addresses {
+                attributes.address.clone_from(&old.address);
+                attributes.address_source = old.address_source;
+            }
             if has_new_machine && id != voter {
                 (attributes.proof.instance, attributes.proof.key) = (None, None);
             }
@@ -155,16 +170,18 @@ impl Draft {
                 versioned: false,
             })?;
         }
-        self.update(id, given)?;
-        if was_over {
-            return self.copy_mark(voter, found.standing);
+        self.ensure_own_machine(id, &waiting.minion, &given)?;
+        if self.would_move_fixed_voter(id, &given) {
+            (given.address, given.address_source) = (None, None);
+        } else if given.address.is_some() && self.group().may_vote(id) {
+            self.ensure_own_address(id, given.address.as_ref())?;
         }
-        self.record(Change::Gone {
-            minion: found.minion,
-            id: voter,
-            how: Gone::Emptied,
-            as_of: None,
-        })
+        self.update(id, given)?;
+        // Under its new name, the voter has not shown any disk yet.
+        let basis = Basis { namesake: true, ..Basis::default() };
+        let emptied = Standing::Emptied(Mark { since: now, basis, still_named: false });
+        let standing = if was_over { found.standing } else { emptied };
+        self.because("its name has another disk", |draft| draft.copy_mark(voter, standing))
     }
 
     /// Frees the ID that `minion` got before it showed its disk. What is known of it goes along.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Claim, Group, Id, Identity, Instance, Verdict, rename_command};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 
 impl Group {
     /// Refuses to tell `id` to anyone but its holder. It is for requests that change nothing.
@@ -29,6 +29,15 @@ impl Group {
             {
                 return self.clone_error(id, claim);
             }
+            Verdict::Emptied if shows_disk && claim.id_on_disk.is_none() => {
+                let is_other = seen.instance == Identity::Other;
+                let kind = if is_other { ErrorKind::Conflict } else { ErrorKind::Refused };
+                let message = format!(
+                    "{minion} has an empty disk, and ID {id} in group {name} votes only with its data"
+                );
+                let hint = "if the data is not mounted yet, mount it and ask again";
+                (Error::new(kind, message), format!("{hint}; if it is lost, {advice}"))
+            }
             _ if seen.instance == Identity::Other => return self.other_machine_error(id, shown),
             Verdict::Terminated => {
                 let noun = if self.may_vote(id) { "voter" } else { "holder" };
@@ -40,15 +49,6 @@ impl Group {
                     format!("{advice}; if it was not terminated, run `{command}`"),
                 )
             }
-            _ if shows_disk && claim.id_on_disk.is_none() && verdict == Verdict::Emptied => (
-                error!(
-                    Refused,
-                    "{minion} has an empty disk, and ID {id} in group {name} votes only with its data"
-                ),
-                format!(
-                    "if the data is not mounted yet, mount it and ask again; if it is lost, {advice}"
-                ),
-            ),
             _ if shows_disk && (holder.proof.stamp.is_some() || verdict == Verdict::Emptied) => (
                 error!(
                     Refused,
@@ -128,7 +128,13 @@ impl Group {
         let mut options = vec!["--moved"];
         options.extend(claim.shown_instance().iter().flat_map(|it| ["--instance", it.as_str()]));
         let command = self.command("replace", &options, &[old, new]);
-        error!(Conflict, "{new} has the disk of ID {id} in group {name}, or a clone of it, while its holder {old} may still run")
+        let has_own_vote = self.find(new).is_some_and(|(own, _)| own != id && self.may_vote(own));
+        let obstacle = if has_own_vote && self.holders[&id].is_gone() {
+            format!("voter {new} may still run with its own")
+        } else {
+            format!("its holder {old} may still run")
+        };
+        error!(Conflict, "{new} has the disk of ID {id} in group {name}, or a clone of it, while {obstacle}")
             .with_hint(format!(
                 "if the disk has moved, run `{command}`; a clone cannot join, so give it a disk of its own"
             ))

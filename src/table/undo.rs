@@ -45,6 +45,7 @@ impl Reversal {
         let (group, name) = (&self.after, &self.after.name);
         let Some(old) = self.before.holders.get(&id) else { return Ok(()) };
         let has_ended = match group.holders.get(&id) {
+            Some(new) if new.minion != old.minion => false,
             Some(new) => new.standing != old.standing && (new.is_terminated() || new.is_emptied()),
             None => group.freed.get(&id).is_some_and(|it| it.former.left == Left::Terminated),
         };
@@ -193,6 +194,10 @@ impl Draft {
                 }
                 if self.group().holders[&id].standing != old.standing {
                     self.copy_mark(id, old.standing)?;
+                }
+                // Without its stamp, the disk that it was refused for would clear the mark.
+                if old.is_emptied() {
+                    self.update(id, old.attributes().only_key_and_stamp())?;
                 }
             }
         }

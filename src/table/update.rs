@@ -142,7 +142,7 @@ impl Draft {
         let (group, holder) = (self.group(), &self.group().holders[&id]);
         let is_unmarkable = !group.may_vote(id) && group.settings.reuse() == Reuse::Never;
         let forgets_key = is_unmarkable || holder.is_emptied();
-        let forgets_stamp = is_unmarkable || (forgets_key && !holder.standing.basis().namesake);
+        let forgets_stamp = is_unmarkable || holder.has_asked_without_data();
         self.clear_mark(id)?;
         self.update(id, Attributes { forgets_key, forgets_stamp, ..Attributes::default() })
             .map(drop)
@@ -176,10 +176,10 @@ impl Draft {
         };
         let since = holder.standing.since().unwrap_or(self.now());
         // If inventories have lacked its machine, that goes on counting.
-        let as_of = if holder.is_emptied() {
-            holder.standing.basis().as_of
-        } else {
-            holder.standing.since()
+        let as_of = match holder.standing {
+            Standing::Emptied(mark) => mark.basis.as_of,
+            Standing::Missing(mark) if mark.basis.namesake => None,
+            other => other.since(),
         };
         let (minion, basis) =
             (holder.minion.clone(), Basis { namesake: by_key, as_of, ..Basis::default() });
