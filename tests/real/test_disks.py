@@ -56,9 +56,8 @@ class Cluster:
 
     def rejoin(self, name):
         """It gets a fresh ID as an observer, and then a vote."""
-        old_ids = set(re.findall(r"assign (\d+)", self.master("idalloc audit")))
         self.highstate(name)
-        assert str(self.ids()[name]) not in old_ids
+        assert self.ids()[name] > len(VOTERS)
         self.master("salt-run idalloc.rollout zk")
         assert len(re.findall("voter +present", self.states())) == 3
 

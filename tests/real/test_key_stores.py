@@ -15,7 +15,7 @@ IS_ACCEPTED = """
 import sys, salt.config
 from saltext.idalloc.pillar import idalloc
 idalloc.__opts__ = salt.config.master_config(sys.argv[1])
-print(*filter(idalloc._is_accepted, sys.argv[2:]))
+print(*filter(idalloc._accepted_key, sys.argv[2:]))
 """
 
 

@@ -166,23 +166,24 @@ def test_a_host_that_is_rebuilt_under_a_voters_name_joins_with_a_fresh_id(ensemb
         witness.verify()
         ensemble.terminate(name)
         ensemble.launch(name)
-        rebuilt, history = ensemble.servers[name], ensemble.idalloc.audit()
+        rebuilt = ensemble.servers[name]
 
-        # No inventory has shown anything yet. The instance grain alone gives the host away.
+        # No inventory has shown anything yet. The host's own request gives it away.
         complaint = comments(ensemble.highstate(name, status=1)[name])
-        assert f"idalloc roster step --group zk --remove {name}" in complaint
+        assert f"salt-run idalloc.rollout zk 'remove={name}'" in complaint
         assert not rebuilt.myid.exists()
         assert not rebuilt.is_running()
-        assert ensemble.idalloc.audit() == history
+        assert "as emptied" in ensemble.idalloc("audit").stdout
 
         ensemble.idalloc("group", "set", "zk", "--hold")
         report = ensemble.rollout(f"remove={name}", status=6)
         assert ("on hold" in report["comment"], report["done"]) == (True, [])
         ensemble.idalloc("group", "set", "zk", "--hold", "false")
 
-        # Salt's cache now has the new instance, so a pass finds the old voter gone.
+        # Salt's cache now has the new instance. But the disk may be late, so the vote waits for it.
         assert ensemble.reconcile(status=6)["refused"][0]["minion"] == name
-        report = ensemble.rollout(status=6)
+        assert "unless the disk" in ensemble.rollout(status=1)["comment"]
+        report = ensemble.rollout(f"remove={name}", status=6)
         assert (steps(report), "no observer" in report["comment"]) == (["remove"], True)
         assert not rebuilt.myid.exists()
 

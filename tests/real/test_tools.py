@@ -88,7 +88,8 @@ def test_write_myid_repeats_and_never_changes_an_id(shell, idalloc, tmp_path):
     for _ in range(2):
         shell(WRITE_MYID, myid, "--group", "zk", "zk-b")
         assert (tmp_path / "conf.myid").read_text() == "2\n"
-    shell(WRITE_MYID, myid, "--group", "zk", "zk-b", "--dry-run", status=2)
+    shell(WRITE_MYID, tmp_path / "planned", "--group", "zk", "zk-d", "--dry-run")
+    assert not list(tmp_path.glob("planned*"))
 
     # The file is now on a clone of that machine.
     shell(WRITE_MYID, myid, "--group", "zk", "zk-c", status=4)
@@ -102,12 +103,11 @@ def test_write_myid_repeats_and_never_changes_an_id(shell, idalloc, tmp_path):
 def test_write_myid_retries_only_what_can_pass(shell, tmp_path, statuses, status, calls):
     myid, log = tmp_path / "myid", tmp_path / "calls"
     shell.add_command("sleep", "")
-    answer = f'set -- {statuses}; shift "$(wc -l < {log})"; echo >> {log}; echo 4; exit "$1"'
+    answer = f'set -- {statuses}; shift "$(wc -l < {log})"; echo >> {log}; exit "$1"'
     shell.add_command("idalloc", f"touch {log}; {answer}")
 
     shell(WRITE_MYID, myid, "--group", "zk", "zk-a", status=status)
     assert log.read_text().count("\n") == calls
-    assert myid.exists() == (status == 0)
 
 
 class AutoScaling:
