@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::reconcile::{Inventory, Options, run_passes};
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{
-    self, Answer, Claim, Digest, Draft, Enroll, Holder, Id, Left, Named, OwnRequest, Range, Reuse,
-    Revision, Settings,
+    self, Answer, Claim, Digest, Draft, Enroll, Holder, Id, Left, Minion, Named, OwnRequest, Range,
+    Reuse, Revision, Settings,
 };
 
 /// How a site's machines ask for their IDs.
@@ -98,7 +98,8 @@ impl World {
                 self.keys[host] = self.next_number();
                 self.note("new key", format!("host {host}"));
             }
-            32..58 => self.ask(host),
+            32..36 => self.rebuild(host),
+            36..58 => self.ask(host),
             58..62 => self.ask_by_name(host),
             62..80 => self.reconcile(),
             _ => self.move_the_roster_on(),
@@ -148,10 +149,27 @@ impl World {
             }
             _ => ("empty disk", self.empty_disk()),
         };
+        self.boot_as(name, disk, what);
+    }
+
+    fn boot_as(&mut self, name: Minion, disk: Disk, what: &'static str) -> Serial {
         let (serial, key) = (self.fleet.boot(name.clone()), self.next_number());
         self.disks.push(disk);
         self.keys.push(key);
         self.note(what, format!("host {serial} boots as {name} with {disk:?}"));
+        serial
+    }
+
+    /// A running host is replaced under its name, and the new one asks before any pass.
+    fn rebuild(&mut self, host: Serial) {
+        if self.fleet.hosts[host].told.is_none() {
+            return;
+        }
+        self.terminate(host);
+        let keeps_disk = self.way != Way::OwnTemplate && self.random.bool();
+        let disk = self.detached.pop_if(|_| keeps_disk).unwrap_or_else(|| self.empty_disk());
+        let new = self.boot_as(self.fleet.hosts[host].name.clone(), disk, "rebuilt");
+        self.ask(new);
     }
 
     fn terminate(&mut self, host: Serial) {
@@ -299,7 +317,15 @@ impl World {
         let has_other_vote = own.is_some_and(|(own, _)| own != id && group.may_vote(own));
         let is_due = match group.holders.get(&id) {
             Some(holder) if holder.generation == last.generation => {
-                last.host == serial
+                // If a listing cannot tell a voter from its namesake, it takes both key and disk,
+                // or the disk and the grace.
+                let is_ambiguous = holder.instance().is_none() && holder.standing.has_namesake();
+                let shows_enough = match self.way {
+                    Way::Formula => true,
+                    Way::AssignWrite => group.is_over(id, self.testbed.now),
+                    Way::OwnTemplate => false,
+                };
+                (last.host == serial && (!is_ambiguous || shows_enough))
                     || holder.is_terminated()
                     || (holder.is_gone() && !holder.is_emptied())
             }

@@ -101,8 +101,13 @@ impl Draft {
             holder.would_move_to(&attributes) && attributes.address_source == holder.address_source;
         let is_namesake =
             holder.standing.has_namesake() && seen.disk != Identity::Same && !group.may_vote(id);
+        // The formula shows its new address first, and its disk only in a second request.
+        let will_show_disk = claim.asker == Asker::Minion
+            && holder.proof.stamp.is_some()
+            && !group.is_tied_to_machine(id);
         let may_be_new = [seen.key, seen.disk].contains(&Identity::Other)
-            || (attributes.proof.stamp.is_some() && (has_moved || is_namesake));
+            || (attributes.proof.stamp.is_some() && (has_moved || is_namesake))
+            || (will_show_disk && has_moved);
         attributes.forgets_instance =
             may_be_new && holder.instance().is_some() && seen.instance == Identity::Unknown;
         // A machine that asks is told the ID, so the ID must not be freed as unused. But a voter
