@@ -1,5 +1,5 @@
 //! Disks that move, are wiped, are mounted late and are cloned, in groups that record no instances
-//! by themselves. The inventories here are true, so the promises hold with only one limit.
+//! by themselves. The inventories here are true, so the promises hold with few limits.
 
 use std::collections::BTreeMap;
 
@@ -49,6 +49,8 @@ pub struct World {
     /// By host.
     disks: Vec<Disk>,
     keys: Vec<usize>,
+    /// The rebuilt hosts that have taken over the address of an earlier one.
+    addresses: BTreeMap<Serial, Serial>,
     /// The disks that have outlived their hosts.
     detached: Vec<Disk>,
     told: BTreeMap<Id, Told>,
@@ -65,7 +67,7 @@ impl World {
             voters: (policy == Policy::Ensemble).then(|| 3.try_into().unwrap()),
             ..Settings::default()
         };
-        let (happened, log, disks, keys, detached, told) = Default::default();
+        let (happened, log, disks, keys, addresses, detached, told) = Default::default();
         Self {
             happened,
             log,
@@ -77,6 +79,7 @@ impl World {
             fleet: Fleet::new("prod", cloud, Naming::Tag),
             disks,
             keys,
+            addresses,
             detached,
             told,
             last_number: 0,
@@ -169,6 +172,9 @@ impl World {
         let keeps_disk = self.way != Way::OwnTemplate && self.random.bool();
         let disk = self.detached.pop_if(|_| keeps_disk).unwrap_or_else(|| self.empty_disk());
         let new = self.boot_as(self.fleet.hosts[host].name.clone(), disk, "rebuilt");
+        if self.policy == Policy::Plain && self.random.bool() {
+            self.addresses.insert(new, *self.addresses.get(&host).unwrap_or(&host));
+        }
         self.ask(new);
     }
 
@@ -236,7 +242,8 @@ impl World {
 
     /// Every request that a host makes for its ID, each in a commit of its own.
     fn request(&mut self, serial: Serial) -> Option<Id> {
-        let (host, own) = (self.fleet.hosts[serial].clone(), self.disks[serial]);
+        let host = self.fleet.hosts[*self.addresses.get(&serial).unwrap_or(&serial)].clone();
+        let own = self.disks[serial];
         let disk =
             table::Disk { stamp: format!("{:032x}", own.stamp).parse().unwrap(), id: own.id };
         let told = |answer: Result<Option<Answer>, _>| answer.ok()??.id().ok();
@@ -258,17 +265,16 @@ impl World {
         let (disk, due, before) =
             (self.disks[serial], self.id_due_to(serial), self.testbed.group.clone());
         let answer = self.request(serial);
-        let name = &self.fleet.hosts[serial].name;
+        let host_name = self.fleet.hosts[serial].name.clone();
         let detail = format!(
-            "host {serial}, {name}, with {disk:?} gets {answer:?}: {:?}",
+            "host {serial}, {host_name}, with {disk:?} gets {answer:?}: {:?}",
             self.testbed.last_events()
         );
         self.note(if answer.is_some() { "told" } else { "refused" }, detail);
         self.require(due.is_none() || answer == due, &format!("host {serial} is due {due:?}"));
         let group = self.testbed.group.clone();
         let Some(id) = answer else {
-            let own =
-                group.find(&self.fleet.hosts[serial].name).filter(|&(id, _)| group.may_vote(id));
+            let own = group.find(&host_name).filter(|&(id, _)| group.may_vote(id));
             let last = own.and_then(|(id, _)| self.told.get(&id));
             let has_lost_data = last.is_some_and(|last| last.stamp != disk.stamp);
             let is_marked = own.is_some_and(|(_, holder)| holder.is_marked());
@@ -277,7 +283,14 @@ impl World {
         };
 
         let twin = self.fleet.living().find(|host| host.told == Some(id) && host.serial != serial);
-        self.require(twin.is_none(), &format!("{twin:?} and host {serial} both run with ID {id}"));
+        // Limit: a namesake with the same disk and address leaves no trace, so it can lose in a swap.
+        let is_swap = before.find(&host_name).is_some_and(|(_, own)| is_namesake(own));
+        let unseen = twin.filter(|twin| is_swap && self.addresses.contains_key(&twin.serial));
+        let fault = format!("{twin:?} and host {serial} both run with ID {id}");
+        self.require(twin.is_none() || unseen.is_some(), &fault);
+        if let Some(unseen) = unseen.map(|host| host.serial) {
+            self.terminate(unseen);
+        }
         let new =
             Told { host: serial, stamp: disk.stamp, generation: group.holders[&id].generation };
         if let Some(last) = self.told.insert(id, new) {
@@ -331,10 +344,11 @@ impl World {
             }
             // Someone who has never been told it holds it, unless that is a namesake.
             Some(holder) => {
-                let is_namesake =
-                    holder.awaited.as_ref().is_some_and(|it| it.minion == holder.minion);
                 let is_fresh = self.testbed.now < group.settings.grace().after(holder.assigned_at);
-                !group.may_vote(id) && is_fresh && !is_namesake && holder.proof.stamp.is_none()
+                !group.may_vote(id)
+                    && is_fresh
+                    && !is_namesake(holder)
+                    && holder.proof.stamp.is_none()
             }
             None => group.pending_step().is_none(),
         };
@@ -346,4 +360,9 @@ impl World {
     pub fn assert_replays(&self) {
         self.testbed.assert_replays();
     }
+}
+
+/// Whether a pass has put it in the place of a holder with its name, and it has shown no disk yet.
+fn is_namesake(holder: &Holder) -> bool {
+    holder.awaited.as_ref().is_some_and(|last| last.minion == holder.minion)
 }
