@@ -119,12 +119,15 @@ impl Draft {
             self.ensure_own_address(id, given.address.as_ref())?;
         }
         (given.proof.stamp, given.imported) = (old.proof.stamp, old.imported);
-        let (minion, previous, attributes) = (new.clone(), old.minion, given);
+        self.record_move(id, old.minion, new.clone(), given)
+    }
+
+    fn record_move(&mut self, id: Id, from: Minion, to: Minion, given: Attributes) -> Result<()> {
         self.record(Change::Replace {
-            minion,
+            minion: to,
             id,
-            previous,
-            attributes,
+            previous: from,
+            attributes: given,
             moved: true,
             versioned: false,
         })
@@ -160,15 +163,7 @@ impl Draft {
             if has_new_machine && id != voter {
                 (attributes.proof.instance, attributes.proof.key) = (None, None);
             }
-            let (minion, previous) = (machine.minion.clone(), old.minion.clone());
-            self.record(Change::Replace {
-                minion,
-                id,
-                previous,
-                attributes,
-                moved: true,
-                versioned: false,
-            })?;
+            self.record_move(id, old.minion.clone(), machine.minion.clone(), attributes)?;
         }
         self.ensure_own_machine(id, &waiting.minion, &given)?;
         if self.would_move_fixed_voter(id, &given) {
