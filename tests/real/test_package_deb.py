@@ -180,8 +180,12 @@ def test_a_master_that_is_wired_by_hand_takes_over_a_table_in_format_1(package, 
         master("systemctl restart salt-master")
         site.wait_for_minions()
 
+        # In that table zk2 is a voter, so its disk must have the ID already.
+        voter = site.minions["zk2"]
+        voter("mkdir -p /var/lib/zookeeper/version-2; echo 2 >/var/lib/zookeeper/myid")
         master("idalloc assign --group later newcomer; salt zk2 state.apply")
         assert site.myid("zk2") == int(master("idalloc get --group zk zk2"))
+        voter("test -s /var/lib/zookeeper/version-2/myid.stamp")
         # Root has raised the format, and the master's user must not be locked out of anything.
         assert set(master("stat -c %U /var/lib/idalloc/*").split()) == {"salt"}
         master("test -s /var/lib/idalloc/backup-format-1.txt; idalloc check", user="salt")
