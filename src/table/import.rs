@@ -60,6 +60,7 @@ impl Draft {
         let voters = self.voters_after(rows, options);
         let held_before: BTreeSet<Id> = self.group().holders.keys().copied().collect();
         let mut moved = self.free_moved(rows)?;
+        self.free_displaced(rows)?;
         for row in rows {
             let Some(mut old) = moved.remove(&row.minion) else {
                 self.import_row(row, options)?;
@@ -187,13 +188,27 @@ impl Draft {
         Ok(moved)
     }
 
+    /// Frees the IDs of holders that are not listed, and whose IDs other minions run with.
+    fn free_displaced(&mut self, rows: &[Running]) -> Result<()> {
+        for Running { minion, id, .. } in rows {
+            let holder = self.group().holders.get(id).filter(|holder| holder.minion != *minion);
+            let Some(old) = holder.map(|holder| holder.minion.clone()) else { continue };
+            self.because(&format!("{minion} runs with its ID"), |it| it.free(*id, Left::Released))?;
+            self.warn(format!("{old} has lost ID {id} to {minion}; if it still runs, stop it"));
+        }
+        Ok(())
+    }
+
     /// The voters of an existing roster once the listed minions have their listed roles.
     fn voters_after(&self, rows: &[Running], options: ImportOptions) -> Option<BTreeSet<Id>> {
         let group = self.group();
-        let mut voters = group.voters()?.clone();
-        let mut listed_voters = Vec::new();
+        let before = group.voters()?;
+        let (mut voters, mut listed_voters) = (before.clone(), Vec::new());
         for row in rows {
-            let voted = group.find(&row.minion).is_some_and(|(id, _)| voters.remove(&id));
+            // A minion that the table does not know has the role of the ID that it runs with.
+            let own = group.find(&row.minion).map_or(row.id, |(id, _)| id);
+            let voted = before.contains(&own);
+            voters.retain(|&id| id != own && id != row.id);
             if row.role == ImportedRole::Voter || (voted && row.role == ImportedRole::Unknown) {
                 listed_voters.push(row.id);
             }

@@ -37,7 +37,8 @@ impl Draft {
         let group = self.group();
         let listed: BTreeSet<_> = rows.iter().map(|row| &row.minion).collect();
         let mut unlisted = group.clone();
-        unlisted.holders.retain(|_, holder| !listed.contains(&holder.minion));
+        let ids: BTreeSet<_> = rows.iter().map(|row| row.id).collect();
+        unlisted.holders.retain(|id, it| !listed.contains(&it.minion) && !ids.contains(id));
         let mut by_instance = BTreeMap::new();
         for Running { minion, instance, address, .. } in rows {
             let names = MachineNames::default().with_address(address.as_ref());
@@ -67,9 +68,10 @@ impl Draft {
         let listed: BTreeSet<_> = rows.iter().map(|row| &row.minion).collect();
         let mut conflicts = Vec::new();
         for row @ Running { minion, id, .. } in rows {
+            // On hold, as after a restore, the table may well have holders that are long gone.
             if let Some(other) = group.holders.get(id).map(|holder| &holder.minion)
                 && other != minion
-                && !(overwrite && listed.contains(other))
+                && !(overwrite && (listed.contains(other) || group.settings.hold()))
             {
                 conflicts.push(format!("{minion} runs with ID {id}, but {other} holds that ID"));
             }
