@@ -86,7 +86,7 @@ IDENTITY_RULES = [
     ),
     (
         "a listing says nothing about keys",
-        "reconcile/newcomers.rs",
+        "reconcile/retired.rs",
         "entries.is_empty() && knows_keys &&",
         "entries.is_empty() &&",
     ),

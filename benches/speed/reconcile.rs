@@ -16,7 +16,7 @@ fn prepare(size: usize) -> f64 {
     let mut file = BufWriter::new(File::create(format!("grains{size}")).unwrap());
     let mut grains = sample["minion1"].clone();
     for n in 0..size {
-        // One holder in a hundred is absent, and a stranger is there in its place.
+        // One holder in a hundred is absent, and a newcomer is there in its place.
         let name = stores::minion(if n % 100 == 99 { size + n } else { n });
         let role = if n % 1000 == 999 { "kafka" } else { "web" };
         (grains["id"], grains["fqdn"], grains["roles"]) = (json!(name), json!(name), json!([role]));
@@ -29,7 +29,36 @@ fn prepare(size: usize) -> f64 {
     fs::metadata(format!("grains{size}")).unwrap().len() as f64 / 1e6
 }
 
+/// Writes a store with groups of ten that all have a target, and an inventory of their members.
+fn prepare_targets(name: &str, groups: usize, target: &str) -> String {
+    let (mut settings, mut machines) = (json!({}), Vec::new());
+    for group in (0..groups).map(|number| format!("g{number}")) {
+        settings[&group] = json!({"target": target.replace("GROUP", &group)});
+        let grains = json!({"env": "prod", "roles": ["base", group]});
+        let machine = |n| json!({"minion": format!("{group}-{n}.example.com"), "grains": grains});
+        machines.extend((0..10).map(machine));
+    }
+    let store = format!("{name}{groups}");
+    fs::write("groups.json", json!({"groups": settings}).to_string()).unwrap();
+    fs::write(format!("{store}.json"), json!(machines).to_string()).unwrap();
+    time(idalloc(&format!("--store {store} init")));
+    time(idalloc(&format!("--store {store} group apply groups.json")));
+    let line = format!("--store {store} reconcile --inventory {store}.json --json");
+    time(idalloc(&line));
+    line
+}
+
+fn many_targets() {
+    for (name, target) in [("names", "GROUP-*"), ("grains", "G@env:prod and G@roles:GROUP")] {
+        let [few, many] = [1000, 10_000].map(|groups| prepare_targets(name, groups, target));
+        let [few, many] = medians(9, [&|_| idalloc(&few), &|_| idalloc(&many)]);
+        println!("targets on {name}: 1,000 groups of ten {few:.0} ms, 10,000 groups {many:.0} ms");
+        verdict("ten times the groups and machines", many / few, 12.0);
+    }
+}
+
 pub fn run() {
+    many_targets();
     let [_, megabytes] = [10_000, 100_000].map(prepare);
     let line = |size| format!("--store store{size} reconcile --inventory grains{size} --json");
     // The first pass marks and assigns. The others find the steady state that a timer mostly sees.

@@ -11,7 +11,7 @@ use crate::error::{Result, error};
 use crate::ledger::Table;
 use crate::reconcile::{Inventory, Presence};
 use crate::table::{Group, GroupName, GroupScope, Id, Minion, Revision};
-use crate::target::{Facts, Target};
+use crate::target::{Facts, Target, TargetIndex};
 use crate::view::assignment::Assignment;
 use crate::view::explanation;
 
@@ -166,12 +166,16 @@ pub fn select<'a>(
 ) -> Result<(Vec<&'a Minion>, Vec<String>)> {
     let (mut selected, mut lacking) = (Vec::new(), BTreeMap::<_, usize>::new());
     let mut warnings = BTreeSet::from_iter(target.warnings().iter().cloned());
+    // A pass goes through the index too, so this shows exactly whom it would select.
+    let index = TargetIndex::new(&[target])?;
     for (minion, presence) in inventory.minions_in_natural_order() {
         let facts = if target.needs_facts() { presence.facts() } else { Facts::default() };
-        warnings.extend(target.warnings_for(&facts));
+        warnings.extend(facts.keys_with_colons().filter_map(|key| target.warning_about_key(key)));
         if let Some(lack) = target.lack(&facts) {
             *lacking.entry(lack).or_default() += 1;
-        } else if target.matches(minion.as_str(), &facts)? {
+        } else if !index.candidates(minion.as_str(), &facts).is_empty()
+            && target.matches(minion.as_str(), &facts)?
+        {
             selected.push(minion);
         }
     }

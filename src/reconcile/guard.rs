@@ -142,7 +142,7 @@ impl Pass<'_> {
     }
 
     /// Stores the doubt or its end, so that a wrong inventory gains nothing by being repeated.
-    pub(super) fn record_trust(&mut self) -> Result<()> {
+    pub(super) fn record_trust(&mut self, has_newcomers: bool) -> Result<()> {
         let group = self.draft.group();
         // On hold nothing is enrolled or marked, except for voters.
         if group.settings.hold() && group.roster.is_none() {
@@ -159,9 +159,7 @@ impl Pass<'_> {
             Trust::Unrelated { all_marked: false } => {
                 "the inventory has none of its holders".to_owned()
             }
-            Trust::Suspect if self.newcomers.has_any() => {
-                "the inventory lacks most of its holders".to_owned()
-            }
+            Trust::Suspect if has_newcomers => "the inventory lacks most of its holders".to_owned(),
             Trust::Trusted { .. } | Trust::Unrelated { .. } | Trust::Suspect => return Ok(()),
         };
         self.draft.because(&cause, |draft| draft.record(Change::Doubt))

@@ -9,16 +9,19 @@ mod absent;
 mod guard;
 mod inventory;
 mod marks;
+mod matching;
 mod namesakes;
 mod newcomers;
 mod plan;
 mod present;
+mod retired;
 mod status;
 
 use std::collections::{BTreeSet, HashSet};
 
 use guard::Trust;
 pub use inventory::{Inventory, Machine, Origin, Presence, State};
+use matching::{Matches, match_targets};
 pub use plan::{Entry, Plan, Verdict};
 use status::{MachineStatus, find_machine};
 
@@ -48,7 +51,8 @@ struct Pass<'a> {
     trust: Trust,
     /// The holders' names, and the names that holders may have taken since.
     known: HashSet<Minion>,
-    newcomers: newcomers::Newcomers,
+    /// Whether the cloud's name for some holder is not its minion name.
+    cloud_has_other_names: bool,
 }
 
 /// A holder as it was at the start of the pass, and what the inventory says about it.
@@ -63,25 +67,37 @@ struct Finding<'a> {
 }
 
 /// What a pass over one group came to.
-pub struct FinishedPass {
+pub struct FinishedPass<'a> {
     pub group: GroupName,
     pub plan: Plan,
     /// The settings that it ran with.
     settings: Settings,
-    /// The only machines that can be newcomers, if they are known.
-    candidates: Option<BTreeSet<Minion>>,
+    matches: Matches<'a>,
 }
 
 /// Runs a pass over each group, in their order.
-pub fn run_passes(
-    drafts: Vec<&mut Draft>,
-    inventory: &Inventory,
+pub fn run_passes<'a>(
+    mut drafts: Vec<&mut Draft>,
+    inventory: &'a Inventory,
     options: &Options,
-) -> Result<Vec<FinishedPass>> {
+) -> Result<Vec<FinishedPass<'a>>> {
+    drafts.iter_mut().for_each(|draft| draft.index_holders());
     let doubtful_word = inventory.doubtful_word().filter(|word| {
         !options.force && drafts.iter().all(|draft| draft.group().find(word).is_none())
     });
-    let passes = run_among(inventory.minions(), drafts, inventory, options)?;
+    let targets = drafts.iter().map(|draft| options.target_of(draft.group()));
+    let targets = targets.collect::<Result<Vec<_>>>()?;
+    let groups = drafts.iter().zip(&targets);
+    let groups = groups.filter_map(|(draft, target)| Some((draft.group(), target.as_ref()?)));
+    let mut all_matches = match_targets(&Vec::from_iter(groups), inventory)?.into_iter();
+
+    let mut passes = Vec::new();
+    for (draft, target) in drafts.into_iter().zip(targets) {
+        let matches = target.as_ref().and_then(|_| all_matches.next()).unwrap_or_default();
+        let (group, settings) = (draft.group().name.clone(), draft.group().settings.clone());
+        let plan = Pass::new(draft, inventory, options, target).run(&matches)?;
+        passes.push(FinishedPass { group, plan, settings, matches });
+    }
     let mut entries = passes.iter().flat_map(|pass| &pass.plan.entries);
     if let Some(word) = doubtful_word
         && entries.any(|entry| matches!(entry.verdict, Verdict::Missing | Verdict::Released))
@@ -95,8 +111,17 @@ pub fn run_passes(
     Ok(passes)
 }
 
-impl FinishedPass {
-    /// Runs on a group that has changed since. That is quick, as only the candidates are matched.
+impl Options {
+    fn target_of(&self, group: &Group) -> Result<Option<Target>> {
+        match &self.target {
+            Some(text) => Target::compound(text, &group.settings.nodegroups).map(Some),
+            None => group.settings.target(),
+        }
+    }
+}
+
+impl FinishedPass<'_> {
+    /// Runs on a group that has changed since. That is quick, unless its settings have changed.
     pub fn run_again(
         &self,
         draft: &mut Draft,
@@ -106,86 +131,56 @@ impl FinishedPass {
         if !draft.group().exists {
             return Ok(Plan::default());
         }
-        let mut passes = if let Some(candidates) = &self.candidates
-            && draft.group().settings == self.settings
-        {
-            let candidates = candidates
-                .iter()
-                .filter_map(|name| Some((name, Presence::among(inventory.named(name))?)));
-            run_among(candidates, vec![draft], inventory, options)?
-        } else {
-            run_among(inventory.minions(), vec![draft], inventory, options)?
-        };
-        Ok(passes.remove(0).plan)
-    }
-}
-
-/// Newcomers are looked for among `machines`.
-fn run_among<'a>(
-    machines: impl Iterator<Item = (&'a Minion, Presence<'a>)>,
-    drafts: Vec<&mut Draft>,
-    inventory: &Inventory,
-    options: &Options,
-) -> Result<Vec<FinishedPass>> {
-    let (mut passes, mut gone) = (Vec::new(), Vec::new());
-    for draft in drafts {
-        let mut pass = Pass::new(draft, inventory, options)?;
-        let findings = pass.look_for_holders();
-        pass.report_dates_ahead(&findings);
-        pass.trust = pass.assess_trust(&findings);
-        // A finding has a copy of its holder, so only the few that are still needed are kept.
-        gone.push(pass.handle_listed(findings)?);
-        passes.push(pass);
-    }
-    newcomers::look_for_newcomers(&mut passes, machines);
-    let mut finished = Vec::new();
-    for (mut pass, gone) in passes.into_iter().zip(gone) {
-        pass.record_trust()?;
-        let frees_first = pass.draft.group().settings.reuse() == Reuse::Terminated;
-        if frees_first {
-            pass.reclaim(&gone)?;
+        if draft.group().settings != self.settings {
+            return Ok(run_passes(vec![draft], inventory, options)?.remove(0).plan);
         }
-        pass.assign_newcomers()?;
-        pass.end_retirements()?;
-        if !frees_first {
-            pass.reclaim(&gone)?;
-        }
-        let Group { name, settings, .. } = pass.draft.group();
-        finished.push(FinishedPass {
-            group: name.clone(),
-            settings: settings.clone(),
-            plan: pass.plan,
-            candidates: pass.newcomers.into_candidates(),
-        });
+        draft.index_holders();
+        let target = options.target_of(draft.group())?;
+        Pass::new(draft, inventory, options, target).run(&self.matches)
     }
-    Ok(finished)
 }
 
 impl<'a> Pass<'a> {
-    fn new(draft: &'a mut Draft, inventory: &'a Inventory, options: &'a Options) -> Result<Self> {
-        draft.index_holders();
-        let settings = &draft.group().settings;
-        let target = match &options.target {
-            Some(text) => {
-                let target = Target::compound(text, &settings.nodegroups)?;
-                for warning in target.warnings() {
-                    draft.warn(warning.clone());
-                }
-                Some(target)
-            }
-            None => settings.target()?,
-        };
-        let holders = &draft.group().holders;
-        Ok(Self {
+    fn new(
+        draft: &'a mut Draft,
+        inventory: &'a Inventory,
+        options: &'a Options,
+        target: Option<Target>,
+    ) -> Self {
+        Self {
             trust: Trust::Trusted { confirmed: BTreeSet::new() },
-            known: holders.values().map(|holder| holder.minion.clone()).collect(),
+            known: draft.group().holders.values().map(|holder| holder.minion.clone()).collect(),
+            cloud_has_other_names: false,
+            plan: Plan::default(),
             draft,
             inventory,
             options,
             target,
-            plan: Plan::default(),
-            newcomers: newcomers::Newcomers::default(),
-        })
+        }
+    }
+
+    fn run(mut self, matches: &Matches) -> Result<Plan> {
+        // Those of a stored target were given when it was set.
+        let given = self.target.iter().filter(|_| self.options.target.is_some());
+        for warning in given.flat_map(Target::warnings).chain(&matches.warnings) {
+            self.draft.warn_once(warning.clone());
+        }
+        let findings = self.look_for_holders();
+        self.report_dates_ahead(&findings);
+        self.trust = self.assess_trust(&findings);
+        let gone = self.handle_listed(findings)?;
+        let newcomers = self.look_for_newcomers(matches);
+        self.record_trust(!newcomers.is_empty())?;
+        let frees_first = self.draft.group().settings.reuse() == Reuse::Terminated;
+        if frees_first {
+            self.reclaim(&gone)?;
+        }
+        self.assign_newcomers(newcomers)?;
+        self.end_retirements()?;
+        if !frees_first {
+            self.reclaim(&gone)?;
+        }
+        Ok(self.plan)
     }
 
     fn look_for_holders(&mut self) -> Vec<Finding<'a>> {

@@ -85,7 +85,7 @@ impl Pass<'_> {
         let own = &finding.holder.minion;
         for machine in &presence.0 {
             let other_name = machine.minion.as_ref().filter(|name| *name != own);
-            self.newcomers.cloud_has_other_names |= machine.origin == Origin::Matched
+            self.cloud_has_other_names |= machine.origin == Origin::Matched
                 || (machine.origin == Origin::Cloud && other_name.is_some());
             let Some(name) = other_name else { continue };
             // A cloud has its own names for machines, and no minion needs to follow them.

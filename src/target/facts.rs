@@ -19,14 +19,30 @@ pub struct Facts {
 }
 
 /// The half of the facts that is needed and not known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Lack {
     Grains,
     Pillar,
 }
 
+/// Which halves of a minion's facts are known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Known {
+    pub grains: bool,
+    pub pillar: bool,
+}
+
 impl Facts {
+    pub fn known(&self) -> Known {
+        Known { grains: self.grains.is_some(), pillar: self.whole_pillar().is_some() }
+    }
+
+    /// The grains that a target with the usual delimiter cannot name.
+    pub fn keys_with_colons(&self) -> impl Iterator<Item = &String> {
+        self.grains.iter().flat_map(Dict::keys).filter(|key| key.contains(':'))
+    }
+
     /// The grain at `path`, or the pillar key if `path` starts with `I@`.
     pub fn at(&self, path: &str) -> Option<&Value> {
         let (dict, path) = match path.strip_prefix("I@") {

@@ -31,6 +31,13 @@ impl Glob {
         Self(tokens)
     }
 
+    /// The runs of plain characters. A text that matches has each of them.
+    pub(super) fn literal_parts(&self) -> Vec<String> {
+        let plain = |token: &Token| if let Token::Char(c) = token { Some(*c) } else { None };
+        let runs = self.0.split(|token| plain(token).is_none());
+        runs.map(|run| run.iter().filter_map(plain).collect()).collect()
+    }
+
     pub fn matches(&self, text: &str) -> bool {
         let (mut tokens, mut chars) = (self.0.iter(), text.chars());
         // Only the latest star ever needs to take more, which bounds the work.

@@ -6,6 +6,9 @@
 mod compound;
 mod facts;
 mod glob;
+mod index;
+#[cfg(test)]
+mod index_tests;
 mod nodegroups;
 mod python_regex;
 mod regex;
@@ -13,8 +16,9 @@ mod subdict;
 mod term;
 
 use compound::Expression;
-pub use facts::{Dict, Facts, Lack, MAX_FACT_VALUES};
+pub use facts::{Dict, Facts, Known, Lack, MAX_FACT_VALUES};
 pub use glob::Glob;
+pub use index::TargetIndex;
 pub use nodegroups::{
     Nodegroups, add_used_by as add_nodegroups_used_by, read_section as read_nodegroups_section,
     size as size_of_nodegroups,
@@ -92,9 +96,13 @@ impl Target {
 
     /// Which facts this target needs and does not find. Without them, `not G@...` would match.
     pub fn lack(&self, facts: &Facts) -> Option<Lack> {
-        if self.needs_grains && facts.grains.is_none() {
+        self.lack_in(facts.known())
+    }
+
+    pub fn lack_in(&self, known: Known) -> Option<Lack> {
+        if self.needs_grains && !known.grains {
             Some(Lack::Grains)
-        } else if self.needs_pillar && facts.whole_pillar().is_none() {
+        } else if self.needs_pillar && !known.pillar {
             Some(Lack::Pillar)
         } else {
             None
@@ -139,13 +147,8 @@ impl Target {
         &self.warnings
     }
 
-    /// Warns of terms that are meant for one of these grains, and can never match it.
-    pub fn warnings_for(&self, facts: &Facts) -> Vec<String> {
-        let keys = facts.grains.iter().flat_map(|grains| grains.keys());
-        keys.filter(|key| key.contains(':')).filter_map(|key| self.warning_about_key(key)).collect()
-    }
-
-    fn warning_about_key(&self, key: &str) -> Option<String> {
+    /// Warns of a term that is meant for this grain, and can never match it.
+    pub fn warning_about_key(&self, key: &str) -> Option<String> {
         let advice = self.expression.terms().into_iter().find_map(|term| match term {
             Term::Grain(subdict) => subdict.with_other_delimiter(key),
             _ => None,

@@ -57,6 +57,18 @@ impl Regex {
         self.engine(Alphabet::Any).map(drop)
     }
 
+    /// Text that every match starts with. It is empty unless that is plain to see.
+    pub(super) fn literal_start(&self) -> &str {
+        if self.pattern.contains('|') || self.pattern.contains("(?") {
+            return "";
+        }
+        let pattern = self.pattern.trim_start_matches('^');
+        let rest =
+            pattern.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_last_optional = rest.starts_with(['*', '?', '{']);
+        &pattern[..(pattern.len() - rest.len()).saturating_sub(is_last_optional.into())]
+    }
+
     pub fn matches(&self, text: &str) -> Result<bool> {
         let is_ascii = text.is_ascii() && !text.contains('\n');
         let quick = if is_ascii { self.engine(Alphabet::Ascii).ok() } else { None };

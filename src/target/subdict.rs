@@ -98,6 +98,15 @@ impl Subdict {
         Some(format!("{engine}{delimiter}@{key}{delimiter}{pattern}"))
     }
 
+    /// Its first key, its delimiter and the rest, if it has no wildcard and no regular expression.
+    pub(super) fn as_plain_text(&self) -> Option<(&str, char, &str)> {
+        if self.comparison == Comparison::Regex || self.expression.contains(['*', '?', '[']) {
+            return None;
+        }
+        let (key, rest) = self.expression.split_once(self.delimiter)?;
+        Some((key, self.delimiter, rest))
+    }
+
     pub fn matches(&self, dict: &Dict) -> Result<bool> {
         self.steps.set(0);
         self.search(dict, &self.expression, self.delimiter)
