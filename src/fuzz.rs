@@ -33,7 +33,7 @@ pub fn inventory(bytes: &[u8]) {
     if let Some(Ok(listing)) =
         text(bytes).map(|text| source::inventory::parse(text, &Default::default()))
     {
-        let inventory = Inventory::new(listing.into_dated(jiff::Timestamp::UNIX_EPOCH));
+        let inventory = Inventory::new(vec![listing.into_input(None, jiff::Timestamp::UNIX_EPOCH)]);
         for (_, presence) in inventory.minions_in_natural_order() {
             presence.facts();
         }

@@ -20,9 +20,9 @@ use crate::observed::IdFact;
 use crate::ops::import::{Ids, Observed};
 use crate::ops::lookup::Moment;
 use crate::reconcile::Inventory;
-use crate::source::inventory::{self, Choices, Dating, Format, NameFrom, Source};
+use crate::source::inventory::{self, Choices, Dating, Format, NameFrom, Place};
 use crate::source::{ids, salt};
-use crate::table::{Duration, GroupName, Reason, Revision, parse_time};
+use crate::table::{Duration, GroupName, Reason, Revision, SourceName, parse_time};
 use crate::target::Nodegroups;
 
 #[derive(clap::Args)]
@@ -62,19 +62,19 @@ pub struct FormatArgs {
 impl FormatArgs {
     pub fn load_file(&self, file: &Path) -> Result<Inventory> {
         let options = self.options(Dating::None, Duration::ZERO);
-        load(&[Source::File(file.to_owned())], &options)
+        load(&[Place::File(file.to_owned())], &options)
     }
 
     fn options(&self, dating: Dating, command_timeout: Duration) -> inventory::Options {
         let name_from = self.name_from.clone().unwrap_or_default();
         let choices = Choices { format: self.inventory_format, name_from, id_from: None };
-        inventory::Options { choices, dating, command_timeout }
+        inventory::Options { choices, dating, command_timeout, source: None }
     }
 }
 
-fn load(sources: &[Source], options: &inventory::Options) -> Result<Inventory> {
+fn load(places: &[Place], options: &inventory::Options) -> Result<Inventory> {
     let progress = Progress::start("reading the inventory");
-    let (inventory, warnings) = inventory::load(sources, options)?;
+    let (inventory, warnings) = inventory::load(places, options)?;
     drop(progress);
     warn(&warnings);
     Ok(inventory)
@@ -102,25 +102,26 @@ pub struct InventoryArgs {
 impl InventoryArgs {
     /// `None` if no inventory was given.
     pub fn load(&self) -> Result<Option<Inventory>> {
-        self.load_dated(Dating::None)
+        self.load_dated(Dating::None, None)
     }
 
-    fn sources(&self) -> Vec<Source> {
-        let files = self.inventory.iter().cloned().map(Source::File);
-        let commands = self.inventory_cmd.iter().cloned().map(Source::Command);
-        files.chain(commands).chain(self.salt_keys.iter().cloned().map(Source::SaltKeys)).collect()
+    fn places(&self) -> Vec<Place> {
+        let files = self.inventory.iter().cloned().map(Place::File);
+        let commands = self.inventory_cmd.iter().cloned().map(Place::Command);
+        files.chain(commands).chain(self.salt_keys.iter().cloned().map(Place::SaltKeys)).collect()
     }
 
-    fn load_dated(&self, dating: Dating) -> Result<Option<Inventory>> {
-        let sources = self.sources();
-        if sources.is_empty() {
+    fn load_dated(&self, dating: Dating, source: Option<SourceName>) -> Result<Option<Inventory>> {
+        let places = self.places();
+        if places.is_empty() {
             return Ok(None);
         }
-        load(&sources, &self.format.options(dating, self.inventory_timeout)).map(Some)
+        let options = self.format.options(dating, self.inventory_timeout);
+        load(&places, &inventory::Options { source, ..options }).map(Some)
     }
 
-    pub fn require(&self, dating: Dating) -> Result<Inventory> {
-        self.load_dated(dating)?.ok_or_else(|| {
+    pub fn require(&self, dating: Dating, source: Option<SourceName>) -> Result<Inventory> {
+        self.load_dated(dating, source)?.ok_or_else(|| {
             error!(Invalid, "no inventory was given")
                 .with_hint("pass --inventory, --inventory-cmd or --salt-keys")
         })
@@ -150,10 +151,10 @@ impl IdArgs {
             let ids = Ids::Listed { observation, inventory: inventory.load()? };
             return Ok(Observed { group, ids });
         };
-        let sources = [vec![Source::File(file.to_owned())], inventory.sources()].concat();
+        let places = [vec![Place::File(file.to_owned())], inventory.places()].concat();
         let mut options = inventory.format.options(Dating::None, inventory.inventory_timeout);
         options.choices.id_from = Some(fact.clone());
-        let ids = Ids::InFact { fact, target: self.target, inventory: load(&sources, &options)? };
+        let ids = Ids::InFact { fact, target: self.target, inventory: load(&places, &options)? };
         Ok(Observed { group, ids })
     }
 }

@@ -9,8 +9,8 @@ use crate::table::{Enroll, Group};
 use crate::wiring::{Call, KEYS, find_program, settings_file};
 
 const SAFE_ENDING: &str = r#"-- '%s' "%s""#;
-const TEXT_OPTIONS: [&str; 6] =
-    ["binary", "store", "config", "inventory_cmd", "name_from", "kafka_tool"];
+const TEXT_OPTIONS: [&str; 7] =
+    ["binary", "store", "config", "inventory_cmd", "name_from", "source", "kafka_tool"];
 
 pub fn examine(master: &Master, location: &Location, groups: &[Group]) -> Vec<Diagnosis> {
     let calls = Call::all_in(master);

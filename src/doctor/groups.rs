@@ -5,7 +5,7 @@ use crate::config::Config;
 use crate::table::{Enroll, Group, Heal, Holder, Proof};
 
 pub fn examine(groups: &[Group], config: &Config) -> Vec<Diagnosis> {
-    let mut found = Vec::from_iter(groups.iter().filter_map(examine_doubt));
+    let mut found = Vec::from_iter(groups.iter().filter_map(examine_refusal));
     found.extend(groups.iter().filter_map(examine_proof));
     found.extend(groups.iter().filter_map(examine_hold));
     for name in config.group_names() {
@@ -30,20 +30,9 @@ fn examine_hold(group: &Group) -> Option<Diagnosis> {
     })
 }
 
-/// A timer's passes over such a group can end with status 0.
-fn examine_doubt(group: &Group) -> Option<Diagnosis> {
-    if !group.in_doubt || !group.holders.values().any(|holder| holder.unconfirmed) {
-        return None;
-    }
-    let name = &group.name;
-    Some(Diagnosis::problem(
-        format!(
-            "group {name} has new holders, and an inventory lacked too many of its earlier ones"
-        ),
-        format!(
-            "correct the inventory; if it is right, run `idalloc reconcile` on it with `--group {name} --force`"
-        ),
-    ))
+/// Nobody may be reading what a timer's passes print.
+fn examine_refusal(group: &Group) -> Option<Diagnosis> {
+    Some(group.reclaiming_refusal()?.at(format!("group {}", group.name)).into())
 }
 
 /// The healer starts servers by name, so it would start an empty host under a voter's ID.

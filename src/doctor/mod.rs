@@ -68,6 +68,16 @@ pub fn examine(
         // Another key store is no fault in itself, since the extension follows it.
         found.push(Diagnosis { ok: true, ..refusal.into() });
     }
+    if let Some(setting) = master.syndic_setting() {
+        let message = format!(
+            "the master has `{setting}`, so its keys lack the minions of other syndics, \
+             and a pass over them alone is refused if a holder is absent"
+        );
+        let hint = "add a cloud's listing; if these keys do have every member, say so with \
+                    `reconcile --source NAME`, or with the ext_pillar's option `source`";
+        let ok = known.iter().all(|group| group.refused.is_none());
+        found.push(Diagnosis { ok, ..Diagnosis::problem(message, hint) });
+    }
     found.extend(timer::examine(&master.directory));
     found
 }

@@ -13,7 +13,7 @@ pub struct Reconcile {
     pub grace: Option<Duration>,
     /// In place of the group's own.
     pub target: Option<String>,
-    /// Go on even if most of a group would be missing.
+    /// Believe the inventory, whatever it lacks.
     pub force: bool,
 }
 

@@ -1,6 +1,6 @@
 //! Holders whose machines are absent or terminated: who is spared, and who is released.
 
-use super::guard::Trust;
+use super::guard::Belief;
 use super::status::MachineStatus;
 use super::{Finding, Pass, Presence, Verdict};
 use crate::error::Result;
@@ -18,6 +18,9 @@ impl<'a> Pass<'a> {
             if entries.iter().any(|entry| entry.hides_namesakes && entry.is_terminated()) {
                 let reason = "the listing shows one machine for each name, and here that is a terminated one";
                 return Some(reason.to_owned());
+            }
+            if let Some(state) = self.inventory.unaccepted_key(&holder.minion) {
+                return Some(format!("its Salt key is {state}; accept or delete that key"));
             }
             let near = self.near_names(holder);
             self.known.extend(near.iter().copied().cloned());
@@ -51,20 +54,12 @@ impl<'a> Pass<'a> {
     }
 
     pub(super) fn reclaim(&mut self, findings: &[Finding]) -> Result<()> {
-        if let Trust::Unrelated { .. } = self.trust {
-            let reason = if self.draft.group().holders.values().any(|holder| holder.unconfirmed) {
-                "the inventory has none of its earlier holders; if it is right, pass --group and --force"
-            } else {
-                "the inventory has none of its holders; name it with --group to reclaim"
-            };
-            self.report(Verdict::Spared, None, None, reason);
-        }
         for finding in findings {
             self.protect_id(finding)?;
-            let refusal = match &self.trust {
-                Trust::Unrelated { .. } => continue,
-                Trust::Refused(refusal) => Some(refusal.clone()),
-                Trust::Trusted { .. } | Trust::Suspect => None,
+            let refusal = match &self.belief {
+                _ if self.is_believed_about(finding) => None,
+                Belief::Refused(refusal) => Some(refusal.clone()),
+                _ => continue,
             };
             let refusal =
                 self.draft.group().ensure_not_on_hold("nothing is reclaimed").err().or(refusal);
@@ -83,8 +78,15 @@ impl<'a> Pass<'a> {
 
     pub(super) fn may_reclaim(&self, finding: &Finding) -> bool {
         finding.spared.is_none()
-            && self.trust.allows_reclaiming()
+            && self.is_believed_about(finding)
             && !self.draft.group().settings.hold()
+    }
+
+    /// No other account has the holder's instance, so its termination is always believed.
+    fn is_believed_about(&self, finding: &Finding) -> bool {
+        let is_terminated =
+            matches!(finding.status, MachineStatus::Terminated { is_shown: true, .. });
+        self.believes() || (is_terminated && self.inventory.has_instance_of(&finding.holder))
     }
 
     fn mark_or_release(&mut self, finding: &Finding) -> Result<()> {
@@ -107,13 +109,14 @@ impl<'a> Pass<'a> {
             let by_listing_alone = finding.holder.instance().is_some()
                 && self.inventory.lists_instances()
                 && !self.inventory.lists_minions();
+            let is_still_named = !self.inventory.named(&finding.holder.minion).is_empty();
             let (left, retired, listed) = match &finding.status {
                 MachineStatus::Terminated { instance, .. } => {
                     (Left::Terminated, true, instance.clone())
                 }
                 // Its Salt key may linger, unless this inventory would have had that.
                 _ if self.basis(finding, has_namesake).is_about_machine() => {
-                    (Left::Unlisted, by_listing_alone, None)
+                    (Left::Unlisted, by_listing_alone || (is_still_named && !has_namesake), None)
                 }
                 _ => (Left::Absent, false, None),
             };

@@ -43,7 +43,9 @@ impl Pass<'_> {
         // again when the name disappears.
         let name_has_left = matches!(finding.status, MachineStatus::Absent { namesake: None })
             && !holder.is_gone()
-            && ((mark.still_named && self.inventory.lists_minions())
+            && ((mark.still_named
+                && self.inventory.lists_minions()
+                && self.inventory.named(&holder.minion).is_empty())
                 || (mark.basis.namesake && !self.draft.group().may_vote(finding.id)));
         if name_has_left { mark.since.max(self.inventory.completed_at) } else { mark.since }
     }

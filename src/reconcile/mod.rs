@@ -1,7 +1,7 @@
 //! Table, inventory and time give a plan. No I/O.
 //!
 //! A pass over one group first looks for every holder's machine, and decides from that whether to
-//! trust the inventory. Then it handles, in this order: holders whose names are listed, newcomers,
+//! believe the inventory. Then it handles, in this order: holders whose names are listed, newcomers,
 //! retirements, and holders that are gone. So no ID is freed and handed out in one pass, except
 //! under `reuse: terminated`, where one listing often shows a termination and the successor.
 
@@ -17,10 +17,12 @@ mod present;
 mod retired;
 mod status;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
-use guard::Trust;
-pub use inventory::{Inventory, Machine, Origin, Presence, State};
+use guard::Belief;
+pub use inventory::{
+    Coverage, Input, Inventory, Machine, Origin, Presence, Scope, State, Unaccepted,
+};
 use matching::{Matches, match_targets};
 pub use plan::{Entry, Plan, Verdict};
 use status::{MachineStatus, find_machine};
@@ -37,7 +39,7 @@ pub struct Options {
     pub target: Option<String>,
     /// The operator named the groups, and so confirms that the inventory is about them.
     pub named: bool,
-    /// Lets a majority go missing at once.
+    /// The operator's word that the inventory is right.
     pub force: bool,
 }
 
@@ -48,7 +50,7 @@ struct Pass<'a> {
     options: &'a Options,
     target: Option<Target>,
     plan: Plan,
-    trust: Trust,
+    belief: Belief,
     /// The holders' names, and the names that holders may have taken since.
     known: HashSet<Minion>,
     /// Whether the cloud's name for some holder is not its minion name.
@@ -64,6 +66,21 @@ struct Finding<'a> {
     spared: Option<String>,
     /// It changed after the inventory's date.
     is_newer: bool,
+}
+
+impl Finding<'_> {
+    fn is_absent(&self) -> bool {
+        matches!(self.status, MachineStatus::Absent { .. })
+    }
+
+    fn is_shown(&self) -> bool {
+        !self.is_absent()
+            && !matches!(self.status, MachineStatus::Terminated { is_shown: false, .. })
+    }
+
+    fn has_namesake(&self) -> bool {
+        matches!(self.status, MachineStatus::Absent { namesake: Some(_) })
+    }
 }
 
 /// What a pass over one group came to.
@@ -100,7 +117,9 @@ pub fn run_passes<'a>(
     }
     let mut entries = passes.iter().flat_map(|pass| &pass.plan.entries);
     if let Some(word) = doubtful_word
-        && entries.any(|entry| matches!(entry.verdict, Verdict::Missing | Verdict::Released))
+        && entries.any(|entry| {
+            matches!(entry.verdict, Verdict::Missing | Verdict::Released | Verdict::Refused)
+        })
     {
         return Err(error!(
             Invalid,
@@ -148,7 +167,7 @@ impl<'a> Pass<'a> {
         target: Option<Target>,
     ) -> Self {
         Self {
-            trust: Trust::Trusted { confirmed: BTreeSet::new() },
+            belief: Belief::Believed,
             known: draft.group().holders.values().map(|holder| holder.minion.clone()).collect(),
             cloud_has_other_names: false,
             plan: Plan::default(),
@@ -165,22 +184,52 @@ impl<'a> Pass<'a> {
         for warning in given.flat_map(Target::warnings).chain(&matches.warnings) {
             self.draft.warn_once(warning.clone());
         }
-        let findings = self.look_for_holders();
+        let mut findings = self.look_for_holders();
         self.report_dates_ahead(&findings);
-        self.trust = self.assess_trust(&findings);
+        let has_newcomer =
+            matches.are_too_many || matches.minions.iter().any(|it| self.is_newcomer(it));
+        self.belief = self.decide_belief(&findings, has_newcomer);
+        if self.is_elsewhere() && !self.believes() {
+            findings.retain(|finding| self.inventory.has_instance_of(&finding.holder));
+        }
+        let shows_holder = findings.iter().any(Finding::is_shown);
+        let shows_instance = findings.iter().any(|it| self.inventory.has_instance_of(&it.holder));
+
         let gone = self.handle_listed(findings)?;
         let newcomers = self.look_for_newcomers(matches);
-        self.record_trust(!newcomers.is_empty())?;
         let frees_first = self.draft.group().settings.reuse() == Reuse::Terminated;
         if frees_first {
             self.reclaim(&gone)?;
         }
-        self.assign_newcomers(newcomers)?;
+        let has_assigned = self.assign_newcomers(newcomers)?;
         self.end_retirements()?;
         if !frees_first {
             self.reclaim(&gone)?;
         }
+        self.note_listings()?;
+        self.report_belief();
+
+        let mut holders = self.draft.group().holders.values();
+        let shows_instance = shows_instance || holders.any(|it| self.inventory.has_instance_of(it));
+        self.record_belief(shows_holder || has_assigned, shows_instance)?;
         Ok(self.plan)
+    }
+
+    fn report_belief(&mut self) {
+        match &self.belief {
+            Belief::Believed => {}
+            Belief::PassedOver => {
+                let reason = "the inventory has none of its holders, so the group is passed over";
+                self.report(Verdict::Spared, None, None, reason);
+            }
+            Belief::Refused(refusal) => {
+                let (refusal, reason) = (refusal.clone(), refusal.to_string());
+                if self.plan.entries.iter().all(|entry| entry.reason != reason) {
+                    self.report(Verdict::Refused, None, None, reason);
+                }
+                self.plan.fail(&refusal);
+            }
+        }
     }
 
     fn look_for_holders(&mut self) -> Vec<Finding<'a>> {

@@ -2,12 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::guard::Belief;
 use super::matching::{MAX_NEWCOMERS, Matches};
 use super::{Origin, Pass, Presence, Verdict};
 use crate::error::{Error, ErrorKind, Result, error, listed};
 use crate::table::{Claim, Enrolment, Former, Instance, Left, Minion};
 
 impl Pass<'_> {
+    /// Whether a minion that matches the target may be due an ID.
+    pub(super) fn is_newcomer(&self, minion: &Minion) -> bool {
+        !self.known.contains(minion) && self.draft.group().retirement(minion).is_none()
+    }
+
     /// The claims of those that are due an ID, in natural name order.
     pub(super) fn look_for_newcomers(&mut self, matches: &Matches) -> Vec<Claim> {
         if matches.are_too_many {
@@ -121,13 +127,21 @@ impl Pass<'_> {
         None
     }
 
-    pub(super) fn assign_newcomers(&mut self, claims: Vec<Claim>) -> Result<()> {
+    /// Returns whether any got an ID.
+    pub(super) fn assign_newcomers(&mut self, claims: Vec<Claim>) -> Result<bool> {
+        if let Belief::Refused(refusal) = &self.belief {
+            let refusal = refusal.clone();
+            claims.iter().for_each(|claim| self.refuse(&claim.minion, None, &refusal));
+        }
+        if !self.believes() {
+            return Ok(false);
+        }
         let mut freed_at = HashMap::new();
         for former in self.draft.group().freed.values().map(|freed| &freed.former) {
             let latest = freed_at.entry(former.minion.clone()).or_insert(former.at);
             *latest = former.at.max(*latest);
         }
-        let mut full = None;
+        let (mut full, mut has_assigned) = (None, false);
         for claim in claims {
             let minion = &claim.minion;
             if freed_at.get(minion).is_some_and(|&at| at > self.inventory.taken_at) {
@@ -141,6 +155,7 @@ impl Pass<'_> {
             };
             match assigned {
                 Ok(id) => {
+                    has_assigned = true;
                     self.report(Verdict::Assigned, Some(minion), Some(id), "it matches the target");
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::Refused) => {
@@ -156,7 +171,7 @@ impl Pass<'_> {
                 Err(error) => return Err(error),
             }
         }
-        Ok(())
+        Ok(has_assigned)
     }
 }
 

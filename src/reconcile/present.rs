@@ -1,10 +1,12 @@
 //! Holders whose machines exist. They keep their IDs, whatever else has changed.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Finding, Machine, Origin, Pass, Presence, Verdict};
 use crate::error::{Result, error, listed};
 use crate::table::{
-    Attributes, Basis, Change, Former, Group, Holder, Identity, Instance, Mark, Standing,
-    rename_command,
+    Attributes, Basis, Change, Former, Group, Holder, Identity, Instance, Mark, Range, Reuse,
+    Standing, rename_command,
 };
 
 impl Pass<'_> {
@@ -21,6 +23,12 @@ impl Pass<'_> {
                 format!("{} has its name too, and must not be told its ID", listed(namesakes));
             self.report_holder(Verdict::Spared, finding, reason);
         }
+        if let Some(state) = self.inventory.unaccepted_key(&finding.holder.minion) {
+            let reason = format!(
+                "a Salt key under its name is {state}, so it may have been rebuilt or cloned; see `salt-key -F`"
+            );
+            self.report_holder(Verdict::Spared, finding, reason);
+        }
         let stays_marked = finding.holder.is_marked() && !self.try_clear_mark(finding, presence)?;
         if stays_marked || finding.is_newer {
             return Ok(());
@@ -33,6 +41,33 @@ impl Pass<'_> {
             self.report_holder(Verdict::Spared, finding, reason);
         }
         self.follow(finding, presence)
+    }
+
+    /// Notes which listing has each holder's instance, so that it can show the deletion later.
+    pub(super) fn note_listings(&mut self) -> Result<()> {
+        let settings = &self.draft.group().settings;
+        // Elsewhere a deleted machine is freed like any absent one, so it is not worth a commit.
+        let matters = self.inventory.lists_minions() || settings.reuse() == Reuse::Terminated;
+        if !matters || !self.believes() || settings.hold() {
+            return Ok(());
+        }
+        let mut newly_listed = BTreeMap::<_, Vec<_>>::new();
+        for (&id, holder) in &self.draft.group().holders {
+            let entries =
+                holder.instance().map_or(Vec::new(), |own| self.inventory.on_instance(own));
+            let listings = BTreeSet::from_iter(entries.iter().filter_map(|entry| entry.listing));
+            if let Some(&first) = listings.first()
+                && holder.listing.is_none_or(|known| !listings.contains(&known))
+            {
+                newly_listed.entry(first).or_default().push(id..=id);
+            }
+        }
+        for (listing, ids) in newly_listed {
+            if let Some(ids) = Range::of(ids) {
+                self.draft.record(Change::Listed { ids, listing })?;
+            }
+        }
+        Ok(())
     }
 
     /// While another machine has a voter's name, that name alone is not told its ID.
@@ -179,10 +214,9 @@ impl Pass<'_> {
         attributes.alive = presence.is_alive()
             && attributes.proof.instance.is_none()
             && holder.predecessors.iter().any(is_in_doubt);
-        if !self.trust.allows_reclaiming()
-            && holder.identify(attributes.proof.instance.as_ref()) != Identity::Same
+        if !self.believes() && holder.identify(attributes.proof.instance.as_ref()) != Identity::Same
         {
-            // In an inventory that is not trusted, the name may be another machine's.
+            // In an inventory that is not believed, the name may be another machine's.
             attributes = Attributes::default();
         }
         if let Some(other) = second_holder(holder, &presence, group) {

@@ -6,7 +6,7 @@ use crate::table::{Change, Former, Left};
 
 impl Pass<'_> {
     pub(super) fn end_retirements(&mut self) -> Result<()> {
-        if !self.trust.allows_reclaiming() || self.draft.group().settings.hold() {
+        if !self.believes() || self.draft.group().settings.hold() {
             return Ok(());
         }
         for retired in self.draft.group().retired.all().clone() {

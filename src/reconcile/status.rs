@@ -59,6 +59,11 @@ pub fn find_machine<'a>(id: Id, group: &Group, inventory: &'a Inventory) -> Mach
             namesake: namesake([other, living(&unknown)].concat(), group),
         };
     }
+    // Its key and its cached grains outlive a machine that the cloud has deleted.
+    if other.is_empty() && inventory.shows_as_deleted(holder) {
+        same.clear();
+        unknown.retain(|machine| !machine.is_bare_name());
+    }
     // A listing outranks a cached grain, whichever of the two has the holder's instance.
     let is_listed = |machines: &[&Machine]| machines.iter().any(|entry| !entry.is_bare_name());
     if is_listed(&same) || (!same.is_empty() && !is_listed(&other)) {

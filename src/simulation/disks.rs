@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::fleet::{Cloud, Fleet, Naming, Serial};
 use super::site::Policy;
 use crate::error::Result;
-use crate::reconcile::{Inventory, Options, run_passes};
+use crate::reconcile::{Options, run_passes};
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{
     self, Answer, Claim, Digest, Draft, Enroll, Holder, Id, Left, Minion, Named, OwnRequest, Range,
@@ -202,8 +202,7 @@ impl World {
 
     fn reconcile(&mut self) {
         let date = self.testbed.now;
-        let inventory =
-            Inventory::new([self.fleet.key_list(date), self.fleet.listing(date)].concat());
+        let inventory = self.fleet.true_sources(date).inventory();
         let options = Options { named: true, force: true, ..Options::default() };
         self.testbed.run(|draft| run_passes(vec![draft], &inventory, &options)).unwrap();
         self.note("pass", format!("{:?}", self.testbed.last_events()));

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use serde_json::json;
 use serde_json::value::to_raw_value;
 
-use crate::reconcile::{Machine, Origin, Presence, State};
-use crate::table::{Address, Duration, Id, Instance, Minion};
+use crate::reconcile::{Input, Inventory, Machine, Origin, Presence, Scope, State};
+use crate::table::{Address, Digest, Duration, Id, Instance, Minion};
 use crate::target::Facts;
 
+pub const OWN_ACCOUNT: &str = "prod";
 /// EC2 lists a terminated instance for about this long.
 const TERMINATION_SHOWN: Duration = Duration::minutes(60);
 
@@ -62,7 +63,8 @@ pub struct Fleet {
 pub struct Sources {
     pub entries: Vec<Machine>,
     pub date: Timestamp,
-    pub is_foreign: bool,
+    pub account: &'static str,
+    pub states_scope: bool,
 }
 
 impl Host {
@@ -105,6 +107,11 @@ impl Fleet {
         let instance = instance.parse().unwrap();
         self.hosts.push(Host { serial, name, instance, died_at: None, told: None });
         serial
+    }
+
+    pub fn true_sources(&self, date: Timestamp) -> Sources {
+        let entries = [self.key_list(date), self.listing(date)].concat();
+        Sources { entries, date, account: self.account, states_scope: true }
     }
 
     pub fn key_list(&self, date: Timestamp) -> Vec<Machine> {
@@ -151,6 +158,26 @@ impl Fleet {
 }
 
 impl Sources {
+    pub fn inventory(&self) -> Inventory {
+        let input = |origin| {
+            let machines = self.entries.iter().filter(|entry| entry.origin == origin).cloned();
+            let scope = match origin {
+                _ if !self.states_scope => Scope::Unstated,
+                Origin::Cloud => Scope::Cloud([self.account.to_owned()].into()),
+                Origin::Keys => Scope::Master(Digest::of(self.account)),
+                _ => Scope::Unstated,
+            };
+            let (name, machines) = (Some(format!("{origin:?}")), machines.collect());
+            Input { name, scope, origin, date: self.date, machines, ..Input::default() }
+        };
+        let origins = [Origin::Keys, Origin::Returns, Origin::Cloud].into_iter();
+        Inventory::new(origins.filter(|&origin| self.has(origin)).map(input).collect())
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.account != OWN_ACCOUNT
+    }
+
     pub fn has(&self, origin: Origin) -> bool {
         self.entries.iter().any(|entry| entry.origin == origin)
     }

@@ -33,7 +33,7 @@ fn sites() -> Vec<Site> {
                 (Cloud::Forgets, Naming::Tag),
                 (Cloud::Forgets, Naming::ShortDns),
             ] {
-                sites.push(Site { policy, shows_instances, cloud, naming });
+                sites.push(Site { policy, shows_instances, cloud, naming, states_scope: true });
             }
         }
     }
@@ -48,7 +48,7 @@ fn rounds() -> usize {
 fn no_id_reaches_a_second_machine_beyond_the_documented_limits() {
     let mut happened = BTreeMap::<_, usize>::new();
     for (seed, site) in (0..).zip(sites().repeat(rounds())) {
-        let mut world = World::new(site, seed);
+        let mut world = World::new(Site { states_scope: seed % 7 > 1, ..site }, seed);
         (0..STEPS).for_each(|_| world.step());
         world.check_that_it_can_be_repaired();
         for (what, count) in world.referee.happened {

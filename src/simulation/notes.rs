@@ -34,7 +34,7 @@ impl Referee {
         };
         let own: Vec<_> = group.holders.values().filter(|holder| !is_stranger(holder)).collect();
         self.notes.is_fooled &= own.len() < group.holders.len();
-        if sources.is_foreign {
+        if sources.is_foreign() {
             let is_listed = |holder: &Holder| sources.mentions(&holder.minion);
             let mistaken =
                 own.iter().any(|holder| holder.proof.instance.is_none() && is_listed(holder));
@@ -83,7 +83,7 @@ impl Referee {
         before: &Group,
         after: &Group,
     ) {
-        let is_believable = self.is_guard_fooled(fleet, sources, before) || !sources.is_foreign;
+        let is_believable = self.is_guard_fooled(fleet, sources, before) || !sources.is_foreign();
         for host in fleet.living() {
             let Some((id, holder)) = before.find(&host.name) else { continue };
             let last_missed = self.notes.missed.get(&host.serial).and_then(BTreeSet::last).copied();

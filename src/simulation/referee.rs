@@ -264,7 +264,7 @@ impl Referee {
                 self.notes.lingering.remove(&host.name);
             }
         }
-        if sources.is_foreign {
+        if sources.is_foreign() {
             self.notes.lingering.clear();
         }
         let had_instance =

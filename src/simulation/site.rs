@@ -19,6 +19,8 @@ pub struct Site {
     pub shows_instances: bool,
     pub cloud: Cloud,
     pub naming: Naming,
+    /// Whether its inventories say which account or master they are from.
+    pub states_scope: bool,
 }
 
 impl Site {

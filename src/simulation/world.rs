@@ -1,9 +1,9 @@
 //! What happens by itself: machines boot, ask for their IDs and die, and a timer reconciles.
 
-use super::fleet::{Cloud, Fleet, Serial, Sources};
+use super::fleet::{Cloud, Fleet, OWN_ACCOUNT, Serial, Sources};
 use super::referee::Referee;
 use super::site::Site;
-use crate::reconcile::{Inventory, Options, run_passes};
+use crate::reconcile::{Options, run_passes};
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{Answer, Claim, Draft, Minion, OwnRequest};
 
@@ -36,7 +36,7 @@ impl World {
             random,
             testbed,
             backup: None,
-            fleet: Fleet::new("prod", site.cloud, site.naming),
+            fleet: Fleet::new(OWN_ACCOUNT, site.cloud, site.naming),
             referee: Referee::new(site, seed),
             foreign,
             earlier_sources: Vec::new(),
@@ -134,9 +134,7 @@ impl World {
     }
 
     pub fn true_sources(&self) -> Sources {
-        let date = self.testbed.now;
-        let entries = [self.fleet.key_list(date), self.fleet.listing(date)].concat();
-        Sources { entries, date, is_foreign: false }
+        self.fleet.true_sources(self.testbed.now)
     }
 
     /// A pass over some of the sources, which may be stale or partial.
@@ -155,7 +153,12 @@ impl World {
         if self.site.cloud == Cloud::None {
             entries.retain(|_| self.random.f64() < share);
         }
-        self.earlier_sources.push(Sources { entries, date, is_foreign: false });
+        self.earlier_sources.push(Sources {
+            entries,
+            date,
+            account: OWN_ACCOUNT,
+            states_scope: self.site.states_scope,
+        });
         let newest = self.earlier_sources.len() - 1;
         let age = if self.random.u32(..4) == 0 { self.random.usize(..12) } else { 0 };
         let sources = self.earlier_sources[newest.saturating_sub(age)].clone();
@@ -172,7 +175,15 @@ impl World {
             if self.site.cloud == Cloud::None {
                 entries = self.foreign.key_list(date);
             }
-            self.reconcile(&Sources { entries, date, is_foreign: true }, &options);
+            self.reconcile(
+                &Sources {
+                    entries,
+                    date,
+                    account: "staging",
+                    states_scope: self.site.states_scope,
+                },
+                &options,
+            );
             self.testbed.wait([5, 40, 3 * 24 * 60][self.random.usize(..3)]);
         }
     }
@@ -182,8 +193,7 @@ impl World {
         if sources.entries.is_empty() {
             return;
         }
-        let (inventory, before) =
-            (Inventory::new(sources.entries.clone()), self.testbed.group.clone());
+        let (inventory, before) = (sources.inventory(), self.testbed.group.clone());
         // As when the group has changed during a pass. The second run looks at fewer machines.
         let pass = |draft: &mut Draft| {
             let mut rehearsed = draft.clone();

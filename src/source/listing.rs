@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::error::{Error, Result, error, excerpt};
 use crate::input::MAX_BYTES;
-use crate::reconcile::{Machine, Origin};
+use crate::reconcile::{Input, Machine, Origin, Scope, Unaccepted};
 use crate::table::Minion;
 
 /// What one input holds.
@@ -16,7 +16,13 @@ pub struct Listing {
     pub format_is_stated: bool,
     pub name_from: NameFrom,
     pub machines: Vec<Machine>,
+    pub unaccepted_keys: Vec<(Minion, Unaccepted)>,
+    /// Such a group is an answer even if it has no instances.
+    pub has_scaling_group: bool,
     pub origin: Origin,
+    pub scope: Scope,
+    /// The name that the input gives itself, as `--source` would.
+    pub source: Option<String>,
     /// The date that the input states for itself.
     pub taken_at: Option<Timestamp>,
     pub warnings: Vec<String>,
@@ -25,12 +31,28 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Its entries, each with its origin and with `date`.
-    pub fn into_dated(mut self, date: Timestamp) -> Vec<Machine> {
-        for machine in &mut self.machines {
-            (machine.origin, machine.date) = (self.origin, date);
+    /// `name` is its command or path.
+    pub fn into_input(self, name: Option<String>, date: Timestamp) -> Input {
+        let Self { source, scope, origin, machines, unaccepted_keys, .. } = self;
+        Input { name: source.or(name), scope, origin, date, machines, unaccepted_keys }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.machines.is_empty() && !self.has_scaling_group
+    }
+
+    pub fn add_unaccepted_key(&mut self, name: &str, state: Unaccepted) {
+        // Anyone can send a key, so an unusable name is not even worth a warning.
+        self.unaccepted_keys.extend(name.parse().ok().map(|minion| (minion, state)));
+    }
+
+    /// Adds an account with a region, a project or a subscription to what it covers.
+    pub fn add_cloud(&mut self, cloud: String) {
+        match &mut self.scope {
+            Scope::Cloud(clouds) | Scope::AutoScaling(clouds) => drop(clouds.insert(cloud)),
+            _ if self.has_scaling_group => self.scope = Scope::AutoScaling([cloud].into()),
+            _ => self.scope = Scope::Cloud([cloud].into()),
         }
-        self.machines
     }
 
     /// Salt and the clouds allow names that can hold no ID. One of those must not stop every pass.
@@ -60,12 +82,14 @@ impl Listing {
 }
 
 /// Which of an instance's fields is its minion name.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum NameFrom {
     #[default]
     Name,
     InstanceId,
     PrivateDns,
+    #[strum(to_string = "tag:{0}")]
     Tag(String),
 }
 

@@ -60,7 +60,7 @@ impl Group {
                 let last = old.awaited.as_deref().cloned();
                 let last = last.unwrap_or(old.as_former(Left::Terminated, when.time));
                 let mut new = self.new_holder(*id, minion, attributes, Some(last), when);
-                (new.pinned, new.unconfirmed) = (old.pinned, old.unconfirmed);
+                new.pinned = old.pinned;
                 if *moved {
                     (new.admitted, new.dismissed) = (old.admitted, old.dismissed);
                 }
@@ -150,12 +150,16 @@ impl Group {
                 (holder.admitted, holder.dismissed) = (false, true);
             }
             Change::Settle => self.roster.as_mut()?.settle(),
-            Change::Doubt => self.in_doubt = true,
-            Change::Trust { confirmed } => {
-                self.in_doubt = false;
-                for id in confirmed {
-                    let holder = self.holders.get_mut(id)?;
-                    (holder.unconfirmed, holder.stranger) = (false, false);
+            Change::Doubt { until } => self.refused = Some((*until)?),
+            Change::Trust { source, .. } => {
+                self.refused = None;
+                if let Some(source) = source {
+                    self.source = source.clone();
+                }
+            }
+            Change::Listed { ids, listing } => {
+                for id in ids.ids() {
+                    self.holders.get_mut(&id)?.listing = Some(*listing);
                 }
             }
             Change::ResetDates => self.reset_dates(when.time),
@@ -200,8 +204,7 @@ impl Group {
             assigned_at: when.time,
             updated_at: None,
             pinned: false,
-            unconfirmed: self.in_doubt,
-            stranger: attributes.stranger,
+            listing: None,
             imported: attributes.imported,
             zone: attributes.zone.clone(),
             zone_by_hand: attributes.zone_by_hand,
@@ -232,7 +235,7 @@ impl Group {
         }
         self.forgotten.keep_reserved(&self.settings);
         self.exists = false;
-        self.in_doubt = false;
+        (self.source, self.refused) = Default::default();
         self.settings = Settings::default();
     }
 
@@ -251,6 +254,7 @@ impl Group {
 
 impl Holder {
     fn update(&mut self, new: &Attributes, when: When) {
+        let instance_before = self.proof.instance.clone();
         if new.exact {
             (self.address, self.address_source, self.zone, self.zone_by_hand) = Default::default();
             self.proof.instance.take_if(|_| new.proof.instance.is_none());
@@ -270,6 +274,7 @@ impl Holder {
             self.remember(&self.as_former(Left::Unlisted, when.time));
             self.proof.instance = None;
         }
+        self.listing.take_if(|_| self.proof.instance != instance_before);
         self.proof.key = new.proof.key.or(self.proof.key.filter(|_| !new.forgets_key));
         self.proof.stamp = new.proof.stamp.or(self.proof.stamp.filter(|_| !new.forgets_stamp));
         self.awaited.take_if(|_| new.proof.stamp.is_some() || new.awaits_disk == Some(false));

@@ -129,7 +129,6 @@ impl Draft {
         let last_stamp = group.freed.get(&id).and_then(|freed| freed.former.proof.stamp);
         let awaits_disk = is_dealt && last_stamp.is_some() && proof.stamp.is_none();
         attributes.awaits_disk = awaits_disk.then_some(true);
-        attributes.stranger = group.in_doubt && is_file && !claim.force;
         self.record(Change::Assign { minion: minion.clone(), id, attributes })?;
         Ok(id)
     }

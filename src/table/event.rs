@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Address, AddressSource, Basis, Duration, Gone, GroupName, Id, ImportedRole, Instance, Left,
-    Minion, Proof, Range, Reuse, Revision, Settings, Zone, is_default,
+    Address, AddressSource, Basis, Digest, Duration, Gone, GroupName, Id, ImportedRole, Instance,
+    Left, Minion, Proof, Range, Reuse, Revision, Settings, Source, Until, Zone, is_default,
 };
 
 /// What an event of an earlier format says in fields that are no longer written. Only the ledger
@@ -186,11 +186,20 @@ pub enum Change {
         minion: Minion,
         id: Id,
     },
-    /// An inventory was not believed. Holders that come from now on are unconfirmed.
-    Doubt,
-    /// An inventory was believed. It ends the doubt, and confirms these holders.
+    /// A pass was refused.
+    Doubt {
+        until: Option<Until>,
+    },
+    /// A pass was believed. That ends a refusal, and the group remembers `source`.
     Trust {
-        confirmed: BTreeSet<Id>,
+        source: Option<Source>,
+        #[serde(flatten)]
+        earlier_fields: EarlierFields,
+    },
+    /// A cloud listing has shown the instances of these holders.
+    Listed {
+        ids: Range,
+        listing: Digest,
     },
     /// Dates in the future become the time of this commit.
     ResetDates,
@@ -224,8 +233,6 @@ pub struct Attributes {
     /// It is listed as alive, so a later termination under its name is its own.
     #[serde(skip_serializing_if = "is_default")]
     pub alive: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub stranger: bool,
     pub zone: Option<Zone>,
     #[serde(skip_serializing_if = "is_default")]
     pub zone_by_hand: bool,
@@ -295,7 +302,8 @@ impl Change {
             | Self::Adopt { .. }
             | Self::MajorityLost
             | Self::MajorityBack
-            | Self::Doubt
+            | Self::Doubt { .. }
+            | Self::Listed { .. }
             | Self::Trust { .. }
             | Self::ResetDates
             | Self::Forget { .. }

@@ -8,7 +8,7 @@ use serde_with::skip_serializing_none;
 
 use super::{
     Address, Forgotten, Former, GroupName, Holder, Id, Left, MAX_HOLDERS, Minion, NameIndex, Range,
-    Retirements, Reuse, Revision, Role, Roster, Settings, Step, is_default,
+    Retirements, Reuse, Revision, Role, Roster, Settings, Source, Step, Until, is_default,
 };
 use crate::error::{Result, error};
 
@@ -37,9 +37,12 @@ pub struct Group {
     pub retired_hash: Option<u64>,
     /// Present once a quorum group has published its voters.
     pub roster: Option<Roster>,
-    /// The last inventory lacked so many holders that it was not believed.
+    /// That of the last believed pass that showed some of its holders.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub in_doubt: bool,
+    pub source: Source,
+    /// Set while its reclaiming is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused: Option<Until>,
     #[serde(skip)]
     pub(super) index: NameIndex,
 }
@@ -88,7 +91,8 @@ impl Group {
             retired: Retirements::default(),
             retired_hash: None,
             roster: None,
-            in_doubt: false,
+            source: Source::default(),
+            refused: None,
             forgotten: Forgotten::default(),
             index: NameIndex::default(),
         }

@@ -32,12 +32,8 @@ pub struct Holder {
     pub updated_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pinned: bool,
-    /// It came while inventories were in doubt, and no trusted one has had it since.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unconfirmed: bool,
-    /// It is unconfirmed, and nothing but a doubted inventory has asked for its ID.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub stranger: bool,
+    /// The cloud listing that has shown its instance, and would show it until it is deleted.
+    pub listing: Option<Digest>,
     /// Set while a holder that came from a running cluster waits for the roster to be founded.
     pub imported: Option<ImportedRole>,
     pub zone: Option<Zone>,

@@ -37,6 +37,12 @@ checked_text!(
 );
 
 checked_text!(
+    /// What an operator calls a source of inventories.
+    SourceName,
+    check_source_name
+);
+
+checked_text!(
     /// The path of a grain, or with `I@` in front, of a pillar key.
     FactPath,
     check_path
@@ -115,6 +121,12 @@ fn check_zone(text: &str) -> Result<()> {
     let Some(fault) = line_fault(text) else { return Ok(()) };
     Err(error!(Invalid, "{} is not a zone: {fault}", excerpt(text))
         .with_hint("use its name, such as eu-west-1a"))
+}
+
+fn check_source_name(text: &str) -> Result<()> {
+    let Some(fault) = line_fault(text) else { return Ok(()) };
+    Err(error!(Invalid, "{} is not a name for a source: {fault}", excerpt(text))
+        .with_hint("make one up, such as cmdb, and use it in every pass"))
 }
 
 fn check_group(text: &str) -> Result<()> {

@@ -59,7 +59,7 @@ impl Proof {
 }
 
 /// The first half of a SHA-256 hash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Digest(#[serde(with = "hex")] [u8; 16]);
 
 impl Digest {
@@ -69,7 +69,7 @@ impl Digest {
         Self::of(&String::from_iter(lines))
     }
 
-    fn of(text: &str) -> Self {
+    pub fn of(text: &str) -> Self {
         let hash = Sha256::digest(text);
         Self(std::array::from_fn(|at| hash[at]))
     }

@@ -7,7 +7,7 @@ use super::group::setting_text;
 use crate::error::listed;
 use crate::ledger::Sealed;
 use crate::table::{
-    Attributes, Change, Event, Gone, GroupName, GroupScope, Id, Minion, Revision, Settings,
+    Attributes, Change, Event, Gone, GroupName, GroupScope, Id, Minion, Revision, Settings, Source,
 };
 
 #[derive(Clone, Copy)]
@@ -156,13 +156,13 @@ impl<'a> Record<'a> {
             Change::MajorityBack => "note that a majority serves again".to_owned(),
             Change::Admit { minion, id } => format!("admit {id}, {minion}, as an observer"),
             Change::Dismiss { minion, id } => format!("note that {id}, {minion}, is off the list"),
-            Change::Doubt => "doubt the inventories".to_owned(),
-            Change::Trust { confirmed } if confirmed.is_empty() => {
-                "trust the inventories".to_owned()
+            Change::Doubt { .. } => "refuse an inventory".to_owned(),
+            Change::Trust { source: Some(Source { hash: Some(_), clouds }), .. } => {
+                let clouds = String::from_iter(clouds.iter().map(|cloud| format!(", in {cloud}")));
+                format!("believe an inventory, and remember its source{clouds}")
             }
-            Change::Trust { confirmed } => {
-                format!("trust the inventories, and confirm the holders of {}", listed(confirmed))
-            }
+            Change::Trust { .. } => "believe an inventory".to_owned(),
+            Change::Listed { ids, .. } => format!("note that a cloud lists the holders of {ids}"),
             Change::ResetDates => "move the dates in the future to now".to_owned(),
             Change::Forget { ids } => format!("forget who last held {} freed IDs", ids.count()),
         };

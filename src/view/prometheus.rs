@@ -53,7 +53,7 @@ const GAUGES: [Gauge; 15] = [
     (
         "reconcile_refused",
         "Whether reconcile does not believe the group's inventory.",
-        |group, _| Some(group.in_doubt.into()),
+        |group, _| Some(group.refused.is_some().into()),
     ),
 ];
 

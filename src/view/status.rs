@@ -123,13 +123,8 @@ impl Check<'_> {
                 hint,
             );
         }
-        if group.in_doubt {
-            let message = "reconcile does not believe its inventory, which lacks too many holders";
-            self.add(
-                "refused",
-                message.into(),
-                "correct the inventory; if they really are gone, reconcile once with --force",
-            );
+        if let Some(refusal) = group.reclaiming_refusal() {
+            self.add("refused", refusal.to_string(), refusal.hint().unwrap_or_default());
         }
         if group.usage(self.now).free == 0 {
             let hint = format!(

@@ -94,14 +94,16 @@ fn every_released_store_and_backup_gives_the_same_answers_before_and_after_the_r
 }
 
 #[test]
-fn every_action_is_in_a_fixture() {
+fn every_released_action_is_in_a_fixture() {
+    // Format 3 gets its fixture when it is released.
+    let unreleased = ["listed"];
     let refusal = Sandbox::new().run("audit --action unknown").stderr;
     let (_, actions) = refusal.split_once("[possible values: ").unwrap();
     let (actions, _) = actions.split_once(']').unwrap();
     let backups = fixtures().into_iter().map(|fixture| fixture.join("backup.txt"));
     let stored = String::from_iter(backups.map(|path| fs::read_to_string(path).unwrap()));
     let is_lacking = |action: &&str| !stored.contains(&format!(r#""action":"{action}""#));
-    assert_eq!(Vec::from_iter(actions.split(", ").filter(is_lacking)), [""; 0]);
+    assert_eq!(Vec::from_iter(actions.split(", ").filter(is_lacking)), unreleased);
 }
 
 #[test]

@@ -32,7 +32,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let target =
             Target::parse(&self.target, self.kind, self.delimiter, &self.nodegroups.load()?)?;
-        let inventory = self.inventory.require(Dating::None)?;
+        let inventory = self.inventory.require(Dating::None, None)?;
         let (selected, warnings) = lookup::select(&target, &inventory)?;
         warn(&warnings);
         if context.json() {

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::ops::reconcile::{Reconcile, reconcile};
 use crate::reconcile::{Entry, Plan, Verdict};
 use crate::source::inventory::Dating;
-use crate::table::{Duration, GroupName};
+use crate::table::{Duration, GroupName, SourceName};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -36,7 +36,10 @@ pub struct Args {
     /// When the inventory was taken [default: the file's time, or now for a command]
     #[arg(long, value_name = "TIME", value_parser = arguments::time)]
     taken_at: Option<Timestamp>,
-    /// Go on even if most of a group would be missing
+    /// Name a source that states no scope, such as a list of names or a pipe, and vouch that it is complete
+    #[arg(long, value_name = "NAME")]
+    source: Option<SourceName>,
+    /// Believe this inventory, whatever it lacks, and remember its source
     #[arg(long, requires = "group")]
     force: bool,
     #[command(flatten)]
@@ -47,8 +50,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Self { group: groups, grace, target, taken_at, force, change, inventory } = self;
-        let inventory = inventory.require(taken_at.map_or(Dating::FromSource, Dating::Stated))?;
+        let Self { group: groups, grace, target, taken_at, source, force, change, inventory } =
+            self;
+        let inventory =
+            inventory.require(taken_at.map_or(Dating::FromSource, Dating::Stated), source)?;
         let request = Reconcile { groups, inventory, grace, target, force };
         let progress = Progress::start("reconciling");
         let outcome = reconcile(&context.allocator()?, &change.caller(), &request)?;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::records::LastMachine;
 use crate::error::Result;
-use crate::table::{Change, Duration, Group, Kind, Left, Membership, Reuse, Settings, When};
+use crate::table::{Change, Duration, Group, Kind, Left, Membership, Reuse, Settings, Until, When};
 
 /// Carries out a stored change of any format.
 pub fn apply(group: &mut Group, change: &Change, when: When) -> Result<()> {
@@ -25,6 +25,7 @@ fn completed(change: &Change, settings: &Settings) -> Option<Vec<Change>> {
         Change::Rename { keeps_mark, .. } => !keeps_mark,
         Change::Release { left, .. } => left.is_none(),
         Change::Demote { admitted, .. } => admitted.is_none(),
+        Change::Doubt { until } => until.is_none(),
         _ => false,
     };
     let mut changes = vec![is_earlier.then(|| change.clone())?];
@@ -56,6 +57,7 @@ fn completed(change: &Change, settings: &Settings) -> Option<Vec<Change>> {
         Change::Demote { admitted, .. } => {
             *admitted = Some(settings.kind == Some(Kind::Zookeeper) && is_dynamic(settings));
         }
+        Change::Doubt { until } => *until = Some(Until::Forced),
         _ => {}
     }
     Some(changes)

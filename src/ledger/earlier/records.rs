@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::table::{
     Address, AddressSource, Basis, Duration, Forgotten, Former, Freed, Gone, Group, GroupName,
     Holder, Id, ImportedRole, Instance, Left, Mark, Minion, Proof, Retirements, Revision, Roster,
-    Settings, Standing, Zone,
+    Settings, Standing, Until, Zone,
 };
 
 #[derive(Deserialize)]
@@ -49,10 +49,6 @@ struct StoredHolder {
     #[serde(default)]
     pinned: bool,
     gone: Option<Gone>,
-    #[serde(default)]
-    unconfirmed: bool,
-    #[serde(default)]
-    stranger: bool,
     imported: Option<ImportedRole>,
     zone: Option<Zone>,
     #[serde(default)]
@@ -112,7 +108,7 @@ impl StoredGroup {
     pub fn into_group(self, retired: Option<&str>) -> serde_json::Result<Group> {
         let mut group = Group::blank(self.name);
         (group.exists, group.settings, group.roster) = (self.exists, self.settings, self.roster);
-        (group.forgotten, group.in_doubt) = (self.forgotten, self.in_doubt);
+        (group.forgotten, group.refused) = (self.forgotten, self.in_doubt.then_some(Until::Forced));
         group.holders = self.holders.into_iter().map(|(id, it)| (id, it.into())).collect();
         group.retired = retirements(retired.map_or(Ok(self.retired), serde_json::from_str)?);
         let freed = self.freed.into_iter().map(|(id, freed)| (id, freed.with(&group.retired)));
@@ -190,8 +186,7 @@ impl From<StoredHolder> for Holder {
             assigned_at: old.assigned_at,
             updated_at: old.updated_at,
             pinned: old.pinned,
-            unconfirmed: old.unconfirmed,
-            stranger: old.stranger,
+            listing: None,
             imported: old.imported,
             zone: old.zone,
             zone_by_hand: old.zone_by_hand,

@@ -1,5 +1,6 @@
-//! All sources of one pass, joined so that the entries of one machine lie under one name.
+//! All inputs of one pass, joined so that the entries of one machine lie under one name.
 
+mod input;
 mod machine;
 
 use std::cell::OnceCell;
@@ -8,18 +9,23 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use input::{Coverage, Input, Scope, Unaccepted};
 pub use machine::{Machine, Origin, Presence, State};
 
-use crate::table::{Instance, MachineNames, Minion};
+use crate::table::{Digest, Holder, Instance, MachineNames, Minion, Source};
 
 /// A dated list of the machines that exist.
 #[derive(Debug)]
 pub struct Inventory {
-    /// The date of its oldest source.
+    /// The date of its oldest input.
     pub taken_at: Timestamp,
-    /// The date of its newest source. Only by then is a machine known to be absent from all.
+    /// The date of its newest input. Only by then is a machine known to be absent from all.
     pub completed_at: Timestamp,
+    pub source: Source,
+    pub coverage: Coverage,
     origins: Vec<Origin>,
+    listings: Vec<Digest>,
+    unaccepted_keys: HashMap<Minion, Unaccepted>,
     /// Sorted by name, so that the entries of one minion lie together.
     machines: Vec<Machine>,
     by_instance: HashMap<Instance, Vec<usize>>,
@@ -36,13 +42,23 @@ pub struct Inventory {
 struct AliasIndex(Vec<(u64, usize)>);
 
 impl Inventory {
-    /// Every entry must have its date and its origin.
-    pub fn new(mut machines: Vec<Machine>) -> Self {
-        let dates = || machines.iter().map(|machine| machine.date);
+    pub fn new(inputs: Vec<Input>) -> Self {
+        let dates = || inputs.iter().map(|input| input.date);
         let (taken_at, completed_at) =
             (dates().min().unwrap_or_default(), dates().max().unwrap_or_default());
-        let mut origins: Vec<_> = machines.iter().map(|machine| machine.origin).collect();
-        origins.dedup();
+        let (source, coverage) = input::source_of(&inputs);
+        let listings = inputs.iter().filter_map(Input::as_listing).collect();
+        let mut origins = Vec::from_iter(inputs.iter().map(|input| input.origin));
+        let (mut machines, mut unaccepted_keys) = (Vec::new(), HashMap::new());
+        for mut input in inputs {
+            let listing = input.as_listing();
+            for machine in &mut input.machines {
+                (machine.origin, machine.date, machine.listing) =
+                    (input.origin, input.date, listing);
+            }
+            machines.extend(input.machines);
+            unaccepted_keys.extend(input.unaccepted_keys);
+        }
 
         spread_terminations(&mut machines);
         use_minion_names(&mut machines);
@@ -57,7 +73,19 @@ impl Inventory {
             }
         }
         let (by_alias, by_spelling) = Default::default();
-        Self { taken_at, completed_at, origins, machines, by_instance, by_alias, by_spelling }
+        Self {
+            taken_at,
+            completed_at,
+            source,
+            coverage,
+            origins,
+            listings,
+            unaccepted_keys,
+            machines,
+            by_instance,
+            by_alias,
+            by_spelling,
+        }
     }
 
     pub fn has(&self, origin: Origin) -> bool {
@@ -71,7 +99,25 @@ impl Inventory {
 
     /// Whether it tells machines apart, so that an instance can be absent from it.
     pub fn lists_instances(&self) -> bool {
-        !self.by_instance.is_empty()
+        // An Auto Scaling group may be listed with none.
+        !self.by_instance.is_empty() || (self.machines.is_empty() && self.has(Origin::Cloud))
+    }
+
+    pub fn unaccepted_key(&self, minion: &Minion) -> Option<Unaccepted> {
+        self.unaccepted_keys.get(minion).copied()
+    }
+
+    /// Whether it has the holder's own instance, in any state, and not only its name.
+    pub fn has_instance_of(&self, holder: &Holder) -> bool {
+        // Minions are often named after their instances.
+        let own = holder.instance().cloned().or_else(|| holder.minion.as_str().parse().ok());
+        own.is_some_and(|own| self.by_instance.contains_key(&own))
+    }
+
+    /// Whether the very listing that once had the holder's instance has it no more.
+    pub fn shows_as_deleted(&self, holder: &Holder) -> bool {
+        holder.listing.is_some_and(|own| self.listings.contains(&own))
+            && !self.has_instance_of(holder)
     }
 
     /// Every entry with this name, terminated or not.

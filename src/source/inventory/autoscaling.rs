@@ -4,7 +4,7 @@
 use serde::Deserialize;
 
 use super::cloud::{CloudInstance, Tags, add_instances};
-use super::ec2::{Tag, tag_map};
+use super::ec2::{Tag, aws_scope, tag_map};
 use super::outline::Outline;
 use crate::error::Result;
 use crate::input::{Document, OptionalText, Text};
@@ -26,6 +26,8 @@ struct Instances {
 #[serde(rename_all = "PascalCase")]
 struct Group {
     auto_scaling_group_name: Text,
+    #[serde(rename = "AutoScalingGroupARN")]
+    arn: OptionalText,
     instances: Vec<Instance>,
     tags: Option<Vec<Tag>>,
 }
@@ -50,8 +52,15 @@ pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
             instances.map(|one| convert(&one, one.auto_scaling_group_name.as_ref(), Tags::new()));
         return add_instances(instances, listing);
     }
-    let groups = document.map::<Groups>()?.auto_scaling_groups.into_iter();
-    let instances = groups.flat_map(|group| {
+    let groups = document.map::<Groups>()?.auto_scaling_groups;
+    for group in &groups {
+        listing.has_scaling_group = true;
+        let arn = Vec::from_iter(group.arn.0.iter().flat_map(|arn| arn.split(':')));
+        if let ["arn", _partition, "autoscaling", region, account, ..] = arn[..] {
+            listing.add_cloud(aws_scope(account, region));
+        }
+    }
+    let instances = groups.into_iter().flat_map(|group| {
         let (name, tags) = (group.auto_scaling_group_name, tag_map(group.tags));
         group.instances.into_iter().map(move |one| convert(&one, Some(&name), tags.clone()))
     });

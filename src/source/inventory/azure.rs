@@ -13,7 +13,8 @@ use crate::source::listing::Listing;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Vm {
-    /// `id` is a path that a rebuilt machine gets again; `vmId` is the machine's own.
+    /// A path that starts with its subscription. A rebuilt machine gets it again.
+    id: OptionalText,
     vm_id: Text,
     name: Text,
     /// Only a machine of a scale set has one of these two.
@@ -68,7 +69,10 @@ fn convert(vm: Vm) -> CloudInstance {
         Some(region) => format!("{region}-{}", number.as_str()),
         None => number.to_string(),
     });
+    let path = vm.id.0.unwrap_or_default().to_lowercase();
+    let subscription = path.strip_prefix("/subscriptions/").and_then(|rest| rest.split('/').next());
     CloudInstance {
+        cloud: subscription.map(|subscription| format!("Azure subscription {subscription}")),
         zone,
         id: Some(vm.vm_id.to_string()),
         name: Some(name),

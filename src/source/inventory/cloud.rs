@@ -21,6 +21,8 @@ pub struct CloudInstance {
     pub aliases: Vec<String>,
     pub tags: Tags,
     pub zone: Option<String>,
+    /// Its account with its region, its project or its subscription.
+    pub cloud: Option<String>,
     /// Every other state, known or not, is alive. A machine that is shutting down may still serve.
     pub terminated: bool,
 }
@@ -46,6 +48,9 @@ pub fn add_instances(
             name.filter(|name| !name.is_empty()).and_then(|name| listing.usable_name(name.trim()));
         alive += usize::from(!instance.terminated);
         named += usize::from(!instance.terminated && minion.is_some());
+        if let Some(cloud) = instance.cloud {
+            listing.add_cloud(cloud);
+        }
         // Targets that match a tag named `zone` must go on matching it.
         if let Some(zone) = instance.zone {
             instance.tags.entry("zone".to_owned()).or_insert(zone);

@@ -18,6 +18,7 @@ struct Answer {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Reservation {
+    owner_id: OptionalText,
     instances: Vec<Instance>,
 }
 
@@ -61,17 +62,22 @@ pub fn recognise(outline: &Outline) -> bool {
 pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
     if document.is_list() {
         let instances = document.maps().map_err(|error| error.with_hint(AWS_ADVICE))?;
-        return add_instances(instances.into_iter().map(convert), listing);
+        return add_instances(instances.into_iter().map(|one| convert(one, None)), listing);
     }
     let reservations = document.map::<Answer>()?.reservations;
-    let instances = reservations.into_iter().flat_map(|reservation| reservation.instances);
-    add_instances(instances.map(convert), listing)
+    let instances = reservations.into_iter().flat_map(|Reservation { owner_id, instances }| {
+        instances.into_iter().map(move |one| convert(one, owner_id.0.as_deref()))
+    });
+    add_instances(instances, listing)
 }
 
-fn convert(instance: Instance) -> CloudInstance {
+fn convert(instance: Instance, account: Option<&str>) -> CloudInstance {
     let tags = tag_map(instance.tags);
     let aliases = [instance.public_dns_name, instance.public_ip_address, instance.ipv6_address];
+    let zone = instance.placement.and_then(|placement| placement.availability_zone.0);
+    let region = zone.as_deref().and_then(region_of);
     CloudInstance {
+        cloud: account.zip(region).map(|(account, region)| aws_scope(account, region)),
         id: Some(instance.instance_id.to_string()),
         name: tags.get("Name").cloned(),
         private_dns: instance.private_dns_name.0,
@@ -79,8 +85,18 @@ fn convert(instance: Instance) -> CloudInstance {
         aliases: aliases.into_iter().filter_map(|alias| alias.0).collect(),
         terminated: instance.state.name.as_str() == "terminated",
         tags,
-        zone: instance.placement.and_then(|placement| placement.availability_zone.0),
+        zone,
     }
+}
+
+pub fn aws_scope(account: &str, region: &str) -> String {
+    format!("AWS account {account} in {region}")
+}
+
+/// A zone's name starts with its region, which ends with a number: `us-west-2a`, `us-west-2-lax-1a`.
+fn region_of(zone: &str) -> Option<&str> {
+    let from_number = &zone[zone.find(|c: char| c.is_ascii_digit())?..];
+    zone.strip_suffix(from_number.trim_start_matches(|c: char| c.is_ascii_digit()))
 }
 
 pub fn tag_map(tags: Option<Vec<Tag>>) -> Tags {

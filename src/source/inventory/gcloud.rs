@@ -52,7 +52,9 @@ pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
 fn convert(instance: Instance) -> CloudInstance {
     let interfaces = instance.network_interfaces.unwrap_or_default();
     let zone = instance.zone.0.as_deref().and_then(|url| url.rsplit('/').next());
+    let project = instance.zone.0.as_deref().and_then(project_and_zone).map(|(project, _)| project);
     CloudInstance {
+        cloud: project.map(|project| format!("Google Cloud project {project}")),
         zone: zone.map(String::from),
         id: Some(instance.id.to_string()),
         name: Some(instance.name.to_string()),
@@ -63,7 +65,11 @@ fn convert(instance: Instance) -> CloudInstance {
     }
 }
 
+fn project_and_zone(zone_url: &str) -> Option<(&str, &str)> {
+    zone_url.split_once("projects/")?.1.split_once("/zones/")
+}
+
 fn zonal_dns(name: &str, zone_url: &str) -> Option<String> {
-    let (project, zone) = zone_url.split_once("projects/")?.1.split_once("/zones/")?;
+    let (project, zone) = project_and_zone(zone_url)?;
     Some(format!("{name}.{zone}.c.{project}.internal"))
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::Metadata;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -10,10 +10,10 @@ use super::recognise::{Choices, parse};
 use crate::clock;
 use crate::error::{Result, error};
 use crate::input;
-use crate::reconcile::Inventory;
+use crate::reconcile::{Inventory, Origin};
 use crate::source::listing::Listing;
 use crate::source::salt;
-use crate::table::Duration;
+use crate::table::{Duration, SourceName};
 
 /// The kernel dates files by a clock that ticks as rarely as every 10 ms. Without this allowance,
 /// a file written just after an `assign` would seem older than it.
@@ -21,8 +21,9 @@ const FILE_TIME_LAG: SignedDuration = SignedDuration::from_millis(10);
 /// A date this little ahead is another host's clock, not a mistake. It counts as now.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(2);
 
+/// Where one input is read from.
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum Place {
     File(PathBuf),
     Command(String),
     SaltKeys(PathBuf),
@@ -42,14 +43,16 @@ pub struct Options {
     pub choices: Choices,
     pub dating: Dating,
     pub command_timeout: Duration,
+    /// The operator's name for all inputs together.
+    pub source: Option<SourceName>,
 }
 
-/// A machine exists if any source has it, and the date is the oldest. Also returns warnings.
-pub fn load(sources: &[Source], options: &Options) -> Result<(Inventory, Vec<String>)> {
+/// A machine exists if any input has it, and the date is the oldest. Also returns warnings.
+pub fn load(places: &[Place], options: &Options) -> Result<(Inventory, Vec<String>)> {
     let started = clock::now();
-    let (mut machines, mut warnings) = (Vec::new(), Vec::new());
-    for source in sources {
-        let (listing, modified) = source.read(options)?;
+    let (mut inputs, mut count, mut warnings) = (Vec::new(), 0, Vec::new());
+    for place in places {
+        let (listing, modified) = place.read(options)?;
         let date = match options.dating {
             Dating::None => started,
             Dating::FromSource => listing.taken_at.or(modified).unwrap_or(started),
@@ -57,26 +60,48 @@ pub fn load(sources: &[Source], options: &Options) -> Result<(Inventory, Vec<Str
         };
         let now = clock::now();
         if date.duration_since(now) > CLOCK_SKEW {
-            return Err(error!(Invalid, "{source}: it is dated {date}, and now it is only {now}")
+            return Err(error!(Invalid, "{place}: it is dated {date}, and now it is only {now}")
                 .with_hint("check the clocks; a time without an offset is UTC"));
         }
-        // Even beside other sources: the one that has failed may be the only one that knows.
-        if listing.machines.is_empty() {
-            return Err(error!(Refused, "{source}: the inventory is empty").with_hint(
+        // Even beside other inputs: the one that has failed may be the only one that knows.
+        if listing.is_empty() {
+            return Err(error!(Refused, "{place}: the inventory is empty").with_hint(
                 "a wrong directory, region or login looks just like this; nothing changed",
             ));
         }
-        if machines.len() + listing.machines.len() > input::MAX_ITEMS {
+        count += listing.machines.len();
+        if count > input::MAX_ITEMS {
             return Err(input::too_many(input::MAX_ITEMS, "machines").at("the inventory"));
         }
-        tracing::debug!(%source, machines = listing.machines.len(), %date, "read an inventory");
-        warnings.extend(listing.warnings.iter().map(|warning| format!("{source}: {warning}")));
-        machines.extend(listing.into_dated(date.min(now)));
+        tracing::debug!(%place, machines = listing.machines.len(), %date, "read an inventory");
+        warnings.extend(listing.warnings.iter().map(|warning| format!("{place}: {warning}")));
+        let mut input = listing.into_input(place.name(modified.is_some()), date.min(now));
+        if let Some(name) = &options.source {
+            input.call(name.as_str());
+        }
+        // Under other names, the same machines may all look absent.
+        if input.origin == Origin::Cloud {
+            input.name = input.name.map(|name| format!("{name} by {}", options.choices.name_from));
+        }
+        inputs.push(input);
     }
-    Ok((Inventory::new(machines), warnings))
+    Ok((Inventory::new(inputs), warnings))
 }
 
-impl Source {
+impl Place {
+    /// What it is known by from one pass to the next. A pipe has no name.
+    fn name(&self, is_regular_file: bool) -> Option<String> {
+        match self {
+            Self::Command(line) => Some(line.trim().to_owned()),
+            Self::File(path) if path == Path::new("-") || !(is_regular_file || path.is_dir()) => {
+                None
+            }
+            Self::File(path) | Self::SaltKeys(path) => {
+                Some(input::absolute(path).display().to_string())
+            }
+        }
+    }
+
     /// Also returns the modification time, if this is a regular file.
     fn read(&self, options: &Options) -> Result<(Listing, Option<Timestamp>)> {
         let (text, modified) = match self {
@@ -101,7 +126,7 @@ fn modification_time(metadata: Metadata) -> Option<Timestamp> {
     Timestamp::from_millisecond(modified.checked_add(FILE_TIME_LAG).ok()?.as_millisecond()).ok()
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) | Self::SaltKeys(path) => path.display().fmt(f),

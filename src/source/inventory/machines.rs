@@ -1,14 +1,17 @@
 //! idalloc's own fields, as JSON, YAML or a sheet.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::error::{Result, error, excerpt};
 use crate::input::{Document, Json, Row, Sheet, Text};
-use crate::reconcile::{Machine, State};
+use crate::reconcile::{Machine, Scope, State, Unaccepted};
 use crate::source::listing::Listing;
 use crate::source::messages::{is_plain, reject_sentence};
+use crate::table::SourceName;
 
 /// Our own word, and the clouds' words for a machine that still exists. Any other word is refused,
 /// because it may be meant as `terminated`.
@@ -29,12 +32,17 @@ const LIVE_STATES: [&str; 14] = [
     "suspended",
 ];
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File<'a> {
     #[serde(borrow)]
     machines: Vec<Entry<'a>>,
     taken_at: Option<Text>,
+    source: Option<Text>,
+    #[serde(default)]
+    partial: bool,
+    #[serde(default)]
+    unaccepted_keys: BTreeMap<String, Unaccepted>,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +60,7 @@ struct Entry<'a> {
 /// Reads a `File`, or only its list of machines.
 pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
     let file = if document.is_list() {
-        File { machines: document.maps()?, taken_at: None }
+        File { machines: document.maps()?, ..File::default() }
     } else {
         document.map()?
     };
@@ -62,6 +70,16 @@ pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
             document.locate_at(&text, error).with_hint("write it like 2026-03-01T09:30:00Z")
         })?;
         listing.taken_at = Some(listing.taken_at.unwrap_or(date).min(date));
+    }
+    if let Some(name) = file.source {
+        let name: SourceName = name.parse().map_err(|error| document.locate_at(&name, error))?;
+        (listing.source, listing.scope) = (Some(name.to_string()), Scope::Named);
+    }
+    if file.partial {
+        listing.scope = Scope::Partial;
+    }
+    for (name, state) in file.unaccepted_keys {
+        listing.add_unaccepted_key(&name, state);
     }
     for Entry { minion, state, address, instance, grains, pillar } in file.machines {
         let texts = [Some(&minion), state.as_ref(), address.as_ref(), instance.as_ref()];

@@ -20,7 +20,7 @@ mod recognise;
 mod salt_cloud;
 
 pub use format::Format;
-pub use load::{Dating, Options, Source, load};
+pub use load::{Dating, Options, Place, load};
 pub use lookalikes::{is_ansible_file, lookalike};
 pub use recognise::{Choices, parse};
 

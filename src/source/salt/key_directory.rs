@@ -30,6 +30,12 @@ pub fn check_key_directory(pki: &Path) -> Result<Vec<String>> {
     Ok(unread.into_iter().flatten().map(warning).collect())
 }
 
+/// Whether `pki` belongs to a syndic or to a master of syndics.
+pub fn is_of_a_syndic(pki: &Path) -> bool {
+    let master = find_master(&absolute(&Path::new(".").join(pki)));
+    master.is_some_and(|(master, _)| master.syndic_setting().is_some())
+}
+
 /// Says why `--salt-keys` refuses this master's own pki directory, if it does.
 pub fn key_directory_refusal(master: &Master) -> Option<Error> {
     let pki = pki_dir(master);

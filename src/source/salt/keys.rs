@@ -1,21 +1,30 @@
 //! Salt's accepted keys, from `salt-key` or from its directory.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::key_directory::check_key_directory;
+use super::key_directory::{check_key_directory, is_of_a_syndic};
 use crate::error::{Error, Result, error};
 use crate::input::{Document, Entries, Json, Text, significant_lines};
-use crate::reconcile::Origin;
+use crate::reconcile::{Origin, Scope, Unaccepted};
 use crate::source::listing::Listing;
 use crate::source::messages::reject_sentence;
+use crate::table::Digest;
 
 pub const SECTIONS: [&str; 5] =
     ["minions", "minions_pre", "minions_rejected", "minions_denied", "local"];
 const ACCEPTED: &str = "Accepted Keys:";
+
+/// The master's public key. In a cluster, all masters share the first of these.
+const MASTER_KEYS: [&str; 2] = ["cluster.pub", "master.pub"];
+/// The section, which is also the directory, and the heading of keys that may yet be accepted.
+const UNACCEPTED: [(&str, &str, Unaccepted); 2] = [
+    ("minions_pre", "Unaccepted Keys:", Unaccepted::Pending),
+    ("minions_denied", "Denied Keys:", Unaccepted::Denied),
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +53,21 @@ pub fn read(document: &Document, listing: &mut Listing) -> Result<()> {
     for name in names {
         listing.add_name(&name);
     }
+    for (section, keys) in document.map::<Entries<Json>>()?.0 {
+        if let Some((.., state)) = UNACCEPTED.iter().find(|(own, ..)| *own == section.as_str()) {
+            let listed: Vec<Text> = keys.parse().unwrap_or_default();
+            listed.iter().for_each(|name| listing.add_unaccepted_key(name, *state));
+            keys.entries().iter().for_each(|(name, _)| listing.add_unaccepted_key(name, *state));
+        } else if section.as_str() == "local" {
+            let fingerprint = MASTER_KEYS.iter().find_map(|name| keys.get(name)?.text());
+            listing.scope = master_scope(fingerprint.as_deref());
+        }
+    }
     Ok(())
+}
+
+fn master_scope(key: Option<&str>) -> Scope {
+    key.map_or(Scope::Unstated, |key| Scope::Master(Digest::of_key(key)))
 }
 
 pub fn read_text(text: &str, listing: &mut Listing) -> Result<()> {
@@ -62,6 +85,10 @@ pub fn read_text(text: &str, listing: &mut Listing) -> Result<()> {
         if section == ACCEPTED {
             reject_sentence(name).map_err(|error| error.at(format!("line {number}")))?;
             listing.add_name(name);
+        } else if let Some((.., state)) = UNACCEPTED.iter().find(|(_, own, _)| *own == section) {
+            listing.add_unaccepted_key(name, *state);
+        } else if section == "Local Keys:" && MASTER_KEYS.contains(&name) {
+            listing.scope = master_scope(fingerprinted.map(|(_, fingerprint)| fingerprint));
         }
     }
     if has_accepted { Ok(()) } else { Err(no_accepted_section()) }
@@ -70,24 +97,41 @@ pub fn read_text(text: &str, listing: &mut Listing) -> Result<()> {
 /// Takes the master's pki directory, or the `minions` directory in it.
 pub fn read_directory(pki: &Path) -> Result<Listing> {
     let directory = if pki.ends_with("minions") { pki.to_owned() } else { pki.join("minions") };
-    let unreadable = |error| {
+    let pki = directory.parent().unwrap_or(pki);
+    let unreadable = |directory: &Path, error| {
         error!(Invalid, "cannot read {}: {error}", directory.display()).with_hint(
             "give the master's pki_dir, such as /etc/salt/pki/master, and run as its user",
         )
     };
-    let warnings = check_key_directory(directory.parent().unwrap_or(pki))?;
-    let mut listing = Listing { origin: Origin::Keys, warnings, ..Listing::default() };
-    for entry in fs::read_dir(&directory).map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        let name = entry.file_name();
-        // Salt keeps its `.key_cache` among the keys.
-        if !name.as_encoded_bytes().starts_with(b".")
-            && !entry.file_type().map_err(unreadable)?.is_dir()
-        {
-            listing.add_name(&name.to_string_lossy());
+    let warnings = check_key_directory(pki)?;
+    let key = MASTER_KEYS.iter().find_map(|name| fs::read_to_string(pki.join(name)).ok());
+    let scope = if is_of_a_syndic(pki) { Scope::Partial } else { master_scope(key.as_deref()) };
+    let mut listing = Listing { origin: Origin::Keys, scope, warnings, ..Listing::default() };
+    // A key that is accepted meanwhile moves from these to the others, and so is seen in one.
+    for (section, _, state) in UNACCEPTED {
+        let directory = pki.join(section);
+        if directory.exists() {
+            let names = key_names(&directory).map_err(|error| unreadable(&directory, error))?;
+            names.iter().for_each(|name| listing.add_unaccepted_key(name, state));
         }
     }
+    for name in key_names(&directory).map_err(|error| unreadable(&directory, error))? {
+        listing.add_name(&name);
+    }
     Ok(listing)
+}
+
+fn key_names(directory: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        // Salt keeps its `.key_cache` among the keys.
+        if !name.starts_with('.') && !entry.file_type()?.is_dir() {
+            names.push(name);
+        }
+    }
+    Ok(names)
 }
 
 fn no_accepted_section() -> Error {

@@ -114,6 +114,14 @@ impl Master {
         ["true", "yes", "on", "1"].contains(&text.as_str())
     }
 
+    /// The setting that makes it a syndic or a master of syndics, if it has one.
+    pub fn syndic_setting(&self) -> Option<&'static str> {
+        if self.is_on("order_masters") {
+            return Some("order_masters");
+        }
+        self.list("syndic_master").iter().any(|master| master != "").then_some("syndic_master")
+    }
+
     pub fn user(&self) -> &str {
         self.get("user").as_str().unwrap_or("root")
     }

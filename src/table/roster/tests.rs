@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
 use crate::error::{ErrorKind, Result};
-use crate::reconcile::{Inventory, Machine, Options, State, run_passes};
+use crate::reconcile::{Input, Inventory, Machine, Options, State, run_passes};
 use crate::table::testbed::{Testbed, minion, seeded};
 use crate::table::{
     Claim, Draft, Duration, Fence, Group, Id, ImportOptions, ImportedRole, Replacement, Running,
@@ -65,11 +65,14 @@ fn run(command: &Command, draft: &mut Draft) -> Result<()> {
             let machines =
                 (0..).zip(fates).filter(|(_, fate)| **fate > 0).map(|(who, fate)| Machine {
                     state: if *fate == 1 { State::Terminated } else { State::Alive },
-                    date: draft.now(),
                     instance: format!("i-{who}-{}", *fate == 2).parse().ok(),
                     ..Machine::named(minion(who))
                 });
-            let inventory = Inventory::new(machines.collect());
+            let inventory = Inventory::new(vec![Input {
+                date: draft.now(),
+                machines: machines.collect(),
+                ..Input::default()
+            }]);
             let options = Options {
                 grace: at_once.then_some(Duration::ZERO),
                 named: true,

@@ -40,6 +40,8 @@ class Command:
     # The cloud's listing. As a runner's argument, it would let any caller run any command.
     inventory_cmd: str | None = None
     name_from: str | None = None
+    # The operator's word that the keys and that listing together have every member.
+    source: str | None = None
     # It runs on a controller's minion, with more arguments.
     kafka_tool: str = (
         "/opt/kafka/bin/kafka-metadata-quorum.sh"
@@ -49,7 +51,7 @@ class Command:
     @classmethod
     def configured(cls, options: Any) -> "Command":
         options = options or {}
-        texts = ("binary", "store", "config", "inventory_cmd", "name_from", "kafka_tool")
+        texts = ("binary", "store", "config", "inventory_cmd", "name_from", "source", "kafka_tool")
         types = {**dict.fromkeys(texts, str), "timeout": int, "environments": list}
         if not isinstance(options, Mapping):
             raise Error(f"the idalloc ext_pillar takes a mapping of {', '.join(types)}", INVALID)

@@ -1,6 +1,8 @@
 """The minions, as the master knows and reaches them."""
 
+import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import salt.client
@@ -18,9 +20,25 @@ class Fleet:
     def __init__(self, opts: dict[str, Any]) -> None:
         self._opts = opts
 
-    def accepted(self) -> set[str]:
+    def keys(self) -> dict[str, list[str]]:
+        """The names of all keys, under the sections that `salt-key` prints."""
         with salt.key.get_key(self._opts) as keys:
-            return set(keys.list_keys().get("minions", ()))
+            return dict(keys.list_keys())
+
+    def accepted(self) -> set[str]:
+        return set(self.keys().get("minions", ()))
+
+    def master_key(self) -> str | None:
+        """A hash of the public key that the minions know their master by."""
+        for setting, name in (("cluster_pki_dir", "cluster.pub"), ("pki_dir", "master.pub")):
+            path = Path(self._opts.get(setting) or self._opts["pki_dir"], name)
+            if path.is_file():
+                return hashlib.sha256(b"".join(path.read_bytes().split())).hexdigest()
+        return None
+
+    def has_syndics(self) -> bool:
+        """Whether there may be minions whose keys are on other masters."""
+        return bool(self._opts.get("order_masters") or self._opts.get("syndic_master"))
 
     def refresh_pillar(self, minions: Iterable[str]) -> list[str]:
         """Asks without waiting: a minion that is down compiles its pillar when it starts."""

@@ -103,6 +103,7 @@ def reconcile(
         options = _flags(group=group, reason=reason) + flags(grace=grace, force=force, dry_run=test)
         command = _command()
         options += flags(inventory_cmd=command.inventory_cmd, name_from=command.name_from)
+        options += flags(source=command.source)
         time.sleep(delay)
         try:
             report = _idalloc("reconcile", "--inventory=-", *options, stdin=_inventory())
@@ -282,14 +283,25 @@ def _with_their_clusters(names: set[str]) -> set[str]:
 def _inventory() -> dict[str, Any]:
     """Accepted keys say who exists, whether or not they are up. The cache adds what it knows."""
     taken_at = datetime.now(timezone.utc).isoformat()
+    fleet = Fleet(__opts__)
+    keys, master_key = fleet.keys(), fleet.master_key()
     machines: dict[str, dict[str, Any]] = {
-        minion: {"minion": minion} for minion in Fleet(__opts__).accepted()
+        minion: {"minion": minion} for minion in keys.get("minions", ())
     }
     for kind in ("grains", "pillar"):
         for minion, facts in __salt__[f"cache.{kind}"](tgt="*").items():
             if minion in machines and facts and "_errors" not in facts and INCOMPLETE not in facts:
                 machines[minion][kind] = facts
-    return {"taken_at": taken_at, "machines": list(machines.values())}
+    states = {"minions_pre": "pending", "minions_denied": "denied"}
+    return {
+        "taken_at": taken_at,
+        "source": master_key and f"Salt master {master_key}",
+        "partial": fleet.has_syndics(),
+        "unaccepted_keys": {
+            minion: state for section, state in states.items() for minion in keys.get(section, ())
+        },
+        "machines": list(machines.values()),
+    }
 
 
 def _flags(**options: object) -> list[str]:
