@@ -55,6 +55,11 @@ pub fn assign_all<'a>(
                 return Err(error!(Conflict, "instances {instances} share the name {minion}")
                     .with_hint("pick a field that differs, with --name-from"));
             }
+            let (group, is_new) = (draft.group(), draft.group().find(minion).is_none());
+            if is_new && group.tracks_stops() && inventory.is_stopped(presence, group) {
+                draft.warn(format!("{minion} is not running, so it gets no ID"));
+                continue;
+            }
             let claim = presence.claim(minion, draft.group(), &presence.facts());
             assigned.push((draft.assign(&claim)?, *minion));
         }

@@ -42,6 +42,9 @@ impl Pass<'_> {
             self.report_holder(Verdict::Spared, finding, reason);
             return Ok(true);
         }
+        if self.inventory.is_stopped(namesake, group) {
+            return Ok(false);
+        }
         let mut attributes = namesake.claim(minion, group, &namesake.facts()).attributes;
         attributes.awaits_disk = finding.holder.disk_of_id().map(|_| true);
         let replace =

@@ -80,6 +80,9 @@ impl Pass<'_> {
         if self.inventory.is_only_cached(presence) {
             return Some("Salt's cache or mine has the name, and its keys do not".to_owned());
         }
+        if self.inventory.is_stopped(presence, group) {
+            return Some("its machine is not running".to_owned());
+        }
         let mut instances = presence.instances(group);
         if !instances.is_empty() {
             instances.extend(self.inventory.instances_formerly_named(minion));

@@ -214,6 +214,9 @@ impl Pass<'_> {
         attributes.alive = presence.is_alive()
             && attributes.proof.instance.is_none()
             && holder.predecessors.iter().any(is_in_doubt);
+        attributes.stopped = presence
+            .is_alive()
+            .then(|| group.tracks_stops() && self.inventory.is_stopped(&presence, group));
         if !self.believes() && holder.identify(attributes.proof.instance.as_ref()) != Identity::Same
         {
             // In an inventory that is not believed, the name may be another machine's.
@@ -248,7 +251,8 @@ impl Pass<'_> {
         let address = now.address.iter().map(|address| format!("address {address}"));
         let instance = now.proof.instance.iter().map(|instance| format!("instance {instance}"));
         let zone = now.zone.iter().map(|zone| format!("zone {zone}"));
-        let reason = listed(address.chain(instance).chain(zone));
+        let stopped = now.stopped.then(|| "not running".to_owned());
+        let reason = listed(address.chain(instance).chain(zone).chain(stopped));
         if !reason.is_empty() {
             self.report_holder(Verdict::Updated, finding, reason);
         }

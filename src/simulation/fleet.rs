@@ -144,7 +144,7 @@ impl Fleet {
             };
             let ip = format!("10.0.{}.{}", host.serial / 250, host.serial % 250 + 1);
             Machine {
-                state: if host.is_alive() { State::Alive } else { State::Terminated },
+                state: if host.is_alive() { State::Running } else { State::Terminated },
                 origin: Origin::Cloud,
                 date,
                 instance: Some(host.instance.clone()),

@@ -62,7 +62,7 @@ impl Referee {
                 holder.proof.instance.as_ref().and_then(|instance| fleet.on_instance(instance));
             let Some(host) = host.filter(|host| !host.is_alive()) else { continue };
             let is_namesake = |other: &Host| {
-                other.name == host.name && sources.state_of(&other.instance) == Some(State::Alive)
+                other.name == host.name && sources.state_of(&other.instance) == Some(State::Running)
             };
             let is_shown = match sources.state_of(&host.instance) {
                 Some(state) => state == State::Terminated,

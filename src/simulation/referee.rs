@@ -260,7 +260,7 @@ impl Referee {
             self.notes.lingering.retain(|name| sources.has_key(name));
         }
         for host in &fleet.hosts {
-            if sources.state_of(&host.instance) == Some(State::Alive) {
+            if sources.state_of(&host.instance) == Some(State::Running) {
                 self.notes.lingering.remove(&host.name);
             }
         }

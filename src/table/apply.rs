@@ -205,6 +205,7 @@ impl Group {
             updated_at: None,
             pinned: false,
             listing: None,
+            stopped: false,
             imported: attributes.imported,
             zone: attributes.zone.clone(),
             zone_by_hand: attributes.zone_by_hand,
@@ -282,6 +283,7 @@ impl Holder {
             self.zone.clone_from(&new.zone);
             self.zone_by_hand = new.zone_by_hand;
         }
+        self.stopped = new.stopped.unwrap_or(self.stopped);
         self.imported = new.imported.or(self.imported);
         if new.alive {
             self.predecessors.retain(|former| former.is_replaced() && former.instance().is_some());

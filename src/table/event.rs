@@ -221,6 +221,7 @@ pub struct Attributes {
     pub imported: Option<ImportedRole>,
     /// Whether a listing has another live machine under the holder's name.
     pub shares_name: Option<bool>,
+    pub stopped: Option<bool>,
     /// Whether the disk of the ID's last holder may still come for it.
     pub awaits_disk: Option<bool>,
     #[serde(skip_serializing_if = "is_default")]

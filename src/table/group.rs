@@ -229,6 +229,12 @@ impl Group {
         }
     }
 
+    /// Whether it matters here that a machine does not run: it must not found, and may be dying.
+    pub fn tracks_stops(&self) -> bool {
+        let is_unfounded = self.settings.voters.is_some() && self.roster.is_none();
+        is_unfounded || self.settings.reuse() == Reuse::Terminated
+    }
+
     pub fn voters(&self) -> Option<&BTreeSet<Id>> {
         self.roster.as_ref().map(|roster| &roster.voters)
     }

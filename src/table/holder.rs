@@ -34,6 +34,9 @@ pub struct Holder {
     pub pinned: bool,
     /// The cloud listing that has shown its instance, and would show it until it is deleted.
     pub listing: Option<Digest>,
+    /// A listing shows that its machine does not run. Only some groups keep track of that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopped: bool,
     /// Set while a holder that came from a running cluster waits for the roster to be founded.
     pub imported: Option<ImportedRole>,
     pub zone: Option<Zone>,

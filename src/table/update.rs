@@ -67,6 +67,7 @@ impl Draft {
         new.forgets_stamp &= holder.proof.stamp.is_some();
         new.imported.take_if(|role| holder.imported == Some(*role));
         new.shares_name.take_if(|shares| *shares == (holder.standing == Standing::SharesName));
+        new.stopped.take_if(|stopped| *stopped == holder.stopped);
         new.awaits_disk.take_if(|_| holder.awaited.is_none() || new.proof.stamp.is_some());
         if new == Attributes::default() {
             return Ok(false);
@@ -96,6 +97,7 @@ impl Draft {
             None => seen.disk == Identity::Same || holder.address.is_none(),
         };
         let mut attributes = claim.attributes.clone();
+        attributes.stopped = (!is_file).then_some(false);
         // This may be the next machine of that name, and the last one's end must not count for it.
         let has_moved =
             holder.would_move_to(&attributes) && attributes.address_source == holder.address_source;

@@ -201,6 +201,8 @@ fn describe(attributes: &Attributes) -> String {
         (attributes.forgets_instance, "forgetting its instance until it is listed again"),
         (reused_name == Some(true), "under a reused name"),
         (attributes.alive || reused_name == Some(false), "listed as alive"),
+        (attributes.stopped == Some(true), "not running"),
+        (attributes.stopped == Some(false), "running"),
         (attributes.shares_name == Some(true), "beside a namesake"),
         (attributes.shares_name == Some(false), "without a namesake"),
         (attributes.awaits_disk == Some(true), "unless its last holder's disk turns up"),

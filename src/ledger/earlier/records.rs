@@ -187,6 +187,7 @@ impl From<StoredHolder> for Holder {
             updated_at: old.updated_at,
             pinned: old.pinned,
             listing: None,
+            stopped: false,
             imported: old.imported,
             zone: old.zone,
             zone_by_hand: old.zone_by_hand,

@@ -18,8 +18,10 @@ pub enum State {
     /// Known to a source, such as Salt's key list, that cannot tell whether it still runs.
     #[default]
     Listed,
-    /// A source that knows about machines says that it is not terminated. It may be stopped.
-    Alive,
+    /// A source that knows about machines has it, and does not say that it is stopped.
+    Running,
+    /// It exists, but it is stopped, not yet started, dying or in a warm pool.
+    Stopped,
     Terminated,
 }
 
@@ -81,6 +83,10 @@ impl Machine {
 
     pub fn is_terminated(&self) -> bool {
         self.state == State::Terminated
+    }
+
+    pub fn is_alive(&self) -> bool {
+        matches!(self.state, State::Running | State::Stopped)
     }
 
     /// Whether its source knows only a name, and not whether a machine stands behind it.
@@ -149,7 +155,9 @@ impl<'a> Presence<'a> {
     /// machine, so it does not count against a termination.
     pub fn among(entries: impl IntoIterator<Item = &'a Machine> + Clone) -> Option<Self> {
         let has = |state| entries.clone().into_iter().any(|machine| machine.state == state);
-        let exists = has(State::Alive) || (has(State::Listed) && !has(State::Terminated));
+        let exists = has(State::Running)
+            || has(State::Stopped)
+            || (has(State::Listed) && !has(State::Terminated));
         let living = entries.into_iter().filter(|machine| !machine.is_terminated());
         if exists { Some(Self(living.collect())) } else { None }
     }
@@ -180,7 +188,7 @@ impl<'a> Presence<'a> {
 
     /// Whether a source that would know says that a machine exists.
     pub fn is_alive(&self) -> bool {
-        self.0.iter().any(|machine| machine.state == State::Alive)
+        self.0.iter().any(|machine| machine.is_alive())
     }
 
     /// A claim on behalf of this machine, which has one instance at most.

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use input::{Coverage, Input, Scope, Unaccepted};
 pub use machine::{Machine, Origin, Presence, State};
 
-use crate::table::{Digest, Holder, Instance, MachineNames, Minion, Source};
+use crate::table::{Digest, Group, Holder, Instance, MachineNames, Minion, Source};
 
 /// A dated list of the machines that exist.
 #[derive(Debug)]
@@ -167,6 +167,13 @@ impl Inventory {
         self.on_instance(instance).iter().any(|machine| machine.is_terminated())
     }
 
+    /// Whether any input says that this machine does not run, under any of its names.
+    pub fn is_stopped(&self, presence: &Presence, group: &Group) -> bool {
+        let instances = presence.instances(group);
+        let by_instance = instances.iter().flat_map(|instance| self.on_instance(instance));
+        by_instance.chain(presence.0.iter().copied()).any(|entry| entry.state == State::Stopped)
+    }
+
     /// The live instances that had this name before they were matched to minions.
     pub fn instances_formerly_named(&self, minion: &Minion) -> Vec<Instance> {
         if !self.has(Origin::Matched) {
@@ -266,7 +273,7 @@ fn use_minion_names(machines: &mut Vec<Machine>) {
         chosen.filter_map(|machine| machine.minion.as_ref()).collect()
     };
     let minions = names_of(&Machine::is_bare_name);
-    let alive = names_of(&|machine| machine.state == State::Alive);
+    let alive = names_of(&Machine::is_alive);
     let has_minions_name =
         |machine: &Machine| machine.minion.as_ref().is_some_and(|name| minions.contains(name));
 

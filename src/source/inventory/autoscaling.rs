@@ -8,6 +8,7 @@ use super::ec2::{Tag, aws_scope, tag_map};
 use super::outline::Outline;
 use crate::error::Result;
 use crate::input::{Document, OptionalText, Text};
+use crate::reconcile::State;
 use crate::source::listing::Listing;
 
 #[derive(Deserialize)]
@@ -74,7 +75,12 @@ fn convert(instance: &Instance, group: Option<&Text>, mut tags: Tags) -> CloudIn
         name: Some(instance.instance_id.to_string()),
         tags,
         zone: instance.availability_zone.0.clone(),
-        terminated: matches!(instance.lifecycle_state.as_str(), "Terminated" | "Warmed:Terminated"),
+        state: match instance.lifecycle_state.as_str() {
+            // A launch hook may well be waiting for the ID.
+            "InService" | "Pending:Wait" | "Pending:Proceed" => State::Running,
+            "Terminated" | "Warmed:Terminated" => State::Terminated,
+            _ => State::Stopped,
+        },
         ..CloudInstance::default()
     }
 }

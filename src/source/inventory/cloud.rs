@@ -23,9 +23,23 @@ pub struct CloudInstance {
     pub zone: Option<String>,
     /// Its account with its region, its project or its subscription.
     pub cloud: Option<String>,
-    /// Every other state, known or not, is alive. A machine that is shutting down may still serve.
-    pub terminated: bool,
+    /// A state that nobody knows is taken as stopped, so the machine keeps its ID and gets none.
+    pub state: State,
 }
+
+/// The usual words for a machine that exists and does not run, in lower case.
+pub const STOPPED_WORDS: [&str; 10] = [
+    "deallocated",
+    "paused",
+    "pending",
+    "provisioning",
+    "shutoff",
+    "shutting-down",
+    "starting",
+    "stopped",
+    "stopping",
+    "suspended",
+];
 
 /// A tag without a value has the empty text.
 pub fn tag_texts(tags: Option<BTreeMap<String, OptionalText>>) -> Tags {
@@ -46,8 +60,9 @@ pub fn add_instances(
         };
         let minion =
             name.filter(|name| !name.is_empty()).and_then(|name| listing.usable_name(name.trim()));
-        alive += usize::from(!instance.terminated);
-        named += usize::from(!instance.terminated && minion.is_some());
+        let is_alive = instance.state != State::Terminated;
+        alive += usize::from(is_alive);
+        named += usize::from(is_alive && minion.is_some());
         if let Some(cloud) = instance.cloud {
             listing.add_cloud(cloud);
         }
@@ -57,7 +72,7 @@ pub fn add_instances(
         }
         listing.add_inheriting(Machine {
             minion,
-            state: if instance.terminated { State::Terminated } else { State::Alive },
+            state: instance.state,
             instance: instance.id.map(|id| id.parse()).transpose()?,
             ips: instance.ips.iter().filter_map(|ip| ip.trim().parse().ok()).collect(),
             grains: serde_json::value::to_raw_value(&instance.tags).ok(),

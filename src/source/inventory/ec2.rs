@@ -7,6 +7,7 @@ use super::lookalikes::AWS_ADVICE;
 use super::outline::Outline;
 use crate::error::Result;
 use crate::input::{Document, OptionalText, Text};
+use crate::reconcile::State;
 use crate::source::listing::Listing;
 
 #[derive(Deserialize)]
@@ -26,7 +27,7 @@ struct Reservation {
 #[serde(rename_all = "PascalCase")]
 struct Instance {
     instance_id: Text,
-    state: State,
+    state: InstanceState,
     tags: Option<Vec<Tag>>,
     private_dns_name: OptionalText,
     private_ip_address: OptionalText,
@@ -44,7 +45,7 @@ struct Placement {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct State {
+struct InstanceState {
     name: Text,
 }
 
@@ -83,7 +84,11 @@ fn convert(instance: Instance, account: Option<&str>) -> CloudInstance {
         private_dns: instance.private_dns_name.0,
         ips: Vec::from_iter(instance.private_ip_address.0),
         aliases: aliases.into_iter().filter_map(|alias| alias.0).collect(),
-        terminated: instance.state.name.as_str() == "terminated",
+        state: match instance.state.name.as_str() {
+            "running" => State::Running,
+            "terminated" => State::Terminated,
+            _ => State::Stopped,
+        },
         tags,
         zone,
     }

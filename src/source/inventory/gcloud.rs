@@ -11,6 +11,7 @@ use super::cloud::{CloudInstance, add_instances, tag_texts};
 use super::outline::Outline;
 use crate::error::{Result, error};
 use crate::input::{Document, OptionalText, Text};
+use crate::reconcile::State;
 use crate::source::listing::Listing;
 
 #[derive(Deserialize)]
@@ -18,6 +19,7 @@ use crate::source::listing::Listing;
 struct Instance {
     id: Text,
     name: Text,
+    status: OptionalText,
     hostname: OptionalText,
     zone: OptionalText,
     network_interfaces: Option<Vec<Option<Interface>>>,
@@ -55,6 +57,10 @@ fn convert(instance: Instance) -> CloudInstance {
     let project = instance.zone.0.as_deref().and_then(project_and_zone).map(|(project, _)| project);
     CloudInstance {
         cloud: project.map(|project| format!("Google Cloud project {project}")),
+        state: match instance.status.0.as_deref() {
+            None | Some("RUNNING") => State::Running,
+            Some(_) => State::Stopped,
+        },
         zone: zone.map(String::from),
         id: Some(instance.id.to_string()),
         name: Some(instance.name.to_string()),

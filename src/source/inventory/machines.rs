@@ -6,31 +6,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::cloud::STOPPED_WORDS;
 use crate::error::{Result, error, excerpt};
 use crate::input::{Document, Json, Row, Sheet, Text};
 use crate::reconcile::{Machine, Scope, State, Unaccepted};
 use crate::source::listing::Listing;
 use crate::source::messages::{is_plain, reject_sentence};
 use crate::table::SourceName;
-
-/// Our own word, and the clouds' words for a machine that still exists. Any other word is refused,
-/// because it may be meant as `terminated`.
-const LIVE_STATES: [&str; 14] = [
-    "alive",
-    "active",
-    "deallocated",
-    "inservice",
-    "paused",
-    "pending",
-    "provisioning",
-    "running",
-    "shutoff",
-    "shutting-down",
-    "starting",
-    "stopped",
-    "stopping",
-    "suspended",
-];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -137,9 +119,11 @@ fn machine(texts: [Option<&str>; 4], [grains, pillar]: [Option<&str>; 2]) -> Res
     })?;
     let state = match state.map(str::to_lowercase).as_deref() {
         None if instance.is_none() => State::Listed,
-        None => State::Alive,
-        Some(state) if LIVE_STATES.contains(&state) => State::Alive,
+        None => State::Running,
+        Some("alive" | "active" | "inservice" | "running") => State::Running,
+        Some(word) if STOPPED_WORDS.contains(&word) => State::Stopped,
         Some("terminated") => State::Terminated,
+        // Any other word may be meant as `terminated`.
         Some(other) => {
             return Err(error!(Invalid, "{} is not a state", excerpt(other)).with_hint(
                 "write alive for a machine that exists, and terminated for one that is destroyed",

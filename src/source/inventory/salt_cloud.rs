@@ -1,8 +1,9 @@
 //! `salt-cloud -Q` and `-F`: machines by name, under their provider and its driver.
 
-use super::cloud::{CloudInstance, add_instances};
+use super::cloud::{CloudInstance, STOPPED_WORDS, add_instances};
 use crate::error::{Result, error, excerpt};
 use crate::input::{Document, Entries, Json};
+use crate::reconcile::State;
 use crate::source::listing::Listing;
 
 /// What a map file's machine is called if the cloud does not have it.
@@ -70,8 +71,14 @@ fn convert(driver: &str, name: &str, machine: &Json) -> Result<CloudInstance> {
         private_dns: text("privateDnsName"),
         ips: addresses("private_ips"),
         aliases: addresses("public_ips"),
-        // In Google's cloud, the same word means stopped.
-        terminated: driver == "ec2" && text("state").is_some_and(|state| state == "terminated"),
+        // Every driver has its own words for a machine that runs.
+        state: match text("state").unwrap_or_default().to_lowercase().as_str() {
+            "terminated" if driver == "ec2" => State::Terminated,
+            // In Google's cloud, the same word means stopped.
+            "terminated" | "off" | "poweredoff" => State::Stopped,
+            word if STOPPED_WORDS.contains(&word) => State::Stopped,
+            _ => State::Running,
+        },
         ..CloudInstance::default()
     })
 }

@@ -33,6 +33,7 @@ impl Group {
         let mut addresses = BTreeSet::new();
         let usable = self.holders.iter().filter(|(_, holder)| {
             !holder.is_marked()
+                && !holder.stopped
                 && holder.address.as_ref().is_some_and(|own| addresses.insert(own.canonical()))
         });
         let voters = self.spread(usable.map(|(&id, _)| id).collect(), wanted);
@@ -42,7 +43,7 @@ impl Group {
                 Refused,
                 "group {name} has {count} of the {wanted} holders that it needs to start"
             )
-            .with_hint("each needs an address of its own and must not be missing"));
+            .with_hint("each needs an address of its own and must not be missing or stopped"));
         }
         Ok(Change::Found { voters })
     }

@@ -64,7 +64,7 @@ fn run(command: &Command, draft: &mut Draft) -> Result<()> {
         Command::Reconcile(ref fates, at_once) => {
             let machines =
                 (0..).zip(fates).filter(|(_, fate)| **fate > 0).map(|(who, fate)| Machine {
-                    state: if *fate == 1 { State::Terminated } else { State::Alive },
+                    state: if *fate == 1 { State::Terminated } else { State::Running },
                     instance: format!("i-{who}-{}", *fate == 2).parse().ok(),
                     ..Machine::named(minion(who))
                 });
