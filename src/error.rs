@@ -21,7 +21,7 @@ pub enum ErrorKind {
     Full,
     /// A safety rule forbids the change.
     Refused,
-    /// The store is busy or unreachable. Nothing changed; try again.
+    /// The store is busy or unreachable, or a newcomer has to wait. No ID changed; try again.
     Busy,
     /// The store is missing, damaged, too new, or cannot be read or written.
     Store,

@@ -90,3 +90,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Reconcile does not believe the inventory of {{ $labels.group }}, and frees no IDs.
+
+      - alert: IdallocVacancyOpen
+        expr: idalloc_ids_vacant > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has a vacancy that no successor has taken.
+
+      - alert: IdallocNewcomerWaiting
+        expr: idalloc_newcomers_waiting > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A newcomer of {{ $labels.group }} waits for an ID. See `idalloc status`.

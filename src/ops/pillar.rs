@@ -67,7 +67,7 @@ pub fn update_and_read<'a>(
     minion: &'a Minion,
     request: &OwnRequest,
 ) -> Result<Answer<'a>> {
-    let failures = allocator.change(caller, |edit| update(edit, minion, request))?.value;
+    let failures = allocator.change(caller, |edit| update(edit, minion, request))?.value?;
     answer(allocator, minion, &GroupScope::All, Some(request), failures)
 }
 
@@ -93,7 +93,8 @@ fn answer<'a>(
     Ok(Answer { minion, groups, clusters, unavailable, has_stamps })
 }
 
-fn update(edit: &mut Edit, minion: &Minion, request: &OwnRequest) -> Result<Failures> {
+/// The inner error is that of a newcomer that waits. Unlike the outer one, it is committed.
+fn update(edit: &mut Edit, minion: &Minion, request: &OwnRequest) -> Result<Result<Failures>> {
     let mut failures = Failures::new();
     // The disk comes first, since it may say that the minion has another ID than was thought.
     let shown_in = request.disk.as_ref().map(|(name, _)| name);
@@ -116,7 +117,7 @@ fn update(edit: &mut Edit, minion: &Minion, request: &OwnRequest) -> Result<Fail
     }
     // A machine that is refused changes nothing else.
     let Ok(admitted) = admit(held, minion, Some(request), &mut Failures::new()) else {
-        return Ok(failures);
+        return Ok(Ok(failures));
     };
     for group in admitted {
         let draft = edit.draft(&group.name)?;
@@ -137,11 +138,11 @@ fn update(edit: &mut Edit, minion: &Minion, request: &OwnRequest) -> Result<Fail
         };
         // One group's failure must not cost a minion the IDs that it holds in others.
         if names.is_empty() && !may_bring_disk {
-            return Err(error);
+            return if error.kind() == ErrorKind::Busy { Ok(Err(error)) } else { Err(error) };
         }
         failures.insert(name, error);
     }
-    Ok(failures)
+    Ok(Ok(failures))
 }
 
 /// Puts the request to one group. Returns the group's refusal, if it refuses.

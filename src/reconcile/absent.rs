@@ -4,7 +4,7 @@ use super::guard::Belief;
 use super::status::MachineStatus;
 use super::{Finding, Pass, Presence, Verdict};
 use crate::error::Result;
-use crate::table::{Holder, Identity, Left, Minion, Reuse, rename_command};
+use crate::table::{Departure, Holder, Identity, Left, Minion, Reuse, rename_command};
 
 impl<'a> Pass<'a> {
     /// Why a holder that is not present is left alone, if it is.
@@ -120,8 +120,9 @@ impl<'a> Pass<'a> {
                 }
                 _ => (Left::Absent, false, None),
             };
-            self.draft
-                .because(&reason, |draft| draft.free_as(finding.id, left, retired, listed))?;
+            let deleted = self.inventory.shows_as_deleted(&finding.holder);
+            let departure = Departure { left, retired, listed, deleted };
+            self.draft.because(&reason, |draft| draft.free_as(finding.id, departure))?;
             self.report_holder(Verdict::Released, finding, reason);
         }
         Ok(())

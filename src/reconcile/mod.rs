@@ -201,6 +201,7 @@ impl<'a> Pass<'a> {
         if frees_first {
             self.reclaim(&gone)?;
         }
+        self.end_waits()?;
         let has_assigned = self.assign_newcomers(newcomers)?;
         self.end_retirements()?;
         if !frees_first {

@@ -30,7 +30,10 @@ impl Pass<'_> {
         let may_inherit = match group.settings.reuse() {
             Reuse::Lowest => true,
             Reuse::Never => false,
-            Reuse::Terminated => matches!(finding.status, MachineStatus::Terminated { .. }),
+            Reuse::Terminated => {
+                matches!(finding.status, MachineStatus::Terminated { .. })
+                    || self.inventory.shows_as_deleted(&finding.holder)
+            }
         };
         if !is_due || !may_inherit {
             return Ok(false);

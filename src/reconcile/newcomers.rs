@@ -130,8 +130,23 @@ impl Pass<'_> {
         None
     }
 
+    /// Takes waiting newcomers off the record once their machines are gone or stopped.
+    pub(super) fn end_waits(&mut self) -> Result<()> {
+        for (minion, since) in self.draft.group().waiting.clone() {
+            let mut entries = Vec::from_iter(self.inventory.named(&minion));
+            entries.extend(self.inventory.aliased(&minion));
+            let runs = Presence::among(entries)
+                .is_some_and(|it| !self.inventory.is_stopped(&it, self.draft.group()));
+            if !runs && self.believes() && since <= self.inventory.taken_at {
+                self.draft
+                    .because("its machine is not running", |draft| draft.end_wait(&minion))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns whether any got an ID.
-    pub(super) fn assign_newcomers(&mut self, claims: Vec<Claim>) -> Result<bool> {
+    pub(super) fn assign_newcomers(&mut self, mut claims: Vec<Claim>) -> Result<bool> {
         if let Belief::Refused(refusal) = &self.belief {
             let refusal = refusal.clone();
             claims.iter().for_each(|claim| self.refuse(&claim.minion, None, &refusal));
@@ -139,6 +154,14 @@ impl Pass<'_> {
         if !self.believes() {
             return Ok(false);
         }
+        // Those that have a vacancy in their own zone go first, so that nobody else takes it.
+        let group = self.draft.group();
+        let zones = HashSet::<_>::from_iter(
+            group.vacancies().into_iter().filter_map(|id| group.freed[&id].former.zone.as_ref()),
+        );
+        claims.sort_by_key(|claim| {
+            claim.attributes.zone.as_ref().is_none_or(|own| !zones.contains(own))
+        });
         let mut freed_at = HashMap::new();
         for former in self.draft.group().freed.values().map(|freed| &freed.former) {
             let latest = freed_at.entry(former.minion.clone()).or_insert(former.at);
@@ -166,6 +189,10 @@ impl Pass<'_> {
                     if full.is_none() && !freed_at.contains_key(minion) {
                         full = Some(error);
                     }
+                }
+                Err(wait) if wait.kind() == ErrorKind::Busy => {
+                    self.draft.note_wait(minion)?;
+                    self.report_not_assigned(minion, &wait.to_string());
                 }
                 // Its machine holds an ID under another name.
                 Err(error) if error.kind() == ErrorKind::Conflict => {

@@ -1,11 +1,13 @@
 //! An error as an HTTP answer.
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use crate::error::{Error, ErrorKind};
+
+const RETRY_SECONDS: &str = "10";
 
 pub struct Failure(pub StatusCode, pub Error);
 
@@ -30,7 +32,9 @@ impl IntoResponse for Failure {
             tracing::warn!(error = ?error.sentence(), "a request failed");
         }
         let (message, status) = (error.to_string(), error.kind().exit_status());
-        (code, Json(json!({"message": message, "hint": error.hint(), "status": status})))
-            .into_response()
+        let body = Json(json!({"message": message, "hint": error.hint(), "status": status}));
+        let retry =
+            (error.kind() == ErrorKind::Busy).then_some([(header::RETRY_AFTER, RETRY_SECONDS)]);
+        (code, retry, body).into_response()
     }
 }

@@ -96,7 +96,7 @@ impl Group {
                 // The old name's Salt key may linger, and must not earn the machine a second ID.
                 self.retired.push(former);
             }
-            Change::Release { minion, id, retired, instance, cooldown, left, .. } => {
+            Change::Release { minion, id, retired, instance, cooldown, left, deleted, .. } => {
                 let old = self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
                 let mut former = old.as_former(left.clone()?, when.time);
                 former.proof.instance = instance.clone().or(former.proof.instance);
@@ -111,6 +111,8 @@ impl Group {
                     revision: when.revision,
                     cools_until: cooldown.map(|cooldown| cooldown.after(when.time)),
                     barred: false,
+                    deleted: *deleted,
+                    closed: false,
                 };
                 self.freed.insert(*id, freed);
                 if self.is_voter(*id) {
@@ -162,6 +164,13 @@ impl Group {
                     self.holders.get_mut(&id)?.listing = Some(*listing);
                 }
             }
+            Change::Wait { minion } => drop(self.waiting.insert(minion.clone(), when.time)),
+            Change::EndWait { minion } => drop(self.waiting.remove(minion)?),
+            Change::Close { ids } => {
+                for id in ids.ids() {
+                    self.freed.get_mut(&id)?.closed = true;
+                }
+            }
             Change::ResetDates => self.reset_dates(when.time),
             Change::Forget { ids } => self.forget(ids)?,
         }
@@ -173,6 +182,7 @@ impl Group {
         if let (_, Some(id)) = change.subject() {
             if let Some(holder) = self.holders.get_mut(&id) {
                 holder.standing = holder.standing.after(change, when.time);
+                self.waiting.remove(&holder.minion);
             }
             self.index.note(id, &self.holders);
         }
@@ -236,7 +246,7 @@ impl Group {
         }
         self.forgotten.keep_reserved(&self.settings);
         self.exists = false;
-        (self.source, self.refused) = Default::default();
+        (self.source, self.refused, self.waiting) = Default::default();
         self.settings = Settings::default();
     }
 

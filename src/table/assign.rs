@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result, error, listed};
 #[derive(Clone, Debug)]
 pub enum Answer {
     Told(Id),
-    /// Unlike an error, this is to be committed: a voter has been marked.
+    /// Unlike an error, this is to be committed: a voter has been marked, or a newcomer waits.
     Refused(Error),
 }
 
@@ -44,13 +44,18 @@ impl Group {
 }
 
 impl Draft {
-    /// Like [`Self::assign`], but it marks a voter whose name asks without its data.
+    /// Like [`Self::assign`], but it marks a voter whose name asks without its data, and notes a wait.
     pub fn answer(&mut self, claim: &Claim) -> Result<Answer> {
         let group = self.group();
         let is_emptied = |id: &Id| group.judge(*id, claim, self.now()) == Verdict::Emptied;
         let own = group.find(&claim.minion).map(|(id, _)| id);
         let Some(id) = own.filter(is_emptied).filter(|_| !claim.force) else {
-            return self.assign(claim).map(Answer::Told);
+            return match self.assign(claim) {
+                Err(wait) if wait.kind() == ErrorKind::Busy => {
+                    self.note_wait(&claim.minion).map(|()| Answer::Refused(wait))
+                }
+                other => other.map(Answer::Told),
+            };
         };
         let refusal = match self.follow_disk(claim) {
             Ok(Some(id)) => return Ok(Answer::Told(id)),
@@ -164,9 +169,8 @@ impl Draft {
         if let Some(own) = group.kept_for(claim, now) {
             return Ok(own);
         }
-        if group.settings.reuse() == Reuse::Terminated
-            && let Some(id) = group.bequest(claim.attributes.zone.as_ref(), now)
-        {
+        group.ensure_no_wait(&claim.minion, now)?;
+        if let Some(id) = group.vacancy_for(claim.attributes.zone.as_ref(), now) {
             return Ok(id);
         }
         self.free_from =
@@ -224,8 +228,8 @@ impl Draft {
         }
         if group.settings.reuse() == Reuse::Terminated {
             return error!(Full, "{message}").with_hint(
-                "it waits for a listing to show a termination; if a freed ID's machine is gone, \
-                 `idalloc assign --id N --force` passes that ID on",
+                "if a freed ID's machine is gone and has left partitions behind, \
+                 `idalloc assign --id N --force` passes that ID on; if not, widen the range",
             );
         }
         error!(Full, "{message}").with_hint(format!(

@@ -111,6 +111,7 @@ impl Draft {
     pub fn finish(mut self) -> Result<(Group, Vec<Event>, Vec<String>)> {
         if !self.events.is_empty() {
             self.found_if_ready()?;
+            self.close_vacancies_beyond_size()?;
             self.forget_if_needed()?;
             self.group.check_invariants(self.when.revision).map_err(as_bug)?;
         }

@@ -98,6 +98,9 @@ pub enum Change {
         /// The ID cools at least this long, whatever the settings say.
         cooldown: Option<Duration>,
         left: Option<Left>,
+        /// The listing that once had its instance has lacked that for the grace.
+        #[serde(default, skip_serializing_if = "is_default")]
+        deleted: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         versioned: bool,
         #[serde(flatten)]
@@ -201,6 +204,18 @@ pub enum Change {
         ids: Range,
         listing: Digest,
     },
+    /// A newcomer was told to wait.
+    Wait {
+        minion: Minion,
+    },
+    /// A newcomer that waited is gone.
+    EndWait {
+        minion: Minion,
+    },
+    /// These vacancies are beyond the group's size.
+    Close {
+        ids: Range,
+    },
     /// Dates in the future become the time of this commit.
     ResetDates,
     /// The group no longer remembers who last held these freed IDs.
@@ -296,7 +311,9 @@ impl Change {
             | Self::Dismiss { minion, id }
             | Self::Promote { minion, id, .. }
             | Self::Demote { minion, id, .. } => (Some(minion), Some(*id)),
-            Self::Unretire { minion, .. } => (Some(minion), None),
+            Self::Unretire { minion, .. } | Self::Wait { minion } | Self::EndWait { minion } => {
+                (Some(minion), None)
+            }
             Self::GroupSet { .. }
             | Self::GroupDelete { .. }
             | Self::Found { .. }
@@ -305,6 +322,7 @@ impl Change {
             | Self::MajorityBack
             | Self::Doubt { .. }
             | Self::Listed { .. }
+            | Self::Close { .. }
             | Self::Trust { .. }
             | Self::ResetDates
             | Self::Forget { .. }

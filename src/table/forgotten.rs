@@ -96,8 +96,8 @@ impl Group {
 enum Worth {
     MachineIsGone,
     MachineMayReturn,
-    /// The ID is kept for its last holder.
-    Cooling,
+    /// The ID is kept for its last holder, or for a successor.
+    Kept,
 }
 
 impl Draft {
@@ -115,7 +115,7 @@ impl Draft {
         let first_kept = match worth {
             Worth::MachineIsGone => records.len() - REMEMBERED_IDS,
             Worth::MachineMayReturn => records.partition_point(|&it| it < (worth, revision, 0)),
-            Worth::Cooling => records.partition_point(|&(other, ..)| other < worth),
+            Worth::Kept => records.partition_point(|&(other, ..)| other < worth),
         };
         records.truncate(first_kept.max(records.len().saturating_sub(MAX_HOLDERS)));
         if records.len() < FORGOTTEN_AT_ONCE {
@@ -140,8 +140,8 @@ impl Draft {
     }
 
     fn worth(&self, freed: &Freed) -> Worth {
-        if self.group().end_of_cooling(freed) > Some(self.now()) {
-            Worth::Cooling
+        if self.group().end_of_cooling(freed) > Some(self.now()) || self.group().is_vacancy(freed) {
+            Worth::Kept
         } else if freed.former.is_lost() {
             Worth::MachineIsGone
         } else {

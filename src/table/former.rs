@@ -51,6 +51,16 @@ pub enum Left {
     RenamedTo(Minion),
 }
 
+/// How a holder leaves.
+pub struct Departure {
+    pub left: Left,
+    pub retired: bool,
+    /// Its instance, if that was listed and never recorded.
+    pub listed: Option<Instance>,
+    /// The cloud has deleted its machine, without showing a termination.
+    pub deleted: bool,
+}
+
 impl Former {
     pub fn instance(&self) -> Option<&Instance> {
         self.proof.instance.as_ref()
@@ -97,17 +107,12 @@ impl Draft {
     /// Frees an ID. The name is retired if its Salt key may be a leftover.
     pub fn free(&mut self, id: Id, left: Left) -> Result<()> {
         let retired = !matches!(left, Left::Absent | Left::Emptied | Left::GaveBack);
-        self.free_as(id, left, retired, None)
+        self.free_as(id, Departure { left, retired, listed: None, deleted: false })
     }
 
-    /// Every path that frees an ID ends here. `listed` is an instance that was never recorded.
-    pub fn free_as(
-        &mut self,
-        id: Id,
-        left: Left,
-        retired: bool,
-        listed: Option<Instance>,
-    ) -> Result<()> {
+    /// Every path that frees an ID ends here.
+    pub fn free_as(&mut self, id: Id, departure: Departure) -> Result<()> {
+        let Departure { left, retired, listed, deleted } = departure;
         let (holder, is_voter) = (&self.group().holders[&id], self.group().is_voter(id));
         self.record(Change::Release {
             minion: holder.minion.clone(),
@@ -116,6 +121,7 @@ impl Draft {
             instance: listed.or(holder.proof.instance.clone()),
             cooldown: (is_voter && left != Left::GaveBack).then_some(REMOVED_VOTER_COOLDOWN),
             left: Some(left),
+            deleted,
             versioned: is_voter,
             earlier_fields: Default::default(),
         })
@@ -136,17 +142,6 @@ impl Group {
     /// What is remembered of the last ID of a minion that holds none now.
     pub fn last_freed_by(&self, minion: &Minion) -> Option<&Freed> {
         self.last_id_of(minion).filter(|_| self.find(minion).is_none()).map(|id| &self.freed[&id])
-    }
-
-    /// A free ID whose machine was terminated, from `zone` if there is one.
-    pub(super) fn bequest(&self, zone: Option<&Zone>, now: Timestamp) -> Option<Id> {
-        let range = self.settings.range();
-        let bequests = self.freed.iter().filter(|&(&id, freed)| {
-            let is_free = range.contains(id) && self.reserved(id, now).is_none();
-            is_free && freed.former.left == Left::Terminated
-        });
-        let best = bequests.min_by_key(|&(&id, freed)| (freed.former.zone.as_ref() != zone, id));
-        best.map(|(&id, _)| id)
     }
 
     /// The last machine that had this name, if it is remembered.

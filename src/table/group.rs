@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Address, Forgotten, Former, GroupName, Holder, Id, Left, MAX_HOLDERS, Minion, NameIndex, Range,
+    Address, Forgotten, Former, GroupName, Holder, Id, MAX_HOLDERS, Minion, NameIndex, Range,
     Retirements, Reuse, Revision, Role, Roster, Settings, Source, Step, Until, is_default,
 };
 use crate::error::{Result, error};
@@ -43,6 +43,9 @@ pub struct Group {
     /// Set while its reclaiming is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused: Option<Until>,
+    /// Newcomers that were told to wait, and since when.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waiting: BTreeMap<Minion, Timestamp>,
     #[serde(skip)]
     pub(super) index: NameIndex,
 }
@@ -59,6 +62,12 @@ pub struct Freed {
     /// A bar that holds whatever the settings say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub barred: bool,
+    /// The cloud has deleted its last holder's machine, without showing a termination.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deleted: bool,
+    /// It was a vacancy beyond the group's size.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub closed: bool,
 }
 
 /// Why a freed ID is kept from everyone but its last holder. The stronger reason is the greater.
@@ -93,6 +102,7 @@ impl Group {
             roster: None,
             source: Source::default(),
             refused: None,
+            waiting: BTreeMap::new(),
             forgotten: Forgotten::default(),
             index: NameIndex::default(),
         }
@@ -153,7 +163,7 @@ impl Group {
         let is_barred = match self.settings.reuse() {
             Reuse::Lowest => false,
             Reuse::Never => true,
-            Reuse::Terminated => freed.former.left != Left::Terminated,
+            Reuse::Terminated => freed.closed || !freed.has_ended(),
         };
         if freed.barred || is_barred {
             return Some(Reserved::Barred);

@@ -66,7 +66,7 @@ impl Draft {
             if let Some(near) = group.near_holder(minion) {
                 self.warn(format!("{minion} holds no ID in group {name}, but {near} does"));
             }
-            return Ok(None);
+            return self.end_wait(minion).map(|()| None);
         };
         if let Some(mismatch) = fence.mismatch(holder) {
             let error =

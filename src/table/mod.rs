@@ -102,6 +102,7 @@ mod undo;
 #[cfg(test)]
 mod undo_tests;
 mod update;
+mod vacancies;
 
 pub use address::Address;
 pub use advice::rename_command;
@@ -112,7 +113,7 @@ pub use draft::Draft;
 pub use enroll::{Enrolment, OwnRequest};
 pub use event::{Attributes, Change, Event, When};
 pub use forgotten::Forgotten;
-pub use former::{Former, Left};
+pub use former::{Departure, Former, Left};
 pub use group::{Freed, Group, Reserved, Usage};
 pub use holder::{AddressSource, Holder, ImportedRole};
 pub use holder_rules::{Fence, Replacement};

@@ -15,6 +15,11 @@ pub fn count<'de, D: Deserializer<'de>>(input: D) -> Result<Option<NonZeroU8>, D
     value.map(|value| parse(&value, "a number from 1 to 255")).transpose()
 }
 
+pub fn size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<NonZeroU16>, D::Error> {
+    let value = Option::deserialize(input)?;
+    value.map(|value| parse(&value, "a number from 1 to 4096")).transpose()
+}
+
 pub fn ports<'de, D: Deserializer<'de>>(
     input: D,
 ) -> Result<BTreeMap<String, NonZeroU16>, D::Error> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    ClusterId, Duration, FactPath, GroupName, Joining, Kind, Membership, Ports, Range, Reuse,
-    StaticChange, is_default, quoted,
+    ClusterId, Duration, FactPath, GroupName, Joining, Kind, MAX_HOLDERS, Membership, Ports, Range,
+    Reuse, StaticChange, is_default, quoted,
 };
 use crate::error::{Result, error, listed};
 use crate::target::{Nodegroups, Target};
@@ -77,6 +77,8 @@ pub struct Settings {
     pub cluster_id: Option<ClusterId>,
     #[serde(deserialize_with = "quoted::boolean")]
     pub peers: Option<bool>,
+    #[serde(deserialize_with = "quoted::size")]
+    pub size: Option<NonZeroU16>,
 }
 
 /// The name of a setting that can be unset.
@@ -102,6 +104,7 @@ pub enum Setting {
     ZoneFrom,
     Cluster,
     Peers,
+    Size,
 }
 
 impl Settings {
@@ -129,6 +132,7 @@ impl Settings {
                 Setting::ZoneFrom => old.zone_from = None,
                 Setting::Cluster => old.cluster = None,
                 Setting::Peers => old.peers = None,
+                Setting::Size => old.size = None,
             }
         }
         let new = new.clone();
@@ -154,6 +158,7 @@ impl Settings {
             cluster: new.cluster.or(old.cluster),
             cluster_id: new.cluster_id.or(old.cluster_id),
             peers: new.peers.or(old.peers),
+            size: new.size.or(old.size),
         }
     }
 
@@ -271,6 +276,7 @@ impl Settings {
             ("cluster", json!(self.cluster)),
             ("cluster_id", json!(self.cluster_id)),
             ("peers", json!(self.peers())),
+            ("size", json!(self.size)),
         ];
         values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }
@@ -297,6 +303,15 @@ impl Settings {
         }
         self.validate_quorum()?;
         let range = self.range();
+        let voters = self.voters.map_or(1, NonZeroU8::get);
+        let most = range.count().min(MAX_HOLDERS as u64);
+        if let Some(size) =
+            self.size.filter(|size| !(voters.into()..=most).contains(&size.get().into()))
+        {
+            return Err(error!(Invalid, "the size {size} is not from {voters} to {most}").with_hint(
+                format!("it must have room for the voters, and fit into the range {range} and into {MAX_HOLDERS} holders"),
+            ));
+        }
         match self.voters {
             Some(voters) if u64::from(voters.get()) > range.count() => {
                 Err(error!(Invalid, "the range {range} is too small for {voters} voters")

@@ -163,6 +163,9 @@ impl<'a> Record<'a> {
             }
             Change::Trust { .. } => "believe an inventory".to_owned(),
             Change::Listed { ids, .. } => format!("note that a cloud lists the holders of {ids}"),
+            Change::Wait { minion } => format!("note that {minion} waits for an ID"),
+            Change::EndWait { minion } => format!("note that {minion} waits no more"),
+            Change::Close { ids } => format!("close the vacancy of {ids}"),
             Change::ResetDates => "move the dates in the future to now".to_owned(),
             Change::Forget { ids } => format!("forget who last held {} freed IDs", ids.count()),
         };

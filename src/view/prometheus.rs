@@ -7,7 +7,7 @@ use crate::table::{Group, Health, Revision, Usage};
 /// A name, its help, and its value for the groups that it applies to.
 type Gauge = (&'static str, &'static str, fn(&Group, &Usage) -> Option<u64>);
 
-const GAUGES: [Gauge; 15] = [
+const GAUGES: [Gauge; 17] = [
     ("ids_used", "IDs that are held.", |_, usage| Some(usage.used)),
     ("ids_free", "IDs that a newcomer could get.", |_, usage| Some(usage.free)),
     ("ids_missing", "Held IDs whose holders are missing or gone.", |_, usage| Some(usage.missing)),
@@ -15,6 +15,12 @@ const GAUGES: [Gauge; 15] = [
         Some(usage.cooling)
     }),
     ("ids_barred", "Freed IDs that are never reused.", |_, usage| Some(usage.barred)),
+    ("ids_vacant", "Freed IDs that need successors.", |group, _| {
+        Some(group.vacancies().len() as u64)
+    }),
+    ("newcomers_waiting", "Newcomers that were told to wait.", |group, _| {
+        Some(group.awaited_by_newcomers(Timestamp::MAX).map_or(0, |_| group.waiting.len() as u64))
+    }),
     ("group_hold", "Whether the group is on hold.", |group, _| Some(group.settings.hold().into())),
     (
         "roster_unsettled",

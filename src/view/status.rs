@@ -1,6 +1,7 @@
 //! How a group is doing, and what to do about it: `idalloc status`.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -126,7 +127,21 @@ impl Check<'_> {
         if let Some(refusal) = group.reclaiming_refusal() {
             self.add("refused", refusal.to_string(), refusal.hint().unwrap_or_default());
         }
-        if group.usage(self.now).free == 0 {
+        let awaited = group.awaited_by_newcomers(self.now);
+        if let (Some(names), Some((what, hint))) = (first_few(group.waiting.keys()), &awaited) {
+            self.add("waiting", format!("{names} must wait for {what}"), hint);
+        }
+        let vacancies = group.vacancies().into_iter();
+        if let Some(ids) =
+            first_few(vacancies.map(|id| format!("ID {id} of {}", group.freed[&id].former.minion)))
+        {
+            let size = group.holders.len().max(group.wanted_voters().unwrap_or(1));
+            let hint = format!(
+                "start a successor; if you have scaled in, run `idalloc group set {name} --size {size}`"
+            );
+            self.add("vacancy", format!("vacant: {ids}"), hint);
+        }
+        if group.usage(self.now).free == 0 && awaited.is_none() {
             let hint = format!(
                 "reclaim IDs with `idalloc reconcile`, or widen it with `idalloc group set {name} --range`"
             );
@@ -338,12 +353,17 @@ impl Check<'_> {
 
     /// The first few holders that pass `test`, if any does.
     fn names(&self, test: impl Fn(Id) -> bool) -> Option<String> {
-        let ids: Vec<_> = self.group.holders.keys().copied().filter(|&id| test(id)).collect();
-        let names = listed(ids.iter().take(NAMED).map(|&id| self.group.label(id)));
-        match ids.len() {
-            0 => None,
-            1..=NAMED => Some(names),
-            count => Some(format!("{names} and {} more", count - NAMED)),
-        }
+        let ids = self.group.holders.keys().filter(|&&id| test(id));
+        first_few(ids.map(|&id| self.group.label(id)))
+    }
+}
+
+fn first_few(items: impl Iterator<Item = impl Display>) -> Option<String> {
+    let items = Vec::from_iter(items);
+    let names = listed(items.iter().take(NAMED));
+    match items.len() {
+        0 => None,
+        1..=NAMED => Some(names),
+        count => Some(format!("{names} and {} more", count - NAMED)),
     }
 }

@@ -96,7 +96,7 @@ fn every_released_store_and_backup_gives_the_same_answers_before_and_after_the_r
 #[test]
 fn every_released_action_is_in_a_fixture() {
     // Format 3 gets its fixture when it is released.
-    let unreleased = ["listed"];
+    let unreleased = ["listed", "wait", "end-wait", "close"];
     let refusal = Sandbox::new().run("audit --action unknown").stderr;
     let (_, actions) = refusal.split_once("[possible values: ").unwrap();
     let (actions, _) = actions.split_once(']').unwrap();

@@ -1,4 +1,4 @@
-use std::num::NonZeroU8;
+use std::num::{NonZeroU8, NonZeroU16};
 
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, NodegroupArgs, one_of};
@@ -25,6 +25,9 @@ pub struct Args {
     /// The IDs to hand out, such as 1-99,200-210 [default: 1-255, or the kind's]
     #[arg(long)]
     range: Option<Range>,
+    /// How many holders it should have; a newcomer beyond that waits for a vacancy
+    #[arg(long, value_name = "N")]
+    size: Option<NonZeroU16>,
     /// Whether a freed ID is handed out again [default: lowest, or the kind's]
     #[arg(long, value_parser = one_of::<Reuse>())]
     reuse: Option<Reuse>,
@@ -119,6 +122,7 @@ impl Args {
                 cluster: self.cluster,
                 cluster_id: self.cluster_id,
                 peers: self.peers,
+                size: self.size,
             },
             unset: self.unset,
             reset_dates: self.reset_dates,
