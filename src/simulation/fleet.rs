@@ -72,6 +72,10 @@ impl Host {
         self.died_at.is_none()
     }
 
+    pub fn is_shown_as_terminated(&self, now: Timestamp) -> bool {
+        self.died_at.is_some_and(|died_at| now < TERMINATION_SHOWN.after(died_at))
+    }
+
     pub fn address(&self) -> Address {
         format!("{}.net", self.instance).parse().unwrap()
     }
@@ -133,7 +137,7 @@ impl Fleet {
     pub fn listing(&self, date: Timestamp) -> Vec<Machine> {
         let is_listed = |host: &&Host| match (host.died_at, self.cloud) {
             (_, Cloud::None) | (Some(_), Cloud::Forgets) => false,
-            (Some(died_at), Cloud::ShowsTerminations) => date < TERMINATION_SHOWN.after(died_at),
+            (Some(_), Cloud::ShowsTerminations) => host.is_shown_as_terminated(date),
             (None, _) => true,
         };
         let entry = |host: &Host| {

@@ -6,9 +6,11 @@
 
 mod disks;
 mod fleet;
+mod listings;
 mod notes;
 mod operator;
 mod referee;
+mod scaling;
 mod site;
 mod world;
 
@@ -40,8 +42,12 @@ fn sites() -> Vec<Site> {
     sites
 }
 
+fn is_full() -> bool {
+    std::env::var_os("IDALLOC_TEST_FULL").is_some()
+}
+
 fn rounds() -> usize {
-    if std::env::var_os("IDALLOC_TEST_FULL").is_some() { 100 } else { 6 }
+    if is_full() { 100 } else { 6 }
 }
 
 #[test]

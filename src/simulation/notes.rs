@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::fleet::{Cloud, Fleet, Host, Sources};
+use super::fleet::{Cloud, Fleet, Host, OWN_ACCOUNT, Sources};
 use super::referee::Referee;
 use super::site::Policy;
 use crate::reconcile::{Origin, State};
@@ -25,26 +25,20 @@ impl Referee {
         }
     }
 
-    /// Limit: the guard needs two holders to go by, and it can tell another account's machines
-    /// from theirs only by instance. Strangers that it once believed count as witnesses.
+    /// Limit: unless the group knows its own cloud, another account's inventory is believed if it
+    /// has the name of a holder without an instance, or if there is no holder that it could lack.
     fn is_guard_fooled(&mut self, fleet: &Fleet, sources: &Sources, group: &Group) -> bool {
-        let is_stranger = |holder: &Holder| match &holder.proof.instance {
-            Some(instance) => fleet.on_instance(instance).is_none(),
-            None => !fleet.hosts.iter().any(|host| host.name == holder.minion),
+        let is_ours = |holder: &Holder| match &holder.proof.instance {
+            Some(instance) => fleet.on_instance(instance).is_some(),
+            None => fleet.hosts.iter().any(|host| host.name == holder.minion),
         };
-        let own: Vec<_> = group.holders.values().filter(|holder| !is_stranger(holder)).collect();
-        self.notes.is_fooled &= own.len() < group.holders.len();
-        if sources.is_foreign() {
-            let is_listed = |holder: &Holder| sources.mentions(&holder.minion);
-            let mistaken =
-                own.iter().any(|holder| holder.proof.instance.is_none() && is_listed(holder));
-            let with_instance = own.iter().filter(|holder| holder.proof.instance.is_some()).count();
-            self.notes.is_fooled |= own.len() < 2 || (mistaken && with_instance < 2);
-        } else {
-            // A key of our own makes a stranger with the same name look like ours.
-            let has_our_key =
-                |holder: &Holder| is_stranger(holder) && sources.has_key(&holder.minion);
-            self.notes.is_fooled |= group.holders.values().any(has_our_key);
+        // Once fooled, the group has that account's machines among its holders.
+        self.notes.is_fooled &= !group.holders.values().all(is_ours);
+        if sources.is_foreign() && !group.source.clouds.contains(OWN_ACCOUNT) {
+            let mut holders = group.holders.values();
+            self.notes.is_fooled |=
+                holders.clone().all(|it| it.is_marked() || it.is_newer_than(sources.date))
+                    || holders.any(|it| it.instance().is_none() && sources.mentions(&it.minion));
         }
         self.notes.is_fooled
     }
@@ -84,6 +78,11 @@ impl Referee {
         after: &Group,
     ) {
         let is_believable = self.is_guard_fooled(fleet, sources, before) || !sources.is_foreign();
+        let is_unchanged = before.holders.keys().eq(after.holders.keys());
+        self.require(
+            is_believable || is_unchanged,
+            "another account has freed or enrolled somebody",
+        );
         for host in fleet.living() {
             let Some((id, holder)) = before.find(&host.name) else { continue };
             let last_missed = self.notes.missed.get(&host.serial).and_then(BTreeSet::last).copied();
