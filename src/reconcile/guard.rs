@@ -53,7 +53,8 @@ impl Pass<'_> {
                 listed(&group.source.clouds)
             )),
             _ if lacked <= shown => None,
-            // It only finishes what a believed pass has begun.
+            // It only finishes what a believed pass has begun, as a timer does after a reactor.
+            Coverage::Stated if newly_lacked == 0 => None,
             _ if newly_lacked == 0 && (shown > 0 || is_remembered) => None,
             _ => Some(format!("{lacked} of the {total} holders of group {name} would be missing")),
         };

@@ -126,7 +126,7 @@ def test_the_timer_refuses_keys_that_the_master_has_left_behind(master):
 
     unit = dict(re.findall(r"(\w+)=(.*)", master(f"cat /lib/systemd/system/{SERVICE}")))
     said = master(unit["ExecStart"].replace("%n", SERVICE) + " 2>&1", user=unit["User"], status=6)
-    assert "--inventory-cmd 'salt-key -L --out=json'" in said
+    assert "--inventory-cmd 'salt-key -F --out=json'" in said
     assert "systemctl edit" in master("idalloc doctor", status=1)
 
 

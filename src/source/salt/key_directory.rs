@@ -97,7 +97,7 @@ fn ask_salt_key(master: Option<&Master>) -> String {
     {
         words.extend(["-c".to_owned(), master.directory.display().to_string()]);
     }
-    let command = format!("{} -L --out=json", shell_words::join(words));
+    let command = format!("{} -F --out=json", shell_words::join(words));
     format!("let Salt list its keys, with --inventory-cmd {}", shell_words::quote(&command))
 }
 
