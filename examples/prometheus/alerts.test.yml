@@ -19,6 +19,8 @@ tests:
       - {series: 'idalloc_roster_failure_tolerance{group="zk"}', values: 1x22 0x1}
       - {series: 'idalloc_roster_zone_risk{group="zk"}', values: 0x24}
       - {series: 'idalloc_reconcile_refused{group="zk"}', values: 0x24}
+      - {series: 'idalloc_ids_vacant{group="zk"}', values: 0x21 1x2}
+      - {series: 'idalloc_newcomers_waiting{group="zk"}', values: 0x21 1x2}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2h, exp_samples: []}
 
@@ -39,6 +41,8 @@ tests:
       - {series: 'idalloc_roster_failure_tolerance{group="zk"}', values: 0x24}
       - {series: 'idalloc_roster_zone_risk{group="zk"}', values: 1x24}
       - {series: 'idalloc_reconcile_refused{group="zk"}', values: 1x24}
+      - {series: 'idalloc_ids_vacant{group="zk"}', values: 1x24}
+      - {series: 'idalloc_newcomers_waiting{group="zk"}', values: 1x24}
       - {series: 'idalloc_roster_no_majority{group="zk"}', values: 1x24}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -57,6 +61,8 @@ tests:
           - {labels: '{alertname="IdallocZoneRisk"}', value: 1}
           - {labels: '{alertname="IdallocReconcileRefused"}', value: 1}
           - {labels: '{alertname="IdallocNoMajority"}', value: 1}
+          - {labels: '{alertname="IdallocVacancyOpen"}', value: 1}
+          - {labels: '{alertname="IdallocNewcomerWaiting"}', value: 1}
     alert_rule_test:
       - alertname: IdallocGroupNearlyFull
         eval_time: 2h
