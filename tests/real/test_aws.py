@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -113,3 +114,47 @@ def test_other_output_is_refused_with_the_command_that_works(options, shell, ida
     listing = shell("aws", "ec2", "describe-instances", *options.split()).stdout
     refusal = idalloc("match", "*", "--inventory", "-", stdin=listing, status=2).stderr
     assert "`aws ec2 describe-instances --output json`" in refusal
+
+
+@pytest.mark.parametrize(
+    "listing", ["autoscaling describe-auto-scaling-groups", "ec2 describe-instances"]
+)
+def test_a_group_is_replaced_and_scaled_to_zero_and_back(listing, tmp_path, idalloc):
+    idalloc.set_group("zk", target="G|@aws:autoscaling:groupName|zk", grace="1s")
+    with Aws(tmp_path) as aws:
+        aws.start()
+        shell = Shell(tmp_path, idalloc, aws.env)
+        shell.add_command("aws", f'exec {BIN}/aws "$@"')
+        command = f"aws {listing} --output json"
+        reconcile = ["idalloc", "reconcile", "--inventory-cmd", command, "--name-from=instance-id"]
+
+        def holders_after_the_grace():
+            shell(*reconcile)
+            time.sleep(1)
+            shell(*reconcile)
+            idalloc("status")
+            return idalloc.ids("zk")
+
+        old = aws.grow(3)
+        assert set(holders_after_the_grace()) == set(old)
+        new = aws.grow(6)
+        for instance in old:
+            aws.terminate(instance)
+        ids = holders_after_the_grace()
+        assert set(ids) == set(new)
+
+        # The same command, with a group of the same name in another region.
+        aws.env["AWS_DEFAULT_REGION"] = "eu-west-1"
+        aws.create_group()
+        aws.grow(4)
+        other = Shell(tmp_path / "other", idalloc, aws.env)
+        other.add_command("aws", f'exec {BIN}/aws "$@"')
+        assert "in eu-west-1" in other(*reconcile, "--grace=0", status=6).stderr
+        assert idalloc.ids("zk") == ids
+        aws.env["AWS_DEFAULT_REGION"] = "us-east-1"
+
+        aws.grow(0)
+        assert holders_after_the_grace() == {}
+        morning = aws.grow(3)
+        assert holders_after_the_grace().keys() == set(morning)
+        assert sorted(idalloc.ids("zk").values()) == [1, 2, 3]

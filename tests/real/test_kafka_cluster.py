@@ -64,8 +64,11 @@ def test_a_controller_and_a_broker_are_replaced_and_no_message_is_lost(newest_re
             assert "c4" in fleet.wait_for_voters("controllers", 3, without=[leader])
             wait_for_more(acknowledged)
 
-            fleet.terminate("b1")
+            # The successor is listed before the termination is.
             fleet.boot("broker", "b3", zone="east")
+            assert actions(fleet.heal()) == []
+            assert "b3 must wait" in fleet.idalloc("status", "--group=brokers", status=1).stdout
+            fleet.terminate("b1")
             assert actions(fleet.heal()) == []
             assert fleet.idalloc.ids("brokers") == {"b3": 101, "b2": 102}
             wait_for(lambda: in_sync_replicas(fleet) == {"102"}, "the old broker to be missed")

@@ -202,3 +202,14 @@ def test_the_audit_can_be_followed(idalloc, tmp_path, cleanup):
         idalloc("release", "--group", "zk", minion)
         follower.wait_for(lambda m=minion: f"from {m}" in follower.log.read_text(), "the record")
     assert len(follower.log.read_text().splitlines()) == 2
+
+
+def test_a_newcomer_beyond_the_size_is_told_to_try_again(service, idalloc):
+    idalloc.set_group("zk", size=1)
+    assert service.assign("zk", "a", "assign") == (200, "1\n")
+    answer = service.curl("PUT", "/v1/groups/zk/holders/b", "assign", "--include")
+    assert answer.code == 503
+    assert "retry-after: 10" in answer.text.lower()
+    assert "b must wait" in idalloc("status", status=1).stdout
+    idalloc("release", "--group", "zk", "a")
+    assert service.assign("zk", "b", "assign") == (200, "1\n")

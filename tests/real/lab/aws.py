@@ -41,6 +41,11 @@ class Aws:
 
     def start(self):
         self._moto.wait_for(lambda: is_listening(self._port), "moto to listen")
+        self.create_group()
+        return self
+
+    def create_group(self):
+        region = self.env["AWS_DEFAULT_REGION"]
         image = self("ec2 describe-images --owners amazon --query Images[0].ImageId")
         self(
             "autoscaling create-launch-configuration --launch-configuration-name zk "
@@ -48,10 +53,9 @@ class Aws:
         )
         self(
             "autoscaling create-auto-scaling-group --auto-scaling-group-name zk "
-            "--launch-configuration-name zk --availability-zones us-east-1a "
+            f"--launch-configuration-name zk --availability-zones {region}a "
             "--min-size 0 --max-size 9 --desired-capacity 0"
         )
-        return self
 
     def grow(self, size):
         """Returns the instances that are new."""

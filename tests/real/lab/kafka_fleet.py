@@ -43,7 +43,7 @@ class KafkaFleet(Fleet):
             stable_after="1s",
             **common,
         )
-        self.set_group("brokers", "broker", range="101-199", reuse="terminated", **common)
+        self.set_group("brokers", "broker", range="101-199", reuse="terminated", size=2, **common)
         self.quorum_tool = shlex.join([*_JAVA, f"{_TOOLS}.MetadataQuorumCommand"])
         own_config = '--command-config "$LAB_ROOT/kafka/server.properties"'
         on_minion = _script(root / "kafka-metadata-quorum", f"{self.quorum_tool} {own_config}")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import salt.client
+import salt.config
 import salt.key
 
 from saltext.idalloc.command import Error
@@ -38,7 +39,9 @@ class Fleet:
 
     def has_syndics(self) -> bool:
         """Whether there may be minions whose keys are on other masters."""
-        return bool(self._opts.get("order_masters") or self._opts.get("syndic_master"))
+        # The default is a placeholder name, and not an empty one.
+        unset = ("", None, salt.config.DEFAULT_MASTER_OPTS["syndic_master"])
+        return bool(self._opts.get("order_masters")) or self._opts["syndic_master"] not in unset
 
     def refresh_pillar(self, minions: Iterable[str]) -> list[str]:
         """Asks without waiting: a minion that is down compiles its pillar when it starts."""
