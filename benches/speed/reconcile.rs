@@ -38,10 +38,12 @@ fn prepare_targets(name: &str, groups: usize, target: &str) -> String {
         let machine = |n| json!({"minion": format!("{group}-{n}.example.com"), "grains": grains});
         machines.extend((0..10).map(machine));
     }
-    let store = format!("{name}{groups}");
+    let store = format!("by-{name}{groups}");
     fs::write("groups.json", json!({"groups": settings}).to_string()).unwrap();
     fs::write(format!("{store}.json"), json!(machines).to_string()).unwrap();
-    time(idalloc(&format!("--store {store} init")));
+    let mut init = idalloc(&format!("--store {store} init"));
+    init.stderr(std::process::Stdio::null());
+    time(init);
     time(idalloc(&format!("--store {store} group apply groups.json")));
     let line = format!("--store {store} reconcile --inventory {store}.json --json");
     time(idalloc(&line));
