@@ -111,26 +111,26 @@ IDENTITY_RULES = [
     (
         "a remembered source is believed",
         "reconcile/guard.rs",
-        "Coverage::Stated if is_remembered => None,",
-        "",
+        "if group.sources.hashes.contains(&source)",
+        "if false",
     ),
     (
         "a source is remembered with its scope",
         "reconcile/inventory/input.rs",
-        "json!([self.name, self.scope])",
-        "json!([self.name])",
+        "json!([it.name, it.naming, it.scope])",
+        "json!([it.name])",
     ),
     (
         "names prove nothing in another account",
         "reconcile/guard.rs",
-        "self.draft.group().source.is_elsewhere(&self.inventory.source)",
+        "!own.is_subset(&listed) && !listed.is_subset(own)",
         "false",
     ),
     (
         "any other source must have half of the holders",
         "reconcile/guard.rs",
-        "_ if lacked <= shown => None,",
-        "_ if true => None,",
+        "lacked <= shown || !lacks_more",
+        "true",
     ),
     (
         "a refused pass enrols nobody",
@@ -153,7 +153,7 @@ IDENTITY_RULES = [
     (
         "a deleted broker's ID is passed on",
         "table/vacancies.rs",
-        "self.deleted || ",
+        "self.ended || ",
         "",
     ),
     (

@@ -82,7 +82,7 @@ impl GroupSettings {
             cluster: settings.cluster.as_ref().map(ToString::to_string),
             cluster_id: settings.cluster_id.as_ref().map(ToString::to_string),
             peers: Some(settings.peers()),
-            size: settings.size.map(NonZeroU16::get),
+            size: settings.size,
         }
     }
 
@@ -91,7 +91,6 @@ impl GroupSettings {
             error!(Invalid, "{setting} cannot be 0").with_hint("give a number from 1 on")
         };
         let voters = self.voters.map(|count| NonZeroU8::new(count).ok_or_else(|| zero("voters")));
-        let size = self.size.map(|size| NonZeroU16::new(size).ok_or_else(|| zero("size")));
         let mut ports = Ports::default();
         for (name, port) in self.ports {
             let port = NonZeroU16::new(port).ok_or_else(|| zero(&format!("the port {name:?}")))?;
@@ -119,7 +118,7 @@ impl GroupSettings {
             cluster: self.cluster.as_deref().map(str::parse).transpose()?,
             cluster_id: self.cluster_id.as_deref().map(str::parse).transpose()?,
             peers: self.peers,
-            size: size.transpose()?,
+            size: self.size,
         })
     }
 }

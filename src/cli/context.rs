@@ -124,7 +124,10 @@ impl Context {
 pub fn mention<T>(outcome: &Outcome<T>) {
     warn(&outcome.warnings);
     for record in outcome.sealed.iter().flat_map(Record::all_in) {
-        if matches!(record.event.change, Change::Found { .. } | Change::Adopt { .. }) {
+        if matches!(
+            record.event.change,
+            Change::Found { .. } | Change::Adopt { .. } | Change::Close { .. }
+        ) {
             tell(Label::Note, &format!("{}: {}", record.event.group, record.description()));
         }
     }

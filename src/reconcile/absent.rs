@@ -4,7 +4,7 @@ use super::guard::Belief;
 use super::status::MachineStatus;
 use super::{Finding, Pass, Presence, Verdict};
 use crate::error::Result;
-use crate::table::{Departure, Holder, Identity, Left, Minion, Reuse, rename_command};
+use crate::table::{Holder, Identity, Left, Minion, Reuse, rename_command};
 
 impl<'a> Pass<'a> {
     /// Why a holder that is not present is left alone, if it is.
@@ -19,7 +19,8 @@ impl<'a> Pass<'a> {
                 let reason = "the listing shows one machine for each name, and here that is a terminated one";
                 return Some(reason.to_owned());
             }
-            if let Some(state) = self.inventory.unaccepted_key(&holder.minion) {
+            let key = self.inventory.unaccepted_key(&holder.minion);
+            if let Some(state) = key.filter(|_| !self.inventory.shows_as_deleted(holder)) {
                 return Some(format!("its Salt key is {state}; accept or delete that key"));
             }
             let near = self.near_names(holder);
@@ -120,9 +121,8 @@ impl<'a> Pass<'a> {
                 }
                 _ => (Left::Absent, false, None),
             };
-            let deleted = self.inventory.shows_as_deleted(&finding.holder);
-            let departure = Departure { left, retired, listed, deleted };
-            self.draft.because(&reason, |draft| draft.free_as(finding.id, departure))?;
+            self.draft
+                .because(&reason, |draft| draft.free_as(finding.id, left, retired, listed))?;
             self.report_holder(Verdict::Released, finding, reason);
         }
         Ok(())

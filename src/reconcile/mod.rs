@@ -10,6 +10,7 @@ mod guard;
 mod inventory;
 mod marks;
 mod matching;
+mod memory;
 mod namesakes;
 mod newcomers;
 mod plan;
@@ -193,13 +194,14 @@ impl<'a> Pass<'a> {
             findings.retain(|finding| self.inventory.has_instance_of(&finding.holder));
         }
         let shows_holder = findings.iter().any(Finding::is_shown);
-        let shows_instance = findings.iter().any(|it| self.inventory.has_instance_of(&it.holder));
+        let mut clouds = self.clouds_of_holders();
 
         let gone = self.handle_listed(findings)?;
         let newcomers = self.look_for_newcomers(matches);
         let frees_first = self.draft.group().settings.reuse() == Reuse::Terminated;
         if frees_first {
             self.reclaim(&gone)?;
+            self.note_ends()?;
         }
         self.end_waits()?;
         let has_assigned = self.assign_newcomers(newcomers)?;
@@ -210,9 +212,9 @@ impl<'a> Pass<'a> {
         self.note_listings()?;
         self.report_belief();
 
-        let mut holders = self.draft.group().holders.values();
-        let shows_instance = shows_instance || holders.any(|it| self.inventory.has_instance_of(it));
-        self.record_belief(shows_holder || has_assigned, shows_instance)?;
+        // The pass may have recorded instances, and assigned newcomers.
+        clouds.extend(self.clouds_of_holders());
+        self.record_belief(shows_holder || has_assigned, clouds)?;
         Ok(self.plan)
     }
 

@@ -80,8 +80,8 @@ impl Pass<'_> {
         if self.inventory.is_only_cached(presence) {
             return Some("Salt's cache or mine has the name, and its keys do not".to_owned());
         }
-        if self.inventory.is_stopped(presence, group) {
-            return Some("its machine is not running".to_owned());
+        if let Some(reason) = self.why_not_running(presence) {
+            return Some(reason.to_owned());
         }
         let mut instances = presence.instances(group);
         if !instances.is_empty() {
@@ -116,6 +116,20 @@ impl Pass<'_> {
         ))
     }
 
+    fn why_not_running(&self, presence: &Presence) -> Option<&'static str> {
+        let (group, inventory) = (self.draft.group(), self.inventory);
+        if inventory.is_stopped(presence, group) {
+            return Some("its machine is not running");
+        }
+        // A machine can get a key and die before it gets an ID. Its key must not get one later.
+        let is_listed = presence.is_alive()
+            || presence.instances(group).iter().any(|own| !inventory.on_instance(own).is_empty());
+        let should_be_listed = !group.sources.clouds.is_disjoint(&inventory.clouds());
+        (should_be_listed && !is_listed).then_some(
+            "the group is in the listed cloud, and only its name is listed; if it runs, `idalloc assign` it",
+        )
+    }
+
     /// A machine must not be enrolled under the cloud's name if its minion has another.
     fn reason_against_cloud_name(&self, instance: &Instance) -> Option<String> {
         let is_this_machine = |old: &&Former| old.instance() == Some(instance);
@@ -135,8 +149,8 @@ impl Pass<'_> {
         for (minion, since) in self.draft.group().waiting.clone() {
             let mut entries = Vec::from_iter(self.inventory.named(&minion));
             entries.extend(self.inventory.aliased(&minion));
-            let runs = Presence::among(entries)
-                .is_some_and(|it| !self.inventory.is_stopped(&it, self.draft.group()));
+            let runs =
+                Presence::among(entries).is_some_and(|it| self.why_not_running(&it).is_none());
             if !runs && self.believes() && since <= self.inventory.taken_at {
                 self.draft
                     .because("its machine is not running", |draft| draft.end_wait(&minion))?;

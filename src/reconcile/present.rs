@@ -1,12 +1,10 @@
 //! Holders whose machines exist. They keep their IDs, whatever else has changed.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::{Finding, Machine, Origin, Pass, Presence, Verdict};
 use crate::error::{Result, error, listed};
 use crate::table::{
-    Attributes, Basis, Change, Former, Group, Holder, Identity, Instance, Mark, Range, Reuse,
-    Standing, rename_command,
+    Attributes, Basis, Change, Former, Group, Holder, Identity, Instance, Mark, Standing,
+    rename_command,
 };
 
 impl Pass<'_> {
@@ -41,33 +39,6 @@ impl Pass<'_> {
             self.report_holder(Verdict::Spared, finding, reason);
         }
         self.follow(finding, presence)
-    }
-
-    /// Notes which listing has each holder's instance, so that it can show the deletion later.
-    pub(super) fn note_listings(&mut self) -> Result<()> {
-        let settings = &self.draft.group().settings;
-        // Elsewhere a deleted machine is freed like any absent one, so it is not worth a commit.
-        let matters = self.inventory.lists_minions() || settings.reuse() == Reuse::Terminated;
-        if !matters || !self.believes() || settings.hold() {
-            return Ok(());
-        }
-        let mut newly_listed = BTreeMap::<_, Vec<_>>::new();
-        for (&id, holder) in &self.draft.group().holders {
-            let entries =
-                holder.instance().map_or(Vec::new(), |own| self.inventory.on_instance(own));
-            let listings = BTreeSet::from_iter(entries.iter().filter_map(|entry| entry.listing));
-            if let Some(&first) = listings.first()
-                && holder.listing.is_none_or(|known| !listings.contains(&known))
-            {
-                newly_listed.entry(first).or_default().push(id..=id);
-            }
-        }
-        for (listing, ids) in newly_listed {
-            if let Some(ids) = Range::of(ids) {
-                self.draft.record(Change::Listed { ids, listing })?;
-            }
-        }
-        Ok(())
     }
 
     /// While another machine has a voter's name, that name alone is not told its ID.

@@ -34,7 +34,7 @@ impl Referee {
         };
         // Once fooled, the group has that account's machines among its holders.
         self.notes.is_fooled &= !group.holders.values().all(is_ours);
-        if sources.is_foreign() && !group.source.clouds.contains(OWN_ACCOUNT) {
+        if sources.is_foreign() && !group.sources.clouds.contains(OWN_ACCOUNT) {
             let mut holders = group.holders.values();
             self.notes.is_fooled |=
                 holders.clone().all(|it| it.is_marked() || it.is_newer_than(sources.date))

@@ -1,7 +1,6 @@
 //! Progress: after an honest story, the table matches the live machines with nobody awake.
 
 use std::collections::BTreeSet;
-use std::num::NonZeroU16;
 
 use strum::VariantArray;
 
@@ -76,7 +75,7 @@ impl World {
         living.iter().rev().skip(count).for_each(|&serial| self.kill(serial));
         (living.len()..count).for_each(|_| self.boot(None));
         if self.testbed.group.settings.reuse() == Reuse::Terminated {
-            let size = NonZeroU16::new(count.max(1) as u16);
+            let size = Some(count as u16);
             let settings = Settings { size, ..self.testbed.group.settings.clone() };
             self.testbed.run(|draft| draft.configure(settings)).unwrap();
         }

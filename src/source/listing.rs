@@ -33,8 +33,9 @@ pub struct Listing {
 impl Listing {
     /// `name` is its command or path.
     pub fn into_input(self, name: Option<String>, date: Timestamp) -> Input {
-        let Self { source, scope, origin, machines, unaccepted_keys, .. } = self;
-        Input { name: source.or(name), scope, origin, date, machines, unaccepted_keys }
+        let Self { source, name_from, scope, origin, machines, unaccepted_keys, .. } = self;
+        let naming = if origin == Origin::Cloud { name_from.to_string() } else { String::new() };
+        Input { name: source.or(name), naming, scope, origin, date, machines, unaccepted_keys }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -96,7 +96,7 @@ impl Group {
                 // The old name's Salt key may linger, and must not earn the machine a second ID.
                 self.retired.push(former);
             }
-            Change::Release { minion, id, retired, instance, cooldown, left, deleted, .. } => {
+            Change::Release { minion, id, retired, instance, cooldown, left, .. } => {
                 let old = self.holders.remove(id).filter(|holder| holder.minion == *minion)?;
                 let mut former = old.as_former(left.clone()?, when.time);
                 former.proof.instance = instance.clone().or(former.proof.instance);
@@ -111,7 +111,8 @@ impl Group {
                     revision: when.revision,
                     cools_until: cooldown.map(|cooldown| cooldown.after(when.time)),
                     barred: false,
-                    deleted: *deleted,
+                    listing: old.listing,
+                    ended: false,
                     closed: false,
                 };
                 self.freed.insert(*id, freed);
@@ -153,10 +154,10 @@ impl Group {
             }
             Change::Settle => self.roster.as_mut()?.settle(),
             Change::Doubt { until } => self.refused = Some((*until)?),
-            Change::Trust { source, .. } => {
+            Change::Trust { sources, .. } => {
                 self.refused = None;
-                if let Some(source) = source {
-                    self.source = source.clone();
+                if let Some(sources) = sources {
+                    self.sources = sources.clone();
                 }
             }
             Change::Listed { ids, listing } => {
@@ -166,6 +167,11 @@ impl Group {
             }
             Change::Wait { minion } => drop(self.waiting.insert(minion.clone(), when.time)),
             Change::EndWait { minion } => drop(self.waiting.remove(minion)?),
+            Change::Ended { ids } => {
+                for id in ids.ids() {
+                    self.freed.get_mut(&id)?.ended = true;
+                }
+            }
             Change::Close { ids } => {
                 for id in ids.ids() {
                     self.freed.get_mut(&id)?.closed = true;
@@ -246,7 +252,7 @@ impl Group {
         }
         self.forgotten.keep_reserved(&self.settings);
         self.exists = false;
-        (self.source, self.refused, self.waiting) = Default::default();
+        (self.sources, self.refused, self.waiting) = Default::default();
         self.settings = Settings::default();
     }
 

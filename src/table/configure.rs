@@ -93,6 +93,13 @@ impl Draft {
         let ids = listed(group.outside_range());
         let unpublished =
             group.settings.voters.is_none() && group.settings.kind().defaults().expects_voters;
+        let has_no_spare = group.settings.size.is_some()
+            && group.settings.size == group.settings.voters.map(|count| count.get().into());
+        if has_no_spare {
+            self.warn(format!(
+                "group {name} has no room for a spare: its size is its number of voters"
+            ));
+        }
         if !ids.is_empty() {
             self.warn(format!(
                 "group {name}: IDs {ids} are outside the range; their holders keep them"

@@ -8,7 +8,7 @@ use serde_with::skip_serializing_none;
 
 use super::{
     Address, AddressSource, Basis, Digest, Duration, Gone, GroupName, Id, ImportedRole, Instance,
-    Left, Minion, Proof, Range, Reuse, Revision, Settings, Source, Until, Zone, is_default,
+    Left, Minion, Proof, Range, Reuse, Revision, Settings, Sources, Until, Zone, is_default,
 };
 
 /// What an event of an earlier format says in fields that are no longer written. Only the ledger
@@ -98,9 +98,6 @@ pub enum Change {
         /// The ID cools at least this long, whatever the settings say.
         cooldown: Option<Duration>,
         left: Option<Left>,
-        /// The listing that once had its instance has lacked that for the grace.
-        #[serde(default, skip_serializing_if = "is_default")]
-        deleted: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         versioned: bool,
         #[serde(flatten)]
@@ -193,9 +190,9 @@ pub enum Change {
     Doubt {
         until: Option<Until>,
     },
-    /// A pass was believed. That ends a refusal, and the group remembers `source`.
+    /// A pass was believed. That ends a refusal, and the group remembers `sources`.
     Trust {
-        source: Option<Source>,
+        sources: Option<Sources>,
         #[serde(flatten)]
         earlier_fields: EarlierFields,
     },
@@ -212,7 +209,11 @@ pub enum Change {
     EndWait {
         minion: Minion,
     },
-    /// These vacancies are beyond the group's size.
+    /// The machines that last held these freed IDs are terminated or deleted.
+    Ended {
+        ids: Range,
+    },
+    /// These vacancies need no successors.
     Close {
         ids: Range,
     },
@@ -322,6 +323,7 @@ impl Change {
             | Self::MajorityBack
             | Self::Doubt { .. }
             | Self::Listed { .. }
+            | Self::Ended { .. }
             | Self::Close { .. }
             | Self::Trust { .. }
             | Self::ResetDates

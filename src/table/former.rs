@@ -51,16 +51,6 @@ pub enum Left {
     RenamedTo(Minion),
 }
 
-/// How a holder leaves.
-pub struct Departure {
-    pub left: Left,
-    pub retired: bool,
-    /// Its instance, if that was listed and never recorded.
-    pub listed: Option<Instance>,
-    /// The cloud has deleted its machine, without showing a termination.
-    pub deleted: bool,
-}
-
 impl Former {
     pub fn instance(&self) -> Option<&Instance> {
         self.proof.instance.as_ref()
@@ -69,6 +59,11 @@ impl Former {
     /// Whether its machine no longer exists, so that whoever has its name is another one.
     pub fn is_lost(&self) -> bool {
         matches!(self.left, Left::Lost | Left::Terminated | Left::MovedTo(_))
+    }
+
+    /// Whether a pass has freed it without knowing that its machine has ended.
+    pub fn was_only_absent(&self) -> bool {
+        matches!(self.left, Left::Absent | Left::Unlisted)
     }
 
     pub fn is_replaced(&self) -> bool {
@@ -107,12 +102,17 @@ impl Draft {
     /// Frees an ID. The name is retired if its Salt key may be a leftover.
     pub fn free(&mut self, id: Id, left: Left) -> Result<()> {
         let retired = !matches!(left, Left::Absent | Left::Emptied | Left::GaveBack);
-        self.free_as(id, Departure { left, retired, listed: None, deleted: false })
+        self.free_as(id, left, retired, None)
     }
 
-    /// Every path that frees an ID ends here.
-    pub fn free_as(&mut self, id: Id, departure: Departure) -> Result<()> {
-        let Departure { left, retired, listed, deleted } = departure;
+    /// Every path that frees an ID ends here. `listed` is an instance that was never recorded.
+    pub fn free_as(
+        &mut self,
+        id: Id,
+        left: Left,
+        retired: bool,
+        listed: Option<Instance>,
+    ) -> Result<()> {
         let (holder, is_voter) = (&self.group().holders[&id], self.group().is_voter(id));
         self.record(Change::Release {
             minion: holder.minion.clone(),
@@ -121,7 +121,6 @@ impl Draft {
             instance: listed.or(holder.proof.instance.clone()),
             cooldown: (is_voter && left != Left::GaveBack).then_some(REMOVED_VOTER_COOLDOWN),
             left: Some(left),
-            deleted,
             versioned: is_voter,
             earlier_fields: Default::default(),
         })

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Address, Forgotten, Former, GroupName, Holder, Id, MAX_HOLDERS, Minion, NameIndex, Range,
-    Retirements, Reuse, Revision, Role, Roster, Settings, Source, Step, Until, is_default,
+    Address, Digest, Forgotten, Former, GroupName, Holder, Id, MAX_HOLDERS, Minion, NameIndex,
+    Range, Retirements, Reuse, Revision, Role, Roster, Settings, Sources, Step, Until, is_default,
 };
 use crate::error::{Result, error};
 
@@ -37,9 +37,8 @@ pub struct Group {
     pub retired_hash: Option<u64>,
     /// Present once a quorum group has published its voters.
     pub roster: Option<Roster>,
-    /// That of the last believed pass that showed some of its holders.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub source: Source,
+    pub sources: Sources,
     /// Set while its reclaiming is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused: Option<Until>,
@@ -62,9 +61,11 @@ pub struct Freed {
     /// A bar that holds whatever the settings say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub barred: bool,
-    /// The cloud has deleted its last holder's machine, without showing a termination.
+    /// The cloud listing that had its last holder's instance.
+    pub listing: Option<Digest>,
+    /// That holder was freed as absent, and a listing has shown its end since.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub deleted: bool,
+    pub ended: bool,
     /// It was a vacancy beyond the group's size.
     #[serde(default, skip_serializing_if = "is_default")]
     pub closed: bool,
@@ -100,7 +101,7 @@ impl Group {
             retired: Retirements::default(),
             retired_hash: None,
             roster: None,
-            source: Source::default(),
+            sources: Sources::default(),
             refused: None,
             waiting: BTreeMap::new(),
             forgotten: Forgotten::default(),

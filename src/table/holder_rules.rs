@@ -58,13 +58,17 @@ impl Fence {
 }
 
 impl Draft {
-    /// Frees the minion's ID, if it has one, and retires the minion.
+    /// Frees the minion's ID, if it has one, and retires the minion. Otherwise it ends its wait,
+    /// or closes the vacancy that it has left.
     pub fn release(&mut self, minion: &Minion, fence: &Fence) -> Result<Option<Id>> {
         let group = self.group().must_exist()?;
         let name = &group.name;
         let Some((id, holder)) = group.find(minion) else {
             if let Some(near) = group.near_holder(minion) {
                 self.warn(format!("{minion} holds no ID in group {name}, but {near} does"));
+            }
+            if fence.instance.is_none() && fence.generation.is_none() {
+                self.close_vacancy_of(minion)?;
             }
             return self.end_wait(minion).map(|()| None);
         };

@@ -15,9 +15,9 @@ pub fn count<'de, D: Deserializer<'de>>(input: D) -> Result<Option<NonZeroU8>, D
     value.map(|value| parse(&value, "a number from 1 to 255")).transpose()
 }
 
-pub fn size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<NonZeroU16>, D::Error> {
+pub fn size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u16>, D::Error> {
     let value = Option::deserialize(input)?;
-    value.map(|value| parse(&value, "a number from 1 to 4096")).transpose()
+    value.map(|value| parse(&value, "a number from 0 to 4096")).transpose()
 }
 
 pub fn ports<'de, D: Deserializer<'de>>(

@@ -78,7 +78,7 @@ pub struct Settings {
     #[serde(deserialize_with = "quoted::boolean")]
     pub peers: Option<bool>,
     #[serde(deserialize_with = "quoted::size")]
-    pub size: Option<NonZeroU16>,
+    pub size: Option<u16>,
 }
 
 /// The name of a setting that can be unset.
@@ -303,10 +303,10 @@ impl Settings {
         }
         self.validate_quorum()?;
         let range = self.range();
-        let voters = self.voters.map_or(1, NonZeroU8::get);
+        let voters = self.voters.map_or(0, NonZeroU8::get);
         let most = range.count().min(MAX_HOLDERS as u64);
         if let Some(size) =
-            self.size.filter(|size| !(voters.into()..=most).contains(&size.get().into()))
+            self.size.filter(|size| !(voters.into()..=most).contains(&u64::from(*size)))
         {
             return Err(error!(Invalid, "the size {size} is not from {voters} to {most}").with_hint(
                 format!("it must have room for the voters, and fit into the range {range} and into {MAX_HOLDERS} holders"),

@@ -7,14 +7,16 @@ use serde::{Deserialize, Serialize};
 use super::{Digest, Group, is_default};
 use crate::error::{Error, error};
 
-/// Where a pass got its inventory from.
+/// Where a group's believed inventories come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Source {
-    /// Of its commands and paths, with their scopes. A command may have a password in it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub hash: Option<Digest>,
-    /// The scopes of its cloud listings, such as an account with a region.
-    #[serde(default, skip_serializing_if = "is_default")]
+#[serde(default)]
+pub struct Sources {
+    /// Of each one's commands and paths with their scopes, oldest first. A command may have a
+    /// password in it, so no text is kept.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hashes: Vec<Digest>,
+    /// The scopes of the listings that have its holders, such as an account with a region.
+    #[serde(skip_serializing_if = "is_default")]
     pub clouds: BTreeSet<String>,
 }
 
@@ -27,15 +29,6 @@ pub enum Until {
     Forced,
 }
 
-impl Source {
-    /// Whether the two list different accounts, regions, projects or subscriptions.
-    pub fn is_elsewhere(&self, other: &Self) -> bool {
-        !self.clouds.is_empty()
-            && !other.clouds.is_empty()
-            && self.clouds.is_disjoint(&other.clouds)
-    }
-}
-
 impl Group {
     /// What to tell an operator while passes free nothing and enrol nobody here.
     pub fn reclaiming_refusal(&self) -> Option<Error> {
@@ -45,7 +38,7 @@ impl Group {
             Until::Forced => "was refused before the upgrade",
         };
         Some(error!(Refused, "reconcile {why}, so it frees no ID and enrols nobody").with_hint(format!(
-            "see why with `idalloc reconcile --dry-run`; if the inventory is right, run it once with `--group {name} --force`"
+            "repeat your `idalloc reconcile` with --dry-run to see why; if the inventory is right, run it once with `--group {name} --force`"
         )))
     }
 }

@@ -16,17 +16,16 @@ const MAX_WAITING: usize = 32;
 impl Freed {
     /// Whether its last holder's machine is known to exist no more.
     pub(super) fn has_ended(&self) -> bool {
-        self.deleted || self.former.left == Left::Terminated
+        self.ended || self.former.left == Left::Terminated
     }
 }
 
 impl Group {
     pub(super) fn is_vacancy(&self, freed: &Freed) -> bool {
         let has_size = self.settings.size.is_some();
-        let was_absent = matches!(freed.former.left, Left::Absent | Left::Unlisted);
         let is_wanted = match self.settings.reuse() {
             Reuse::Lowest => has_size,
-            Reuse::Terminated => freed.has_ended() || (has_size && was_absent),
+            Reuse::Terminated => freed.has_ended() || (has_size && freed.former.was_only_absent()),
             Reuse::Never => false,
         };
         is_wanted && !freed.closed && !freed.barred
@@ -63,11 +62,11 @@ impl Group {
                 ),
             ));
         }
-        if self.settings.size.is_some_and(|size| count >= size.get().into()) {
+        if self.settings.size.is_some_and(|size| count >= size.into()) {
             return Some((
                 format!("a vacancy, as the group has its size of {count} holders"),
                 format!(
-                    "`idalloc reconcile` notices a termination; to scale out, run `idalloc group set {name} --size {}`",
+                    "`idalloc reconcile` notices a termination; to scale out, run `idalloc group set {name} --size {}`, with a wider --range if it needs one",
                     count + 1
                 ),
             ));
@@ -122,13 +121,30 @@ impl Draft {
         self.record(Change::EndWait { minion: minion.clone() })
     }
 
+    /// The operator's word that this former broker has left in a scale-in.
+    pub(super) fn close_vacancy_of(&mut self, minion: &Minion) -> Result<()> {
+        let group = self.group();
+        let is_brokers =
+            |id: &Id| group.settings.reuse() == Reuse::Terminated && group.vacancies().contains(id);
+        let own = group.last_id_of(minion).filter(is_brokers);
+        let Some(ids) = own.and_then(|id| Range::of(vec![id..=id])) else { return Ok(()) };
+        self.record(Change::Close { ids })
+    }
+
     /// A broker that left in a scale-in has no partitions, so no later successor may take its ID.
     pub(super) fn close_vacancies_beyond_size(&mut self) -> Result<()> {
         let group = self.group();
         let Some(size) = group.settings.size else { return Ok(()) };
-        let room = usize::from(size.get()).saturating_sub(group.holders.len());
+        let room = usize::from(size).saturating_sub(group.holders.len());
         let oldest = group.vacancies().into_iter().skip(room);
         let Some(ids) = Range::of(oldest.map(|id| id..=id).collect()) else { return Ok(()) };
+        if room > 0 && group.settings.reuse() == Reuse::Terminated {
+            self.warn(format!(
+                "group {} has more vacancies than its size, and closes the oldest, {ids}; \
+                 if partitions are left there, give a successor that ID with `idalloc assign --id N --force`",
+                group.name
+            ));
+        }
         self.because("beyond the size", |draft| draft.record(Change::Close { ids }))
     }
 }

@@ -7,7 +7,7 @@ use super::group::setting_text;
 use crate::error::listed;
 use crate::ledger::Sealed;
 use crate::table::{
-    Attributes, Change, Event, Gone, GroupName, GroupScope, Id, Minion, Revision, Settings, Source,
+    Attributes, Change, Event, Gone, GroupName, GroupScope, Id, Minion, Revision, Settings, Sources,
 };
 
 #[derive(Clone, Copy)]
@@ -157,14 +157,15 @@ impl<'a> Record<'a> {
             Change::Admit { minion, id } => format!("admit {id}, {minion}, as an observer"),
             Change::Dismiss { minion, id } => format!("note that {id}, {minion}, is off the list"),
             Change::Doubt { .. } => "refuse an inventory".to_owned(),
-            Change::Trust { source: Some(Source { hash: Some(_), clouds }), .. } => {
+            Change::Trust { sources: Some(Sources { hashes, clouds }), .. } => {
                 let clouds = String::from_iter(clouds.iter().map(|cloud| format!(", in {cloud}")));
-                format!("believe an inventory, and remember its source{clouds}")
+                format!("believe an inventory; sources remembered: {}{clouds}", hashes.len())
             }
             Change::Trust { .. } => "believe an inventory".to_owned(),
             Change::Listed { ids, .. } => format!("note that a cloud lists the holders of {ids}"),
             Change::Wait { minion } => format!("note that {minion} waits for an ID"),
             Change::EndWait { minion } => format!("note that {minion} waits no more"),
+            Change::Ended { ids } => format!("note that the last holders of {ids} have ended"),
             Change::Close { ids } => format!("close the vacancy of {ids}"),
             Change::ResetDates => "move the dates in the future to now".to_owned(),
             Change::Forget { ids } => format!("forget who last held {} freed IDs", ids.count()),

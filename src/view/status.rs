@@ -135,7 +135,7 @@ impl Check<'_> {
         if let Some(ids) =
             first_few(vacancies.map(|id| format!("ID {id} of {}", group.freed[&id].former.minion)))
         {
-            let size = group.holders.len().max(group.wanted_voters().unwrap_or(1));
+            let size = group.holders.len().max(group.wanted_voters().unwrap_or(0));
             let hint = format!(
                 "start a successor; if you have scaled in, run `idalloc group set {name} --size {size}`"
             );

@@ -94,9 +94,25 @@ fn every_released_store_and_backup_gives_the_same_answers_before_and_after_the_r
 }
 
 #[test]
+fn a_group_that_format_2_left_in_doubt_frees_nothing_until_it_is_forced() {
+    let sandbox = unpacked("2");
+    let holders = sandbox.json("list --group web");
+    let names = holders.as_array().unwrap().iter().map(|it| it["minion"].as_str().unwrap());
+    let staying = Vec::from_iter(names.filter(|&name| name != "web9"));
+    sandbox.write("names", staying.join("\n"));
+    let pass = "reconcile --group web --inventory names --grace 0";
+    for _ in 0..2 {
+        sandbox.run(pass).assert_fails(6, "before the upgrade");
+        assert!(sandbox.run("status --group web").stdout.contains("refused"));
+    }
+    assert!(sandbox.ok(&format!("{pass} --force")).contains("released  web  6  web9"));
+    sandbox.ok(pass);
+}
+
+#[test]
 fn every_released_action_is_in_a_fixture() {
     // Format 3 gets its fixture when it is released.
-    let unreleased = ["listed", "wait", "end-wait", "close"];
+    let unreleased = ["listed", "wait", "end-wait", "ended", "close"];
     let refusal = Sandbox::new().run("audit --action unknown").stderr;
     let (_, actions) = refusal.split_once("[possible values: ").unwrap();
     let (actions, _) = actions.split_once(']').unwrap();

@@ -1,4 +1,4 @@
-//! What formats 1 and 2 have stored, in today's terms. This is frozen: nothing here may change.
+//! What formats 1 and 2 have stored, in today's terms. What it means must never change.
 
 mod events;
 mod records;

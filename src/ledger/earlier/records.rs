@@ -155,7 +155,7 @@ impl StoredFreed {
         let left = last.left(was_voter).unwrap_or(Left::Released);
         let (address, zone) = (last.address, last.zone);
         let former = Former { address, zone, ..former(minion, last.instance, left, at) };
-        Freed { former, revision, cools_until, barred, deleted: false, closed: false }
+        Freed { former, revision, cools_until, barred, listing: None, ended: false, closed: false }
     }
 }
 

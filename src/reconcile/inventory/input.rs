@@ -7,12 +7,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Machine, Origin};
-use crate::table::{Digest, Minion, Source};
+use crate::table::{Digest, Minion};
 
 #[derive(Clone, Debug, Default)]
 pub struct Input {
     /// Its command or path. A pipe has none: any command may have written to it.
     pub name: Option<String>,
+    /// How the minions of a cloud listing are named. Under other names, all may look absent.
+    pub naming: String,
     pub scope: Scope,
     pub origin: Origin,
     pub date: Timestamp,
@@ -49,8 +51,8 @@ pub enum Unaccepted {
 /// How much of the fleet all inputs of a pass are known to cover together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coverage {
-    /// Every input has a name and states its scope.
-    Stated,
+    /// Every input has a name and states its scope. This is the hash of that source.
+    Stated(Digest),
     Unstated,
     /// Every input says that it is partial.
     Partial,
@@ -65,36 +67,33 @@ impl Input {
         }
     }
 
-    fn description(&self) -> String {
-        json!([self.name, self.scope]).to_string()
-    }
-
     /// What it is known by, if a machine that it no longer lists has been deleted.
     pub(super) fn as_listing(&self) -> Option<Digest> {
         let is_final = self.name.is_some() && matches!(self.scope, Scope::Cloud(_));
-        is_final.then(|| Digest::of(&self.description()))
+        is_final.then(|| Digest::of(&json!([self.name, self.scope]).to_string()))
+    }
+
+    pub(super) fn clouds(&self) -> BTreeSet<String> {
+        match &self.scope {
+            Scope::Cloud(clouds) | Scope::AutoScaling(clouds) => clouds.clone(),
+            _ => BTreeSet::new(),
+        }
     }
 }
 
-pub(super) fn source_of(inputs: &[Input]) -> (Source, Coverage) {
+pub(super) fn coverage_of(inputs: &[Input]) -> Coverage {
     // Beside the keys, Salt's cache and mine only add facts.
     let has_keys = inputs.iter().any(|input| input.origin == Origin::Keys);
     let inputs =
         Vec::from_iter(inputs.iter().filter(|it| !has_keys || it.origin != Origin::Returns));
     let is_stated = |input: &&Input| input.name.is_some() && input.scope != Scope::Unstated;
-    let coverage = if inputs.iter().all(|input| input.scope == Scope::Partial) {
+    let describe = |it: &&Input| json!([it.name, it.naming, it.scope]).to_string();
+    if inputs.iter().all(|input| input.scope == Scope::Partial) {
         Coverage::Partial
     } else if inputs.iter().all(is_stated) {
-        Coverage::Stated
+        let descriptions = BTreeSet::from_iter(inputs.iter().map(describe));
+        Coverage::Stated(Digest::of(&String::from_iter(descriptions)))
     } else {
         Coverage::Unstated
-    };
-    let mut clouds = BTreeSet::new();
-    for input in &inputs {
-        if let Scope::Cloud(own) | Scope::AutoScaling(own) = &input.scope {
-            clouds.extend(own.iter().cloned());
-        }
     }
-    let descriptions = BTreeSet::from_iter(inputs.iter().map(|input| input.description()));
-    (Source { hash: Some(Digest::of(&String::from_iter(descriptions))), clouds }, coverage)
 }

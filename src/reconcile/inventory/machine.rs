@@ -8,8 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::table::{
-    Address, AddressSource, Asker, Attributes, Claim, Digest, Evidence, Group, Instance,
-    MachineNames, Minion, Strength,
+    Address, AddressSource, Asker, Attributes, Claim, Evidence, Group, Instance, MachineNames,
+    Minion, Strength,
 };
 use crate::target::{Dict, Facts};
 
@@ -52,8 +52,8 @@ pub struct Machine {
     pub origin: Origin,
     /// The date of its source.
     pub date: Timestamp,
-    /// The hash of its input, if that lists a machine until it is deleted.
-    pub listing: Option<Digest>,
+    /// The position of its input among those of the pass.
+    pub input: usize,
     pub instance: Option<Instance>,
     /// The address that the operator's own inventory states.
     pub address: Option<Address>,

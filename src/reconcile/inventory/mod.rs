@@ -4,7 +4,7 @@ mod input;
 mod machine;
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use input::{Coverage, Input, Scope, Unaccepted};
 pub use machine::{Machine, Origin, Presence, State};
 
-use crate::table::{Digest, Group, Holder, Instance, MachineNames, Minion, Source};
+use crate::table::{Digest, Group, Holder, Instance, MachineNames, Minion};
 
 /// A dated list of the machines that exist.
 #[derive(Debug)]
@@ -21,10 +21,12 @@ pub struct Inventory {
     pub taken_at: Timestamp,
     /// The date of its newest input. Only by then is a machine known to be absent from all.
     pub completed_at: Timestamp,
-    pub source: Source,
     pub coverage: Coverage,
     origins: Vec<Origin>,
-    listings: Vec<Digest>,
+    /// By input.
+    listings: Vec<Option<Digest>>,
+    /// By input.
+    clouds: Vec<BTreeSet<String>>,
     unaccepted_keys: HashMap<Minion, Unaccepted>,
     /// Sorted by name, so that the entries of one minion lie together.
     machines: Vec<Machine>,
@@ -46,15 +48,14 @@ impl Inventory {
         let dates = || inputs.iter().map(|input| input.date);
         let (taken_at, completed_at) =
             (dates().min().unwrap_or_default(), dates().max().unwrap_or_default());
-        let (source, coverage) = input::source_of(&inputs);
-        let listings = inputs.iter().filter_map(Input::as_listing).collect();
+        let coverage = input::coverage_of(&inputs);
+        let listings = inputs.iter().map(Input::as_listing).collect();
+        let clouds = inputs.iter().map(Input::clouds).collect();
         let mut origins = Vec::from_iter(inputs.iter().map(|input| input.origin));
         let (mut machines, mut unaccepted_keys) = (Vec::new(), HashMap::new());
-        for mut input in inputs {
-            let listing = input.as_listing();
+        for (at, mut input) in inputs.into_iter().enumerate() {
             for machine in &mut input.machines {
-                (machine.origin, machine.date, machine.listing) =
-                    (input.origin, input.date, listing);
+                (machine.origin, machine.date, machine.input) = (input.origin, input.date, at);
             }
             machines.extend(input.machines);
             unaccepted_keys.extend(input.unaccepted_keys);
@@ -76,7 +77,7 @@ impl Inventory {
         Self {
             taken_at,
             completed_at,
-            source,
+            clouds,
             coverage,
             origins,
             listings,
@@ -107,17 +108,41 @@ impl Inventory {
         self.unaccepted_keys.get(minion).copied()
     }
 
-    /// Whether it has the holder's own instance, in any state, and not only its name.
-    pub fn has_instance_of(&self, holder: &Holder) -> bool {
+    /// The entries of the holder's own instance, in any state.
+    fn on_instance_of(&self, holder: &Holder) -> Vec<&Machine> {
         // Minions are often named after their instances.
         let own = holder.instance().cloned().or_else(|| holder.minion.as_str().parse().ok());
-        own.is_some_and(|own| self.by_instance.contains_key(&own))
+        own.map_or(Vec::new(), |own| self.on_instance(&own))
     }
 
-    /// Whether the very listing that once had the holder's instance has it no more.
+    pub fn has_instance_of(&self, holder: &Holder) -> bool {
+        !self.on_instance_of(holder).is_empty()
+    }
+
+    /// The accounts, regions, projects and subscriptions that it lists.
+    pub fn clouds(&self) -> BTreeSet<String> {
+        self.clouds.iter().flatten().cloned().collect()
+    }
+
+    /// Those of the inputs that have the holder's instance.
+    pub fn clouds_of(&self, holder: &Holder) -> impl Iterator<Item = &String> {
+        self.on_instance_of(holder).into_iter().flat_map(|entry| &self.clouds[entry.input])
+    }
+
+    /// The listings that have this instance, and will have it until it is deleted.
+    pub fn listings_of(&self, instance: &Instance) -> BTreeSet<Digest> {
+        self.on_instance(instance).iter().filter_map(|entry| self.listings[entry.input]).collect()
+    }
+
+    /// Whether the very listing that once had an instance has it no more.
+    pub fn is_deleted(&self, instance: &Instance, listing: Option<Digest>) -> bool {
+        listing.is_some()
+            && self.listings.contains(&listing)
+            && !self.by_instance.contains_key(instance)
+    }
+
     pub fn shows_as_deleted(&self, holder: &Holder) -> bool {
-        holder.listing.is_some_and(|own| self.listings.contains(&own))
-            && !self.has_instance_of(holder)
+        holder.instance().is_some_and(|own| self.is_deleted(own, holder.listing))
     }
 
     /// Every entry with this name, terminated or not.

@@ -35,6 +35,13 @@ struct Instance {
     public_ip_address: OptionalText,
     ipv6_address: OptionalText,
     placement: Option<Placement>,
+    network_interfaces: Option<Vec<Interface>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Interface {
+    owner_id: OptionalText,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +83,9 @@ fn convert(instance: Instance, account: Option<&str>) -> CloudInstance {
     let tags = tag_map(instance.tags);
     let aliases = [instance.public_dns_name, instance.public_ip_address, instance.ipv6_address];
     let zone = instance.placement.and_then(|placement| placement.availability_zone.0);
+    // A flat array has no reservations, and so names the account only here.
+    let interface = instance.network_interfaces.iter().flatten().next();
+    let account = account.or(interface.and_then(|first| first.owner_id.0.as_deref()));
     let region = zone.as_deref().and_then(region_of);
     CloudInstance {
         cloud: account.zip(region).map(|(account, region)| aws_scope(account, region)),

@@ -10,7 +10,7 @@ use super::recognise::{Choices, parse};
 use crate::clock;
 use crate::error::{Result, error};
 use crate::input;
-use crate::reconcile::{Inventory, Origin};
+use crate::reconcile::Inventory;
 use crate::source::listing::Listing;
 use crate::source::salt;
 use crate::table::{Duration, SourceName};
@@ -78,10 +78,6 @@ pub fn load(places: &[Place], options: &Options) -> Result<(Inventory, Vec<Strin
         let mut input = listing.into_input(place.name(modified.is_some()), date.min(now));
         if let Some(name) = &options.source {
             input.call(name.as_str());
-        }
-        // Under other names, the same machines may all look absent.
-        if input.origin == Origin::Cloud {
-            input.name = input.name.map(|name| format!("{name} by {}", options.choices.name_from));
         }
         inputs.push(input);
     }

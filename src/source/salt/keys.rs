@@ -135,6 +135,5 @@ fn key_names(directory: &Path) -> io::Result<Vec<String>> {
 }
 
 fn no_accepted_section() -> Error {
-    error!(Invalid, "this key list has no section of accepted keys")
-        .with_hint("use `salt-key -L` or `salt-key -l acc`")
+    error!(Invalid, "this key list has no section of accepted keys").with_hint("use `salt-key -F`")
 }

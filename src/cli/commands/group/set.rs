@@ -1,4 +1,4 @@
-use std::num::{NonZeroU8, NonZeroU16};
+use std::num::NonZeroU8;
 
 use crate::cli::Context;
 use crate::cli::arguments::{ChangeArgs, NodegroupArgs, one_of};
@@ -27,7 +27,7 @@ pub struct Args {
     range: Option<Range>,
     /// How many holders it should have; a newcomer beyond that waits for a vacancy
     #[arg(long, value_name = "N")]
-    size: Option<NonZeroU16>,
+    size: Option<u16>,
     /// Whether a freed ID is handed out again [default: lowest, or the kind's]
     #[arg(long, value_parser = one_of::<Reuse>())]
     reuse: Option<Reuse>,

@@ -1,0 +1,110 @@
+//! What a pass leaves on record for later ones: its source, and which listing has which machine.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::guard::Belief;
+use super::{Coverage, Pass, Verdict};
+use crate::error::Result;
+use crate::table::{Change, Range, Reuse, Sources, Until};
+
+/// A timer, a reactor and a lifecycle hook are three sources, and none may displace another.
+const MAX_SOURCES: usize = 4;
+
+impl Pass<'_> {
+    /// The scopes of the listings that have some holder's instance.
+    pub(super) fn clouds_of_holders(&self) -> BTreeSet<String> {
+        let holders = self.draft.group().holders.values();
+        let clouds = BTreeSet::from_iter(holders.flat_map(|it| self.inventory.clouds_of(it)));
+        clouds.into_iter().cloned().collect()
+    }
+
+    /// Stores a refusal or its end, and the source of a believed pass that has shown a holder.
+    pub(super) fn record_belief(
+        &mut self,
+        shows_holder: bool,
+        clouds: BTreeSet<String>,
+    ) -> Result<()> {
+        let group = self.draft.group();
+        if let (Belief::Refused(refusal), None) = (&self.belief, group.refused) {
+            let change = Change::Doubt { until: Some(Until::Believed) };
+            return self.draft.because(&refusal.to_string(), |draft| draft.record(change));
+        }
+        let sources =
+            (shows_holder || self.options.force).then(|| self.sources_to_remember(clouds));
+        let sources = sources.filter(|new| *new != group.sources);
+        if !self.believes() || (sources.is_none() && group.refused.is_none()) {
+            return Ok(());
+        }
+        let change = Change::Trust { sources, earlier_fields: Default::default() };
+        if self.options.force {
+            return self.draft.because("the operator's word", |draft| draft.record(change));
+        }
+        self.draft.record(change)
+    }
+
+    fn sources_to_remember(&self, clouds: BTreeSet<String>) -> Sources {
+        let mut sources = self.draft.group().sources.clone();
+        // A holder that comes back was wrongly missed, and any of the others may have done that.
+        let has_return = self.plan.entries.iter().any(|entry| entry.verdict == Verdict::Returned);
+        if has_return || self.options.force {
+            sources.hashes.clear();
+        }
+        if let Coverage::Stated(own) = self.inventory.coverage
+            && !sources.hashes.contains(&own)
+        {
+            if sources.hashes.len() >= MAX_SOURCES {
+                sources.hashes.remove(0);
+            }
+            sources.hashes.push(own);
+        }
+        // Names say nothing about the cloud that the group is in.
+        if !clouds.is_empty() || self.options.force {
+            sources.clouds = clouds;
+        }
+        sources
+    }
+
+    /// Notes which listing has each holder's instance, so that it can show the deletion later.
+    pub(super) fn note_listings(&mut self) -> Result<()> {
+        let group = self.draft.group();
+        // Otherwise a deleted machine is freed like any absent one, so it is not worth a commit.
+        let matters = self.inventory.lists_minions() || group.settings.reuse() == Reuse::Terminated;
+        if !matters || !self.believes() {
+            return Ok(());
+        }
+        let mut newly_listed = BTreeMap::<_, Vec<_>>::new();
+        for (&id, holder) in &group.holders {
+            let Some(instance) = holder.instance() else { continue };
+            let listings = self.inventory.listings_of(instance);
+            if let Some(&first) = listings.first()
+                && holder.listing.is_none_or(|known| !listings.contains(&known))
+            {
+                newly_listed.entry(first).or_default().push(id..=id);
+            }
+        }
+        for (listing, ids) in newly_listed {
+            if let Some(ids) = Range::of(ids) {
+                self.draft.record(Change::Listed { ids, listing })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets successors have the IDs that were freed as absent, once their machines have ended.
+    pub(super) fn note_ends(&mut self) -> Result<()> {
+        let (group, inventory) = (self.draft.group(), self.inventory);
+        let mut ids = Vec::new();
+        for (&id, freed) in &group.freed {
+            let former = &freed.former;
+            let is_open = former.was_only_absent() && !freed.ended && !freed.closed;
+            let Some(instance) = former.instance().filter(|_| is_open) else { continue };
+            let is_recent = former.at <= inventory.taken_at || former.at == self.draft.now();
+            let is_deleted =
+                inventory.is_deleted(instance, freed.listing) && is_recent && self.believes();
+            if is_deleted || inventory.is_terminated(instance) {
+                ids.push(id..=id);
+            }
+        }
+        Range::of(ids).map_or(Ok(()), |ids| self.draft.record(Change::Ended { ids }))
+    }
+}
