@@ -18,7 +18,7 @@ impl Pass<'_> {
         matches!(self.belief, Belief::Believed)
     }
 
-    /// Whether it lists another account, region or project in place of one that the group is in.
+    /// Whether it lists another account, region or project in place of one that the group knows.
     pub(super) fn is_elsewhere(&self) -> bool {
         let (own, listed) = (&self.draft.group().sources.clouds, self.inventory.clouds());
         !own.is_subset(&listed) && !listed.is_subset(own)
@@ -33,22 +33,17 @@ impl Pass<'_> {
         // A refused pass marks a voter that has a namesake, and must gain nothing by that.
         let lacks_more = absent.iter().any(|it| !it.holder.is_marked() || group.refused.is_some());
 
-        let mut hint =
-            format!("if the inventory is right, run again with `--group {name} --force`");
-        let source_hint =
-            "; if it is always complete, add `--source NAME` to this and every later pass";
         let fault = match self.inventory.coverage {
             _ if self.options.force => return Belief::Believed,
             _ if group.refused == Some(Until::Forced) => {
                 format!("an inventory was refused for group {name} before the upgrade")
             }
             _ if self.is_elsewhere() => format!(
-                "the inventory lists {}, and group {name} is in {}",
+                "the inventory lists {}, and group {name} knows {}",
                 listed(self.inventory.clouds()),
                 listed(&group.sources.clouds)
             ),
             Coverage::Partial if lacks_more => {
-                hint += source_hint;
                 format!(
                     "the keys of a syndic lack {lacked} of the {total} holders of group {name}, \
                      which may be under another syndic"
@@ -58,11 +53,13 @@ impl Pass<'_> {
                 return Belief::Believed;
             }
             _ if lacked <= shown || !lacks_more => return Belief::Believed,
-            _ => {
-                hint += source_hint;
-                format!("{lacked} of the {total} holders of group {name} would be missing")
-            }
+            _ => format!("{lacked} of the {total} holders of group {name} would be missing"),
         };
+        let mut hint =
+            format!("if the inventory is right, run again with `--group {name} --force`");
+        if !matches!(self.inventory.coverage, Coverage::Stated(_)) {
+            hint += "; if it is always complete, add `--source NAME` to this and every later pass";
+        }
         let has_its_name =
             |it: &Finding| !matches!(it.status, MachineStatus::Absent { namesake: None });
         if self.options.named || has_newcomer || findings.iter().any(has_its_name) {

@@ -1,36 +1,21 @@
 //! What a pass leaves on record for later ones: its source, and which listing has which machine.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::guard::Belief;
 use super::{Coverage, Pass, Verdict};
 use crate::error::Result;
 use crate::table::{Change, Range, Reuse, Sources, Until};
 
-/// A timer, a reactor and a lifecycle hook are three sources, and none may displace another.
-const MAX_SOURCES: usize = 4;
-
 impl Pass<'_> {
-    /// The scopes of the listings that have some holder's instance.
-    pub(super) fn clouds_of_holders(&self) -> BTreeSet<String> {
-        let holders = self.draft.group().holders.values();
-        let clouds = BTreeSet::from_iter(holders.flat_map(|it| self.inventory.clouds_of(it)));
-        clouds.into_iter().cloned().collect()
-    }
-
     /// Stores a refusal or its end, and the source of a believed pass that has shown a holder.
-    pub(super) fn record_belief(
-        &mut self,
-        shows_holder: bool,
-        clouds: BTreeSet<String>,
-    ) -> Result<()> {
+    pub(super) fn record_belief(&mut self, shows_holder: bool) -> Result<()> {
         let group = self.draft.group();
         if let (Belief::Refused(refusal), None) = (&self.belief, group.refused) {
             let change = Change::Doubt { until: Some(Until::Believed) };
             return self.draft.because(&refusal.to_string(), |draft| draft.record(change));
         }
-        let sources =
-            (shows_holder || self.options.force).then(|| self.sources_to_remember(clouds));
+        let sources = (shows_holder || self.options.force).then(|| self.sources_to_remember());
         let sources = sources.filter(|new| *new != group.sources);
         if !self.believes() || (sources.is_none() && group.refused.is_none()) {
             return Ok(());
@@ -42,24 +27,22 @@ impl Pass<'_> {
         self.draft.record(change)
     }
 
-    fn sources_to_remember(&self, clouds: BTreeSet<String>) -> Sources {
-        let mut sources = self.draft.group().sources.clone();
+    fn sources_to_remember(&self) -> Sources {
+        let mut sources = if self.options.force {
+            Sources::default()
+        } else {
+            self.draft.group().sources.clone()
+        };
         // A holder that comes back was wrongly missed, and any of the others may have done that.
-        let has_return = self.plan.entries.iter().any(|entry| entry.verdict == Verdict::Returned);
-        if has_return || self.options.force {
+        if self.plan.entries.iter().any(|entry| entry.verdict == Verdict::Returned) {
             sources.hashes.clear();
         }
-        if let Coverage::Stated(own) = self.inventory.coverage
-            && !sources.hashes.contains(&own)
-        {
-            if sources.hashes.len() >= MAX_SOURCES {
-                sources.hashes.remove(0);
-            }
-            sources.hashes.push(own);
+        if let Coverage::Stated(own) = self.inventory.coverage {
+            sources.hashes.remember(own);
         }
-        // Names say nothing about the cloud that the group is in.
-        if !clouds.is_empty() || self.options.force {
-            sources.clouds = clouds;
+        // A holder's key does not show that the listing beside it is of the right account.
+        if self.is_in_cloud {
+            sources.clouds.extend(self.inventory.clouds());
         }
         sources
     }
@@ -77,7 +60,7 @@ impl Pass<'_> {
             let Some(instance) = holder.instance() else { continue };
             let listings = self.inventory.listings_of(instance);
             if let Some(&first) = listings.first()
-                && holder.listing.is_none_or(|known| !listings.contains(&known))
+                && !listings.iter().any(|listing| holder.listings.contains(listing))
             {
                 newly_listed.entry(first).or_default().push(id..=id);
             }
@@ -100,7 +83,7 @@ impl Pass<'_> {
             let Some(instance) = former.instance().filter(|_| is_open) else { continue };
             let is_recent = former.at <= inventory.taken_at || former.at == self.draft.now();
             let is_deleted =
-                inventory.is_deleted(instance, freed.listing) && is_recent && self.believes();
+                inventory.is_deleted(instance, &freed.listings) && is_recent && self.believes();
             if is_deleted || inventory.is_terminated(instance) {
                 ids.push(id..=id);
             }

@@ -56,6 +56,8 @@ struct Pass<'a> {
     known: HashSet<Minion>,
     /// Whether the cloud's name for some holder is not its minion name.
     cloud_has_other_names: bool,
+    /// Whether a listing that states its scope has some holder's instance.
+    is_in_cloud: bool,
 }
 
 /// A holder as it was at the start of the pass, and what the inventory says about it.
@@ -171,6 +173,7 @@ impl<'a> Pass<'a> {
             belief: Belief::Believed,
             known: draft.group().holders.values().map(|holder| holder.minion.clone()).collect(),
             cloud_has_other_names: false,
+            is_in_cloud: false,
             plan: Plan::default(),
             draft,
             inventory,
@@ -194,9 +197,9 @@ impl<'a> Pass<'a> {
             findings.retain(|finding| self.inventory.has_instance_of(&finding.holder));
         }
         let shows_holder = findings.iter().any(Finding::is_shown);
-        let mut clouds = self.clouds_of_holders();
 
         let gone = self.handle_listed(findings)?;
+        self.look_for_cloud();
         let newcomers = self.look_for_newcomers(matches);
         let frees_first = self.draft.group().settings.reuse() == Reuse::Terminated;
         if frees_first {
@@ -212,9 +215,9 @@ impl<'a> Pass<'a> {
         self.note_listings()?;
         self.report_belief();
 
-        // The pass may have recorded instances, and assigned newcomers.
-        clouds.extend(self.clouds_of_holders());
-        self.record_belief(shows_holder || has_assigned, clouds)?;
+        // The group's first holders may be those that this pass has assigned.
+        self.look_for_cloud();
+        self.record_belief(shows_holder || has_assigned)?;
         Ok(self.plan)
     }
 
@@ -244,6 +247,11 @@ impl<'a> Pass<'a> {
             Finding { id, holder, status, spared, is_newer }
         };
         holders.into_iter().map(finding).collect()
+    }
+
+    fn look_for_cloud(&mut self) {
+        let mut holders = self.draft.group().holders.values();
+        self.is_in_cloud |= holders.any(|holder| self.inventory.is_in_cloud(holder));
     }
 
     fn report_dates_ahead(&mut self, findings: &[Finding]) {

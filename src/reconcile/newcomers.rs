@@ -80,7 +80,7 @@ impl Pass<'_> {
         if self.inventory.is_only_cached(presence) {
             return Some("Salt's cache or mine has the name, and its keys do not".to_owned());
         }
-        if let Some(reason) = self.why_not_running(presence) {
+        if let Some(reason) = self.why_not_running(minion, presence) {
             return Some(reason.to_owned());
         }
         let mut instances = presence.instances(group);
@@ -116,16 +116,23 @@ impl Pass<'_> {
         ))
     }
 
-    fn why_not_running(&self, presence: &Presence) -> Option<&'static str> {
+    fn why_not_running(&self, minion: &Minion, presence: &Presence) -> Option<&'static str> {
         let (group, inventory) = (self.draft.group(), self.inventory);
-        if inventory.is_stopped(presence, group) {
+        let is_listed = presence.is_alive()
+            || presence.instances(group).iter().any(|own| !inventory.on_instance(own).is_empty());
+        let mut machine = presence.clone();
+        // The cloud may have it under its short name, and Salt under its full one.
+        if !is_listed && inventory.lists_instances() {
+            let near = inventory.names_near(minion).into_iter().flat_map(|it| inventory.named(it));
+            machine.0.extend(near.filter(|entry| entry.is_alive()));
+        }
+        if inventory.is_stopped(&machine, group) {
             return Some("its machine is not running");
         }
         // A machine can get a key and die before it gets an ID. Its key must not get one later.
-        let is_listed = presence.is_alive()
-            || presence.instances(group).iter().any(|own| !inventory.on_instance(own).is_empty());
-        let should_be_listed = !group.sources.clouds.is_disjoint(&inventory.clouds());
-        (should_be_listed && !is_listed).then_some(
+        let should_be_listed =
+            self.is_in_cloud || !group.sources.clouds.is_disjoint(&inventory.clouds());
+        (should_be_listed && !is_listed && !machine.is_alive()).then_some(
             "the group is in the listed cloud, and only its name is listed; if it runs, `idalloc assign` it",
         )
     }
@@ -149,8 +156,8 @@ impl Pass<'_> {
         for (minion, since) in self.draft.group().waiting.clone() {
             let mut entries = Vec::from_iter(self.inventory.named(&minion));
             entries.extend(self.inventory.aliased(&minion));
-            let runs =
-                Presence::among(entries).is_some_and(|it| self.why_not_running(&it).is_none());
+            let runs = Presence::among(entries)
+                .is_some_and(|it| self.why_not_running(&minion, &it).is_none());
             if !runs && self.believes() && since <= self.inventory.taken_at {
                 self.draft
                     .because("its machine is not running", |draft| draft.end_wait(&minion))?;

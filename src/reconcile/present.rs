@@ -3,7 +3,7 @@
 use super::{Finding, Machine, Origin, Pass, Presence, Verdict};
 use crate::error::{Result, error, listed};
 use crate::table::{
-    Attributes, Basis, Change, Former, Group, Holder, Identity, Instance, Mark, Standing,
+    Attributes, Basis, Change, Former, Group, Holder, Identity, Instance, Mark, Reuse, Standing,
     rename_command,
 };
 
@@ -34,8 +34,13 @@ impl Pass<'_> {
         self.note_namesakes(finding, presence, namesakes)?;
         // A key outlives its machine, so this holder would otherwise stay for good, without a word.
         if self.inventory.has(Origin::Cloud) && !presence.is_alive() {
-            let reason = "only its name is listed, and no instance, so its termination cannot be \
-                          noticed; if it is gone, delete its key or `idalloc release` it";
+            let step = match self.draft.group().settings.reuse() {
+                Reuse::Terminated => "pass its ID on with `idalloc replace`",
+                _ => "delete its key or `idalloc release` it",
+            };
+            let reason = format!(
+                "only its name is listed, and no instance, so its termination cannot be noticed; if it is gone, {step}"
+            );
             self.report_holder(Verdict::Spared, finding, reason);
         }
         self.follow(finding, presence)

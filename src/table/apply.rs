@@ -111,7 +111,7 @@ impl Group {
                     revision: when.revision,
                     cools_until: cooldown.map(|cooldown| cooldown.after(when.time)),
                     barred: false,
-                    listing: old.listing,
+                    listings: old.listings.clone(),
                     ended: false,
                     closed: false,
                 };
@@ -162,7 +162,7 @@ impl Group {
             }
             Change::Listed { ids, listing } => {
                 for id in ids.ids() {
-                    self.holders.get_mut(&id)?.listing = Some(*listing);
+                    self.holders.get_mut(&id)?.listings.remember(*listing);
                 }
             }
             Change::Wait { minion } => drop(self.waiting.insert(minion.clone(), when.time)),
@@ -172,9 +172,9 @@ impl Group {
                     self.freed.get_mut(&id)?.ended = true;
                 }
             }
-            Change::Close { ids } => {
+            Change::Close { ids } | Change::Reopen { ids } => {
                 for id in ids.ids() {
-                    self.freed.get_mut(&id)?.closed = true;
+                    self.freed.get_mut(&id)?.closed = matches!(change, Change::Close { .. });
                 }
             }
             Change::ResetDates => self.reset_dates(when.time),
@@ -220,7 +220,7 @@ impl Group {
             assigned_at: when.time,
             updated_at: None,
             pinned: false,
-            listing: None,
+            listings: Default::default(),
             stopped: false,
             imported: attributes.imported,
             zone: attributes.zone.clone(),
@@ -291,7 +291,9 @@ impl Holder {
             self.remember(&self.as_former(Left::Unlisted, when.time));
             self.proof.instance = None;
         }
-        self.listing.take_if(|_| self.proof.instance != instance_before);
+        if self.proof.instance != instance_before {
+            self.listings.clear();
+        }
         self.proof.key = new.proof.key.or(self.proof.key.filter(|_| !new.forgets_key));
         self.proof.stamp = new.proof.stamp.or(self.proof.stamp.filter(|_| !new.forgets_stamp));
         self.awaited.take_if(|_| new.proof.stamp.is_some() || new.awaits_disk == Some(false));

@@ -217,6 +217,10 @@ pub enum Change {
     Close {
         ids: Range,
     },
+    /// The closing of these vacancies is undone.
+    Reopen {
+        ids: Range,
+    },
     /// Dates in the future become the time of this commit.
     ResetDates,
     /// The group no longer remembers who last held these freed IDs.
@@ -325,6 +329,7 @@ impl Change {
             | Self::Listed { .. }
             | Self::Ended { .. }
             | Self::Close { .. }
+            | Self::Reopen { .. }
             | Self::Trust { .. }
             | Self::ResetDates
             | Self::Forget { .. }

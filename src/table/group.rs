@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Address, Digest, Forgotten, Former, GroupName, Holder, Id, MAX_HOLDERS, Minion, NameIndex,
-    Range, Retirements, Reuse, Revision, Role, Roster, Settings, Sources, Step, Until, is_default,
+    Address, Forgotten, Former, GroupName, Holder, Id, MAX_HOLDERS, Minion, NameIndex, Range,
+    RecentHashes, Retirements, Reuse, Revision, Role, Roster, Settings, Sources, Step, Until,
+    is_default,
 };
 use crate::error::{Result, error};
 
@@ -61,8 +62,9 @@ pub struct Freed {
     /// A bar that holds whatever the settings say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub barred: bool,
-    /// The cloud listing that had its last holder's instance.
-    pub listing: Option<Digest>,
+    /// The cloud listings that had its last holder's instance.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub listings: RecentHashes,
     /// That holder was freed as absent, and a listing has shown its end since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended: bool,

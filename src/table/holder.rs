@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 
 use super::{
     Address, Attributes, Digest, Evidence, Former, Identity, Instance, Left, Minion, Proof,
-    Revision, Standing, Zone, is_default,
+    RecentHashes, Revision, Standing, Zone, is_default,
 };
 
 /// A minion that has an ID.
@@ -32,8 +32,9 @@ pub struct Holder {
     pub updated_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pinned: bool,
-    /// The cloud listing that has shown its instance, and would show it until it is deleted.
-    pub listing: Option<Digest>,
+    /// The cloud listings that have shown its instance, and would show it until it is deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub listings: RecentHashes,
     /// A listing shows that its machine does not run. Only some groups keep track of that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stopped: bool,

@@ -67,7 +67,9 @@ impl Draft {
             if let Some(near) = group.near_holder(minion) {
                 self.warn(format!("{minion} holds no ID in group {name}, but {near} does"));
             }
-            if fence.instance.is_none() && fence.generation.is_none() {
+            let has_fence = fence.instance.is_some() || fence.generation.is_some();
+            // A successor that waits may have its predecessor's name.
+            if !has_fence && !self.group().waiting.contains_key(minion) {
                 self.close_vacancy_of(minion)?;
             }
             return self.end_wait(minion).map(|()| None);

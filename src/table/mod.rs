@@ -129,7 +129,7 @@ pub use range::Range;
 pub use retirements::Retirements;
 pub use roster::{Health, Named, Role, Roster, Step, StepAction, majority};
 pub use settings::{Enroll, Heal, Setting, Settings};
-pub use source::{Sources, Until};
+pub use source::{RecentHashes, Sources, Until};
 pub use standing::{Basis, Evidence, Gone, Mark, Standing, Strength};
 pub use time::{Duration, parse_time};
 pub use undo::Reversal;

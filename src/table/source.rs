@@ -11,13 +11,44 @@ use crate::error::{Error, error};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sources {
-    /// Of each one's commands and paths with their scopes, oldest first. A command may have a
-    /// password in it, so no text is kept.
+    /// Of each one's commands and paths with their scopes. A command may have a password in it,
+    /// so no text is kept.
     #[serde(skip_serializing_if = "is_default")]
-    pub hashes: Vec<Digest>,
-    /// The scopes of the listings that have its holders, such as an account with a region.
+    pub hashes: RecentHashes,
+    /// The accounts with their regions, projects and subscriptions that they have listed.
     #[serde(skip_serializing_if = "is_default")]
     pub clouds: BTreeSet<String>,
+}
+
+/// The last few hashes of sources or of listings, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecentHashes(Vec<Digest>);
+
+impl RecentHashes {
+    /// A timer, a reactor and a lifecycle hook are three sources, and none may displace another.
+    const MAX: usize = 4;
+
+    pub fn contains(&self, hash: &Digest) -> bool {
+        self.0.contains(hash)
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn remember(&mut self, hash: Digest) {
+        if self.contains(&hash) {
+            return;
+        }
+        if self.count() >= Self::MAX {
+            self.0.remove(0);
+        }
+        self.0.push(hash);
+    }
 }
 
 /// How long a group's reclaiming stays refused.

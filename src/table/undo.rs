@@ -118,6 +118,7 @@ impl Draft {
         }
         if only.is_none() {
             self.undo_settings(before, after)?;
+            self.reopen_vacancies(before, after)?;
         }
 
         // All leave before any returns, since a commit may have swapped IDs.

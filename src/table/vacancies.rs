@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::{Change, Draft, Freed, Group, Id, Left, Minion, Range, Reserved, Reuse, Zone};
+use super::{Change, Draft, Freed, Group, Holder, Id, Left, Minion, Range, Reserved, Reuse, Zone};
 use crate::error::{Result, error};
 
 /// How many waiting newcomers a group keeps on record. Any number can wait.
@@ -63,10 +63,15 @@ impl Group {
             ));
         }
         if self.settings.size.is_some_and(|size| count >= size.into()) {
+            let step = if self.holders.values().any(Holder::is_gone) {
+                "`idalloc heal` or `idalloc roster step` frees the ID of a gone voter, if there is a spare"
+            } else {
+                "`idalloc reconcile` notices a termination"
+            };
             return Some((
                 format!("a vacancy, as the group has its size of {count} holders"),
                 format!(
-                    "`idalloc reconcile` notices a termination; to scale out, run `idalloc group set {name} --size {}`, with a wider --range if it needs one",
+                    "{step}; to scale out, run `idalloc group set {name} --size {}`, with a wider --range if it needs one",
                     count + 1
                 ),
             ));
@@ -83,16 +88,16 @@ impl Group {
             ));
         }
         let id = self.vacancies().pop().filter(|_| self.vacancy_for(None, now).is_none())?;
-        let Reserved::CoolingUntil(until) = self.reserved(id, now)? else {
-            let former = &self.freed[&id].former.minion;
-            return Some((
-                format!("ID {id}, and no listing has shown that {former} is terminated"),
-                format!(
-                    "if it is, run `idalloc assign --group {name} --id {id} --force SUCCESSOR`"
-                ),
-            ));
-        };
-        Some((format!("ID {id}"), format!("that is cooling until {until}")))
+        let command = format!("idalloc assign --group {name} --id {id} --force SUCCESSOR");
+        if let Reserved::CoolingUntil(until) = self.reserved(id, now)? {
+            let what = format!("ID {id}, which is cooling until {until}");
+            return Some((what, format!("to pass it on now, run `{command}`")));
+        }
+        let former = &self.freed[&id].former.minion;
+        Some((
+            format!("ID {id}, and no listing has shown that {former} is terminated"),
+            format!("if it is, run `{command}`"),
+        ))
     }
 
     /// Tells a newcomer to try again, if it has to wait.
@@ -124,11 +129,26 @@ impl Draft {
     /// The operator's word that this former broker has left in a scale-in.
     pub(super) fn close_vacancy_of(&mut self, minion: &Minion) -> Result<()> {
         let group = self.group();
-        let is_brokers =
-            |id: &Id| group.settings.reuse() == Reuse::Terminated && group.vacancies().contains(id);
-        let own = group.last_id_of(minion).filter(is_brokers);
+        // Without a size, nothing would tell a scale-in from a late cleanup after a death.
+        if group.settings.reuse() != Reuse::Terminated || group.settings.size.is_none() {
+            return Ok(());
+        }
+        let own = group.last_id_of(minion).filter(|id| group.vacancies().contains(id));
         let Some(ids) = own.and_then(|id| Range::of(vec![id..=id])) else { return Ok(()) };
         self.record(Change::Close { ids })
+    }
+
+    /// Opens the vacancies that a commit closed, unless their IDs have been held since.
+    pub(super) fn reopen_vacancies(&mut self, before: &Group, after: &Group) -> Result<()> {
+        let is_as_closed = |id: &Id| {
+            let (then, now) = (after.freed.get(id), self.group().freed.get(id));
+            then.zip(now).is_some_and(|(then, now)| {
+                then.closed && now.closed && then.revision == now.revision
+            })
+        };
+        let were_open = before.freed.iter().filter(|(_, it)| !it.closed).map(|(&id, _)| id);
+        let ids = Range::of(were_open.filter(is_as_closed).map(|id| id..=id).collect());
+        ids.map_or(Ok(()), |ids| self.record(Change::Reopen { ids }))
     }
 
     /// A broker that left in a scale-in has no partitions, so no later successor may take its ID.
@@ -138,9 +158,9 @@ impl Draft {
         let room = usize::from(size).saturating_sub(group.holders.len());
         let oldest = group.vacancies().into_iter().skip(room);
         let Some(ids) = Range::of(oldest.map(|id| id..=id).collect()) else { return Ok(()) };
-        if room > 0 && group.settings.reuse() == Reuse::Terminated {
+        if group.settings.reuse() == Reuse::Terminated {
             self.warn(format!(
-                "group {} has more vacancies than its size, and closes the oldest, {ids}; \
+                "group {} closes the vacancy of {ids}, which is beyond its size; \
                  if partitions are left there, give a successor that ID with `idalloc assign --id N --force`",
                 group.name
             ));

@@ -159,7 +159,7 @@ impl<'a> Record<'a> {
             Change::Doubt { .. } => "refuse an inventory".to_owned(),
             Change::Trust { sources: Some(Sources { hashes, clouds }), .. } => {
                 let clouds = String::from_iter(clouds.iter().map(|cloud| format!(", in {cloud}")));
-                format!("believe an inventory; sources remembered: {}{clouds}", hashes.len())
+                format!("believe an inventory; sources remembered: {}{clouds}", hashes.count())
             }
             Change::Trust { .. } => "believe an inventory".to_owned(),
             Change::Listed { ids, .. } => format!("note that a cloud lists the holders of {ids}"),
@@ -167,6 +167,7 @@ impl<'a> Record<'a> {
             Change::EndWait { minion } => format!("note that {minion} waits no more"),
             Change::Ended { ids } => format!("note that the last holders of {ids} have ended"),
             Change::Close { ids } => format!("close the vacancy of {ids}"),
+            Change::Reopen { ids } => format!("open the vacancy of {ids} again"),
             Change::ResetDates => "move the dates in the future to now".to_owned(),
             Change::Forget { ids } => format!("forget who last held {} freed IDs", ids.count()),
         };

@@ -136,8 +136,12 @@ impl Check<'_> {
             first_few(vacancies.map(|id| format!("ID {id} of {}", group.freed[&id].former.minion)))
         {
             let size = group.holders.len().max(group.wanted_voters().unwrap_or(0));
+            let step = match first_few(group.waiting.keys()) {
+                Some(names) if awaited.is_none() => format!("let {names} ask again"),
+                _ => "start a successor".to_owned(),
+            };
             let hint = format!(
-                "start a successor; if you have scaled in, run `idalloc group set {name} --size {size}`"
+                "{step}; if no successor is to come, run `idalloc group set {name} --size {size}`"
             );
             self.add("vacancy", format!("vacant: {ids}"), hint);
         }

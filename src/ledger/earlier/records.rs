@@ -155,7 +155,15 @@ impl StoredFreed {
         let left = last.left(was_voter).unwrap_or(Left::Released);
         let (address, zone) = (last.address, last.zone);
         let former = Former { address, zone, ..former(minion, last.instance, left, at) };
-        Freed { former, revision, cools_until, barred, listing: None, ended: false, closed: false }
+        Freed {
+            former,
+            revision,
+            cools_until,
+            barred,
+            listings: Default::default(),
+            ended: false,
+            closed: false,
+        }
     }
 }
 
@@ -186,7 +194,7 @@ impl From<StoredHolder> for Holder {
             assigned_at: old.assigned_at,
             updated_at: old.updated_at,
             pinned: old.pinned,
-            listing: None,
+            listings: Default::default(),
             stopped: false,
             imported: old.imported,
             zone: old.zone,

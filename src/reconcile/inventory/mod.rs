@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use input::{Coverage, Input, Scope, Unaccepted};
 pub use machine::{Machine, Origin, Presence, State};
 
-use crate::table::{Digest, Group, Holder, Instance, MachineNames, Minion};
+use crate::table::{Digest, Group, Holder, Instance, MachineNames, Minion, RecentHashes};
 
 /// A dated list of the machines that exist.
 #[derive(Debug)]
@@ -124,9 +124,9 @@ impl Inventory {
         self.clouds.iter().flatten().cloned().collect()
     }
 
-    /// Those of the inputs that have the holder's instance.
-    pub fn clouds_of(&self, holder: &Holder) -> impl Iterator<Item = &String> {
-        self.on_instance_of(holder).into_iter().flat_map(|entry| &self.clouds[entry.input])
+    /// Whether an input that lists one of those has the holder's instance.
+    pub fn is_in_cloud(&self, holder: &Holder) -> bool {
+        self.on_instance_of(holder).iter().any(|entry| !self.clouds[entry.input].is_empty())
     }
 
     /// The listings that have this instance, and will have it until it is deleted.
@@ -134,15 +134,14 @@ impl Inventory {
         self.on_instance(instance).iter().filter_map(|entry| self.listings[entry.input]).collect()
     }
 
-    /// Whether the very listing that once had an instance has it no more.
-    pub fn is_deleted(&self, instance: &Instance, listing: Option<Digest>) -> bool {
-        listing.is_some()
-            && self.listings.contains(&listing)
+    /// Whether one of the very listings that once had an instance has it no more.
+    pub fn is_deleted(&self, instance: &Instance, once_in: &RecentHashes) -> bool {
+        self.listings.iter().flatten().any(|listing| once_in.contains(listing))
             && !self.by_instance.contains_key(instance)
     }
 
     pub fn shows_as_deleted(&self, holder: &Holder) -> bool {
-        holder.instance().is_some_and(|own| self.is_deleted(own, holder.listing))
+        holder.instance().is_some_and(|own| self.is_deleted(own, &holder.listings))
     }
 
     /// Every entry with this name, terminated or not.
