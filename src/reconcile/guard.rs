@@ -1,7 +1,7 @@
 //! Whether a pass is believed about one group. `docs/reference/reconcile.md` has the same table.
 
 use super::status::MachineStatus;
-use super::{Coverage, Finding, Pass};
+use super::{Coverage, Finding, Pass, Presence};
 use crate::error::{Error, error, listed};
 use crate::table::Until;
 
@@ -18,10 +18,29 @@ impl Pass<'_> {
         matches!(self.belief, Belief::Believed)
     }
 
-    /// Whether it lists another account, region or project in place of one that the group knows.
+    /// Whether it lists another account, region or project in place of one that the group is in.
     pub(super) fn is_elsewhere(&self) -> bool {
         let (own, listed) = (&self.draft.group().sources.clouds, self.inventory.clouds());
         !own.is_subset(&listed) && !listed.is_subset(own)
+    }
+
+    /// Why a machine may not join, if only another account, region or project has it.
+    pub(super) fn refusal_of_outsider(&self, machine: &Presence) -> Option<Error> {
+        let (name, listed_in) =
+            (&self.draft.group().name, self.inventory.clouds_of(machine.0.iter().copied()));
+        let is_outside =
+            !self.clouds.is_empty() && !listed_in.is_empty() && self.clouds.is_disjoint(&listed_in);
+        (is_outside && !self.options.force).then(|| {
+            error!(
+                Refused,
+                "a newcomer is in {}, and group {name} is in {}",
+                listed(listed_in),
+                listed(&self.clouds)
+            )
+            .with_hint(format!(
+                "if the group is to be there too, run again with `--group {name} --force`"
+            ))
+        })
     }
 
     pub(super) fn decide_belief(&self, findings: &[Finding], has_newcomer: bool) -> Belief {
@@ -39,7 +58,7 @@ impl Pass<'_> {
                 format!("an inventory was refused for group {name} before the upgrade")
             }
             _ if self.is_elsewhere() => format!(
-                "the inventory lists {}, and group {name} knows {}",
+                "the inventory lists {}, and group {name} is in {}",
                 listed(self.inventory.clouds()),
                 listed(&group.sources.clouds)
             ),

@@ -8,6 +8,13 @@ use crate::error::Result;
 use crate::table::{Change, Range, Reuse, Sources, Until};
 
 impl Pass<'_> {
+    /// A group is where its holders' instances are listed.
+    pub(super) fn note_clouds_of_holders(&mut self) {
+        let holders = self.draft.group().holders.values();
+        let entries = holders.flat_map(|holder| self.inventory.on_instance_of(holder));
+        self.clouds.extend(self.inventory.clouds_of(entries));
+    }
+
     /// Stores a refusal or its end, and the source of a believed pass that has shown a holder.
     pub(super) fn record_belief(&mut self, shows_holder: bool) -> Result<()> {
         let group = self.draft.group();
@@ -28,21 +35,19 @@ impl Pass<'_> {
     }
 
     fn sources_to_remember(&self) -> Sources {
-        let mut sources = if self.options.force {
-            Sources::default()
-        } else {
-            self.draft.group().sources.clone()
-        };
+        let mut sources =
+            Sources { clouds: self.clouds.clone(), ..self.draft.group().sources.clone() };
         // A holder that comes back was wrongly missed, and any of the others may have done that.
-        if self.plan.entries.iter().any(|entry| entry.verdict == Verdict::Returned) {
+        let has_return = self.plan.entries.iter().any(|entry| entry.verdict == Verdict::Returned);
+        if has_return || self.options.force {
             sources.hashes.clear();
         }
         if let Coverage::Stated(own) = self.inventory.coverage {
             sources.hashes.remember(own);
         }
-        // A holder's key does not show that the listing beside it is of the right account.
-        if self.is_in_cloud {
-            sources.clouds.extend(self.inventory.clouds());
+        let listed = self.inventory.clouds();
+        if self.options.force && !listed.is_empty() {
+            sources.clouds.retain(|cloud| listed.contains(cloud));
         }
         sources
     }

@@ -18,7 +18,7 @@ mod present;
 mod retired;
 mod status;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use guard::Belief;
 pub use inventory::{
@@ -56,8 +56,10 @@ struct Pass<'a> {
     known: HashSet<Minion>,
     /// Whether the cloud's name for some holder is not its minion name.
     cloud_has_other_names: bool,
-    /// Whether a listing that states its scope has some holder's instance.
-    is_in_cloud: bool,
+    /// The accounts, regions and projects that the group is in, as far as it is known by now.
+    clouds: BTreeSet<String>,
+    /// Whether the inventory lists the group's cloud, and so should have a newcomer's instance.
+    expects_instances: bool,
 }
 
 /// A holder as it was at the start of the pass, and what the inventory says about it.
@@ -173,7 +175,8 @@ impl<'a> Pass<'a> {
             belief: Belief::Believed,
             known: draft.group().holders.values().map(|holder| holder.minion.clone()).collect(),
             cloud_has_other_names: false,
-            is_in_cloud: false,
+            expects_instances: false,
+            clouds: draft.group().sources.clouds.clone(),
             plan: Plan::default(),
             draft,
             inventory,
@@ -197,9 +200,10 @@ impl<'a> Pass<'a> {
             findings.retain(|finding| self.inventory.has_instance_of(&finding.holder));
         }
         let shows_holder = findings.iter().any(Finding::is_shown);
+        self.note_clouds_of_holders();
 
         let gone = self.handle_listed(findings)?;
-        self.look_for_cloud();
+        self.note_clouds_of_holders();
         let newcomers = self.look_for_newcomers(matches);
         let frees_first = self.draft.group().settings.reuse() == Reuse::Terminated;
         if frees_first {
@@ -216,7 +220,7 @@ impl<'a> Pass<'a> {
         self.report_belief();
 
         // The group's first holders may be those that this pass has assigned.
-        self.look_for_cloud();
+        self.note_clouds_of_holders();
         self.record_belief(shows_holder || has_assigned)?;
         Ok(self.plan)
     }
@@ -247,11 +251,6 @@ impl<'a> Pass<'a> {
             Finding { id, holder, status, spared, is_newer }
         };
         holders.into_iter().map(finding).collect()
-    }
-
-    fn look_for_cloud(&mut self) {
-        let mut holders = self.draft.group().holders.values();
-        self.is_in_cloud |= holders.any(|holder| self.inventory.is_in_cloud(holder));
     }
 
     fn report_dates_ahead(&mut self, findings: &[Finding]) {

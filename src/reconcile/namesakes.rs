@@ -45,7 +45,9 @@ impl Pass<'_> {
             self.report_holder(Verdict::Spared, finding, reason);
             return Ok(true);
         }
-        if self.inventory.is_stopped(namesake, group) {
+        if self.inventory.is_stopped(namesake, group)
+            || self.refusal_of_outsider(namesake).is_some()
+        {
             return Ok(false);
         }
         let mut attributes = namesake.claim(minion, group, &namesake.facts()).attributes;

@@ -25,6 +25,7 @@ impl Pass<'_> {
             self.report(Verdict::Refused, None, None, error.to_string());
             self.plan.fail(&error);
         }
+        self.expects_instances = self.lists_own_cloud(matches);
         let (mut due, mut due_by_cloud_name) = (Vec::new(), Vec::new());
         for &minion in &matches.minions {
             let Some(presence) = Presence::among(self.inventory.named(minion)) else { continue };
@@ -48,6 +49,19 @@ impl Pass<'_> {
         due
     }
 
+    fn lists_own_cloud(&self, matches: &Matches) -> bool {
+        let (inventory, listed) = (self.inventory, self.inventory.clouds());
+        if !self.clouds.is_empty() || listed.is_empty() {
+            return !self.clouds.is_disjoint(&listed);
+        }
+        // A group that is not known to be in any cloud is where its target's machines are.
+        matches.minions.iter().any(|minion| {
+            let entries =
+                inventory.names_near(minion).into_iter().flat_map(|it| inventory.named(it));
+            !inventory.clouds_of(entries).is_empty()
+        })
+    }
+
     /// Its claim if it is due an ID. Otherwise the report says why not.
     fn check_newcomer(&mut self, minion: &Minion, presence: &Presence) -> Option<Claim> {
         let target = self.target.as_ref().filter(|_| !self.known.contains(minion))?;
@@ -59,15 +73,21 @@ impl Pass<'_> {
             }
             Ok(Enrolment::NoMatch | Enrolment::Lacks(_)) => return None,
             Ok(Enrolment::Retired(at)) => {
-                format!("it was retired at {at}; `idalloc assign` takes it back")
+                Some(format!("it was retired at {at}; `idalloc assign` takes it back"))
             }
-            Ok(Enrolment::Due) => match self.reason_not_to_assign(minion, presence) {
-                Some(reason) => reason,
-                None => return Some(presence.claim(minion, group, &facts)),
-            },
+            Ok(Enrolment::Due) => self.reason_not_to_assign(minion, presence),
         };
-        self.report_not_assigned(minion, &reason);
-        None
+        if let Some(reason) = reason {
+            self.report_not_assigned(minion, &reason);
+            return None;
+        }
+        if self.believes()
+            && let Some(refusal) = self.refusal_of_outsider(presence)
+        {
+            self.refuse(minion, None, &refusal);
+            return None;
+        }
+        Some(presence.claim(minion, group, &facts))
     }
 
     fn report_not_assigned(&mut self, minion: &Minion, reason: &str) {
@@ -98,7 +118,7 @@ impl Pass<'_> {
             return Some(format!("its instance, {instance}, is terminated"));
         }
         if has_only_cloud_name(presence)
-            && let Some(reason) = self.reason_against_cloud_name(instance)
+            && let Some(reason) = self.reason_against_cloud_name(minion, instance)
         {
             return Some(reason);
         }
@@ -124,26 +144,32 @@ impl Pass<'_> {
         // The cloud may have it under its short name, and Salt under its full one.
         if !is_listed && inventory.lists_instances() {
             let near = inventory.names_near(minion).into_iter().flat_map(|it| inventory.named(it));
-            machine.0.extend(near.filter(|entry| entry.is_alive()));
+            let is_held = |own: &Instance| group.holder_of_instance(own).is_some();
+            machine
+                .0
+                .extend(near.filter(|it| it.instance.as_ref().is_some_and(|own| !is_held(own))));
         }
         if inventory.is_stopped(&machine, group) {
             return Some("its machine is not running");
         }
         // A machine can get a key and die before it gets an ID. Its key must not get one later.
-        let should_be_listed =
-            self.is_in_cloud || !group.sources.clouds.is_disjoint(&inventory.clouds());
-        (should_be_listed && !is_listed && !machine.is_alive()).then_some(
+        (self.expects_instances && !is_listed && !machine.is_alive()).then_some(
             "the group is in the listed cloud, and only its name is listed; if it runs, `idalloc assign` it",
         )
     }
 
     /// A machine must not be enrolled under the cloud's name if its minion has another.
-    fn reason_against_cloud_name(&self, instance: &Instance) -> Option<String> {
+    fn reason_against_cloud_name(&self, minion: &Minion, instance: &Instance) -> Option<String> {
         let is_this_machine = |old: &&Former| old.instance() == Some(instance);
         let retired = self.draft.group().retired.all().iter().find(is_this_machine);
         if let Some(old) = retired.filter(|old| old.left != Left::Unlisted) {
             let name = &old.minion;
             return Some(format!("it was retired as {name}; `idalloc assign` takes it back"));
+        }
+        let is_key =
+            |name: &&Minion| self.inventory.named(name).iter().any(|it| it.origin == Origin::Keys);
+        if let Some(key) = self.inventory.names_near(minion).into_iter().find(is_key) {
+            return Some(format!("no key has that name, and {key} may be its key"));
         }
         if self.cloud_has_other_names && self.inventory.has(Origin::Keys) {
             return Some("no key has that name, and the group's minions go by other names".into());

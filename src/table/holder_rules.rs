@@ -58,19 +58,13 @@ impl Fence {
 }
 
 impl Draft {
-    /// Frees the minion's ID, if it has one, and retires the minion. Otherwise it ends its wait,
-    /// or closes the vacancy that it has left.
+    /// Frees the minion's ID, if it has one, and retires the minion. Otherwise it ends its wait.
     pub fn release(&mut self, minion: &Minion, fence: &Fence) -> Result<Option<Id>> {
         let group = self.group().must_exist()?;
         let name = &group.name;
         let Some((id, holder)) = group.find(minion) else {
             if let Some(near) = group.near_holder(minion) {
                 self.warn(format!("{minion} holds no ID in group {name}, but {near} does"));
-            }
-            let has_fence = fence.instance.is_some() || fence.generation.is_some();
-            // A successor that waits may have its predecessor's name.
-            if !has_fence && !self.group().waiting.contains_key(minion) {
-                self.close_vacancy_of(minion)?;
             }
             return self.end_wait(minion).map(|()| None);
         };

@@ -15,7 +15,7 @@ pub struct Sources {
     /// so no text is kept.
     #[serde(skip_serializing_if = "is_default")]
     pub hashes: RecentHashes,
-    /// The accounts with their regions, projects and subscriptions that they have listed.
+    /// The accounts with their regions, projects and subscriptions that have had its holders.
     #[serde(skip_serializing_if = "is_default")]
     pub clouds: BTreeSet<String>,
 }

@@ -134,6 +134,7 @@ impl Draft {
             if self.group().may_vote(*id) {
                 return Err(self.refusal_for_voters());
             }
+            self.ensure_no_vacancy_is_lost(before, *id)?;
             let returns = before.find(&now.minion).is_some();
             released.extend((!returns).then(|| now.minion.clone()));
             self.free(*id, if returns { Left::GaveBack } else { Left::Released })?;

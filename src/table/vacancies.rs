@@ -126,16 +126,17 @@ impl Draft {
         self.record(Change::EndWait { minion: minion.clone() })
     }
 
-    /// The operator's word that this former broker has left in a scale-in.
-    pub(super) fn close_vacancy_of(&mut self, minion: &Minion) -> Result<()> {
-        let group = self.group();
-        // Without a size, nothing would tell a scale-in from a late cleanup after a death.
-        if group.settings.reuse() != Reuse::Terminated || group.settings.size.is_none() {
+    /// A successor that is released may still run, so its ID would go to no other successor.
+    pub(super) fn ensure_no_vacancy_is_lost(&self, before: &Group, id: Id) -> Result<()> {
+        let (group, settings) = (self.group(), &self.group().settings);
+        let needs_successor = settings.size.is_some() && settings.reuse() == Reuse::Terminated;
+        if !needs_successor || !before.vacancies().contains(&id) {
             return Ok(());
         }
-        let own = group.last_id_of(minion).filter(|id| group.vacancies().contains(id));
-        let Some(ids) = own.and_then(|id| Range::of(vec![id..=id])) else { return Ok(()) };
-        self.record(Change::Close { ids })
+        let (name, minion) = (&group.name, &group.holders[&id].minion);
+        let command = group.command("replace", &[], &[minion]);
+        Err(error!(Refused, "{minion} has filled the vacancy of ID {id} in group {name}")
+            .with_hint(format!("stop it, and pass the ID on with `{command} SUCCESSOR`")))
     }
 
     /// Opens the vacancies that a commit closed, unless their IDs have been held since.

@@ -7,8 +7,7 @@ use crate::table::{Fence, GroupName, Instance, Minion, Revision};
 #[derive(clap::Args)]
 #[command(after_help = "\
 The minion is then retired: no target enrols it again while its name lingers in an inventory.
-Under `reuse: terminated`, no successor gets its ID. If that is a vacancy already and the group has a size,
-the vacancy is closed.
+Under `reuse: terminated`, no successor gets its ID.
 
 Examples:
   idalloc release --group zk zk-a --reason decommissioned

@@ -54,6 +54,8 @@ pub struct Machine {
     pub date: Timestamp,
     /// The position of its input among those of the pass.
     pub input: usize,
+    /// Which of that input's accounts, regions or projects it is in, if its entry says.
+    pub cloud: Option<String>,
     pub instance: Option<Instance>,
     /// The address that the operator's own inventory states.
     pub address: Option<Address>,

@@ -109,7 +109,7 @@ impl Inventory {
     }
 
     /// The entries of the holder's own instance, in any state.
-    fn on_instance_of(&self, holder: &Holder) -> Vec<&Machine> {
+    pub fn on_instance_of(&self, holder: &Holder) -> Vec<&Machine> {
         // Minions are often named after their instances.
         let own = holder.instance().cloned().or_else(|| holder.minion.as_str().parse().ok());
         own.map_or(Vec::new(), |own| self.on_instance(&own))
@@ -124,9 +124,19 @@ impl Inventory {
         self.clouds.iter().flatten().cloned().collect()
     }
 
-    /// Whether an input that lists one of those has the holder's instance.
-    pub fn is_in_cloud(&self, holder: &Holder) -> bool {
-        self.on_instance_of(holder).iter().any(|entry| !self.clouds[entry.input].is_empty())
+    /// Those that these entries are in.
+    pub fn clouds_of<'a>(
+        &self,
+        entries: impl IntoIterator<Item = &'a Machine>,
+    ) -> BTreeSet<String> {
+        let mut clouds = BTreeSet::new();
+        for entry in entries {
+            match &entry.cloud {
+                Some(own) => clouds.extend([own]),
+                None => clouds.extend(&self.clouds[entry.input]),
+            }
+        }
+        clouds.into_iter().cloned().collect()
     }
 
     /// The listings that have this instance, and will have it until it is deleted.

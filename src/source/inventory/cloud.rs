@@ -63,7 +63,7 @@ pub fn add_instances(
         let is_alive = instance.state != State::Terminated;
         alive += usize::from(is_alive);
         named += usize::from(is_alive && minion.is_some());
-        if let Some(cloud) = instance.cloud {
+        if let Some(cloud) = instance.cloud.clone() {
             listing.add_cloud(cloud);
         }
         // Targets that match a tag named `zone` must go on matching it.
@@ -73,6 +73,7 @@ pub fn add_instances(
         listing.add_inheriting(Machine {
             minion,
             state: instance.state,
+            cloud: instance.cloud,
             instance: instance.id.map(|id| id.parse()).transpose()?,
             ips: instance.ips.iter().filter_map(|ip| ip.trim().parse().ok()).collect(),
             grains: serde_json::value::to_raw_value(&instance.tags).ok(),
