@@ -127,11 +127,13 @@ def test_pillar_given_on_the_command_line_enrols_nobody(master, idalloc, pair):
 
 
 @pytest.mark.full
-def test_a_full_group_costs_a_holder_no_other_id(master, idalloc):
+def test_a_full_group_costs_a_holder_no_other_id(master, idalloc, cleanup):
     idalloc.set_group("roomy", target="both", enroll="pillar")
     idalloc("assign", "--group=roomy", "both")
     idalloc.set_group("crowded", target="both", enroll="pillar", range="1")
     idalloc("assign", "--group=crowded", "someone")
+    # That holder has no key, so a later test's pass over the keys would be refused here.
+    cleanup.callback(idalloc, "release", "--group=crowded", "someone")
     minion = master.minion("both", roles=["crowded"])
     assert minion.groups()["roomy"]["id"] == 1
     assert "group crowded has no free ID" in comments(minion.call("state.apply", status=1))
