@@ -10,6 +10,9 @@ use crate::table::{Change, Range, Reuse, Sources, Until};
 impl Pass<'_> {
     /// A group is where its holders' instances are listed.
     pub(super) fn note_clouds_of_holders(&mut self) {
+        if self.inventory.clouds().is_empty() {
+            return;
+        }
         let holders = self.draft.group().holders.values();
         let entries = holders.flat_map(|holder| self.inventory.on_instance_of(holder));
         self.clouds.extend(self.inventory.clouds_of(entries));

@@ -55,11 +55,8 @@ impl Pass<'_> {
             return !self.clouds.is_disjoint(&listed);
         }
         // A group that is not known to be in any cloud is where its target's machines are.
-        matches.minions.iter().any(|minion| {
-            let entries =
-                inventory.names_near(minion).into_iter().flat_map(|it| inventory.named(it));
-            !inventory.clouds_of(entries).is_empty()
-        })
+        let is_in_cloud = |minion| !inventory.clouds_of(inventory.entries_near(minion)).is_empty();
+        matches.minions.iter().copied().any(is_in_cloud)
     }
 
     /// Its claim if it is due an ID. Otherwise the report says why not.
@@ -143,11 +140,10 @@ impl Pass<'_> {
         let mut machine = presence.clone();
         // The cloud may have it under its short name, and Salt under its full one.
         if !is_listed && inventory.lists_instances() {
-            let near = inventory.names_near(minion).into_iter().flat_map(|it| inventory.named(it));
-            let is_held = |own: &Instance| group.holder_of_instance(own).is_some();
-            machine
-                .0
-                .extend(near.filter(|it| it.instance.as_ref().is_some_and(|own| !is_held(own))));
+            let is_unheld = |own: &Instance| group.holder_of_instance(own).is_none();
+            let mut near = inventory.entries_near(minion);
+            near.retain(|entry| entry.instance.as_ref().is_some_and(is_unheld));
+            machine.0.extend(near);
         }
         if inventory.is_stopped(&machine, group) {
             return Some("its machine is not running");

@@ -34,7 +34,7 @@ pub struct Inventory {
     /// Built only when a name is looked for and not found.
     by_alias: OnceCell<AliasIndex>,
     /// Each minion that exists, in lower case and sorted, with the position of an entry. Built
-    /// only when a holder is absent.
+    /// only when near names are looked for.
     by_spelling: OnceCell<Vec<(String, usize)>>,
 }
 
@@ -191,6 +191,11 @@ impl Inventory {
             Vec::from_iter(found.iter().filter_map(|(_, at)| self.machines[*at].minion.as_ref()));
         names.sort();
         names
+    }
+
+    /// Every entry under one of those names.
+    pub fn entries_near(&self, minion: &Minion) -> Vec<&Machine> {
+        self.names_near(minion).into_iter().flat_map(|name| self.named(name)).collect()
     }
 
     pub fn on_instance(&self, instance: &Instance) -> Vec<&Machine> {
