@@ -81,6 +81,11 @@ pub trait Driver {
         Ok(None)
     }
 
+    /// Says why the servers could not give this spare a vote, if so. It changes nothing.
+    fn promotion_fault(&self, _: &Group, _spare: Id, _: &Survey, _: &Access) -> Option<String> {
+        None
+    }
+
     /// How an operator carries out `step` on servers that manage their own member list.
     fn step_command(&self, _group: &Group, _step: &Step) -> Option<StepCommand> {
         None
@@ -137,6 +142,21 @@ pub fn named_by(group: &Group) -> Option<&'static dyn Driver> {
 pub fn probe_holders(group: &Group, access: &Access) -> Result<Readings> {
     let addresses = group.holders.iter().map(|(&id, holder)| (id, holder.address.clone()));
     of(group.settings.kind()).probe(group, addresses.collect(), access)
+}
+
+/// Asks the server of every holder what it runs, and compares that with the table.
+pub fn survey(group: &Group, access: &Access) -> Result<Survey> {
+    survey_from(group, &probe_holders(group, access)?, access)
+}
+
+/// Where the servers list a newcomer's ID at another address, this also asks who is there.
+pub fn survey_from(group: &Group, readings: &Readings, access: &Access) -> Result<Survey> {
+    let mut survey = Survey::new(group, readings);
+    let addresses = survey.addresses_in_question(group);
+    if !addresses.is_empty() {
+        survey.note_answers(&of(group.settings.kind()).probe(group, addresses, access)?);
+    }
+    Ok(survey)
 }
 
 /// Finds a wrong login on a quiet day, and not when a voter has died.

@@ -61,6 +61,10 @@ pub enum Task {
     ShowDisks(Vec<Id>),
     /// Check that their configuration can be written.
     Rehearse(Vec<Id>),
+    /// Check that the servers could give these spares a vote.
+    CheckSpares(Vec<Id>),
+    /// Write the configuration of dismissed members, which moves their old data aside.
+    Clear(Vec<Id>),
     /// Write their configuration, and start them.
     Start(Vec<Id>),
     /// Write their configuration, and if that works for all, restart them.
@@ -85,6 +89,20 @@ impl Record {
             Self::Adopt(voters) => {
                 draft.because("the servers run them", |draft| draft.adopt(voters.clone()))
             }
+        }
+    }
+}
+
+impl Task {
+    pub fn members(&self) -> &[Id] {
+        match self {
+            Self::ShowDisks(ids)
+            | Self::Rehearse(ids)
+            | Self::CheckSpares(ids)
+            | Self::Clear(ids)
+            | Self::Start(ids)
+            | Self::Restart(ids) => ids,
+            Self::MoveLead(id) | Self::StopRemoved(Step { id, .. }) => std::slice::from_ref(id),
         }
     }
 }

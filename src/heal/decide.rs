@@ -24,13 +24,15 @@ pub(super) struct Look<'a> {
 
 /// `run` must have observed `survey`. An error is a refusal to go on.
 pub fn next_action(group: &Group, survey: &Survey, run: &Run, now: Timestamp) -> Result<Action> {
-    group.ensure_servers_may_be_touched()?;
     let look = Look { group, roster: group.published_roster()?, survey, run, now };
     let voters = || survey.members.iter().filter(|member| group.may_vote(member.id));
-    voters().try_for_each(|voter| look.ensure_table_fits(voter))?;
     if let Some(action) = look.record_outage() {
         return Ok(action);
     }
+    if run.only_looks || group.settings.hold() {
+        return look.only_look();
+    }
+    voters().try_for_each(|voter| look.ensure_table_fits(voter))?;
     if let Some(action) = look.ask_for_disks() {
         return Ok(action);
     }
@@ -75,6 +77,26 @@ pub fn next_action(group: &Group, survey: &Survey, run: &Run, now: Timestamp) ->
 impl Look<'_> {
     pub fn notes(&self, id: Id) -> &Notes {
         &self.run.notes[&id]
+    }
+
+    fn only_look(&self) -> Result<Action> {
+        if !self.survey.has_majority() && self.run.waited < self.run.patience(ELECTION) {
+            return Ok(Action::Wait);
+        }
+        if let Some(record) = self.record_lost_majority() {
+            return Ok(record);
+        }
+        self.group.ensure_servers_may_be_touched()?;
+        let founders = &self.roster.founders;
+        if self.run.confirmations > 0
+            && !founders.is_empty()
+            && self.survey.count_among(founders, Member::is_ok) == founders.len()
+        {
+            let is_sure = self.run.confirmations > 1;
+            return Ok(if is_sure { Action::InTable(Record::Settle) } else { Action::Wait });
+        }
+        let troubles = self.troubles();
+        Ok(if troubles.is_empty() { Action::Finish } else { Action::GiveUp(troubles.join("\n")) })
     }
 
     /// Refuses voters that are not what the table takes them for.

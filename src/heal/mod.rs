@@ -26,4 +26,4 @@ pub use decide::next_action;
 pub use member::Member;
 pub use reading::{Followers, ListSource, Mode, NoReading, Reading, Readings};
 pub use run::{Abilities, ListFailure, Run, TaskResult};
-pub use survey::Survey;
+pub use survey::{Majority, Survey};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::decide::Look;
 use super::run::Treatment;
-use super::{Action, Record};
-use crate::table::{Heal, Id};
+use super::{Action, Majority, Record};
+use crate::table::Id;
 
 /// One look is not an instant: a voter may die between its own answer and the leader's. So a
 /// voter must look down for this long.
@@ -29,12 +29,11 @@ impl Look<'_> {
         (!down.is_empty() && may_wait).then_some(Action::Wait)
     }
 
-    /// Without a leader nobody is known to be down, so alerts need a record of their own. It is
-    /// made only where a later run is sure to clear it.
+    /// Without a leader nobody is known to be down, so alerts need a record of their own.
     pub fn record_lost_majority(&self) -> Option<Action> {
-        let is_new = !self.survey.has_majority() && self.roster.no_majority_since.is_none();
+        let is_lost = self.survey.majority() == Majority::Lost;
         let has_run = self.roster.founders.is_empty();
-        (is_new && has_run && self.group.settings.heal() == Heal::Auto)
+        (is_lost && has_run && self.roster.no_majority_since.is_none())
             .then_some(Action::InTable(Record::MajorityLost))
     }
 

@@ -19,11 +19,17 @@ pub struct Reading {
     pub mode: Mode,
     /// The member list that it runs with.
     pub servers: Vec<Server>,
+    /// The IDs in `servers` that only stand in for members that the table lacks. Never show them.
+    pub placeholders: BTreeSet<Id>,
     pub list_source: ListSource,
+    /// Whether its votes count by groups or weights, and not by a simple majority.
+    pub has_weighted_quorum: bool,
     /// Whether it has caught up with its leader.
     pub in_sync: bool,
     /// Whether it has noticed that its data is not what its leader's checksums say.
     pub has_diverged: bool,
+    /// What it reports to be wrong with itself, each as a sentence with the cure.
+    pub alarms: Vec<String>,
     pub serving_for: Option<Duration>,
     /// Only a leader knows this. The error says how to make a leader tell it.
     pub followers: Result<Followers, &'static str>,
@@ -73,7 +79,7 @@ pub enum NoReading {
     /// Why the program's own tool gave no answer.
     ToolFailed(String),
     NotAllowed {
-        remedy: &'static str,
+        remedy: String,
     },
     NoQuorum,
     Unrecognised {

@@ -9,6 +9,8 @@ use crate::table::{Address, Group, Id, Minion, Revision};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Run {
+    /// It records what it sees, and changes neither the voters nor the servers.
+    pub(super) only_looks: bool,
     /// The voter that the operator wants out.
     pub(super) remove: Option<Minion>,
     /// How long a member may take to come back, and the roster to settle.
@@ -46,6 +48,7 @@ pub(super) struct Notes {
     /// It has served for `stable_after`. The run's own restarts do not undo that.
     pub is_stable: bool,
     pub is_rehearsed: bool,
+    pub is_cleared: bool,
     pub has_shown_disk: bool,
     /// What was last done to it for the present list.
     pub treatment: Option<Treatment>,
@@ -80,6 +83,10 @@ impl Abilities {
 impl Run {
     pub fn new(abilities: Abilities, wait_limit: Duration, remove: Option<Minion>) -> Self {
         Self { remove, wait_limit, abilities, ..Self::default() }
+    }
+
+    pub fn only_looking(wait_limit: Duration) -> Self {
+        Self { only_looks: true, wait_limit, ..Self::default() }
     }
 
     /// Takes in a look, which came `passed` after the last one or after the last action.
@@ -156,7 +163,8 @@ impl Run {
             } else if result.done.contains(id) {
                 match task {
                     Task::ShowDisks(_) => notes.has_shown_disk = true,
-                    Task::Rehearse(_) => notes.is_rehearsed = true,
+                    Task::Rehearse(_) | Task::CheckSpares(_) => notes.is_rehearsed = true,
+                    Task::Clear(_) => notes.is_cleared = true,
                     Task::Start(_) | Task::MoveLead(_) => {
                         notes.treatment = Some(Treatment::Started)
                     }

@@ -9,7 +9,7 @@ use super::member::State;
 use super::{Followers, ListSource, Member, Mode, NoReading, Reading, Readings};
 use crate::error::listed;
 use crate::observed::Server;
-use crate::table::{Group, Health, Id, majority};
+use crate::table::{Address, Group, Health, Id, majority};
 
 /// It serialises as `idalloc drift --probe --json`.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -22,6 +22,21 @@ pub struct Survey {
     /// Faults that need a person, and that keep no step from being taken.
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
+    /// The newcomers' IDs with which other servers run, at the addresses that the list has for them.
+    #[serde(skip)]
+    pub(super) taken: BTreeSet<Id>,
+    #[serde(skip)]
+    majority: Majority,
+}
+
+/// Whether a majority of the voters serves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Majority {
+    Serves,
+    Lost,
+    /// No member was seen to serve, but those that could not be asked may do so.
+    #[default]
+    Unknown,
 }
 
 /// The list of servers that keep their own, as a majority of its voters runs it.
@@ -54,8 +69,48 @@ impl Survey {
         survey.check_counts_of_leaders();
         survey.compare_count_with_serving_voters(group);
         let divergences = survey.members.iter().filter_map(|member| survey.divergence(member));
-        survey.warnings = divergences.chain(survey.strangers(group)).collect();
+        let alarms = survey.readings().flat_map(|(member, reading)| {
+            reading.alarms.iter().map(|alarm| format!("{}: {alarm}", member.finding.minion))
+        });
+        let strangers = survey
+            .strangers(|id| !group.holders.contains_key(&id) && !group.freed.contains_key(&id));
+        survey.warnings = divergences.chain(alarms).chain(strangers).collect();
+        survey.majority = survey.find_majority(group);
         survey
+    }
+
+    /// No member serves unless a majority does, so one is proof enough. Silence proves nothing.
+    fn find_majority(&self, group: &Group) -> Majority {
+        if self.members.iter().any(Member::serves) {
+            return Majority::Serves;
+        }
+        let voters = self.members.iter().filter(|member| group.is_voter(member.id));
+        let may_run = voters.clone().filter(|voter| voter.state != State::Stopped && !voter.gone);
+        if voters.clone().any(|voter| voter.state == State::NoQuorum)
+            || may_run.count() < majority(voters.count())
+        {
+            return Majority::Lost;
+        }
+        Majority::Unknown
+    }
+
+    /// Where the list has the ID of a holder that was never admitted, if that is not its address.
+    /// The line is either left from an earlier holder, or is a server that was added by hand.
+    pub fn addresses_in_question(&self, group: &Group) -> BTreeMap<Id, Option<Address>> {
+        let servers = self.agreed_list().map_or(&[][..], |list| list.servers);
+        let is_in_question = |server: &&Server| {
+            group.address_of(server.id).is_some_and(|address| !server.is_at(address))
+                && group.awaits_admission(server.id)
+        };
+        let in_question = servers.iter().filter(is_in_question);
+        in_question.map(|server| (server.id, server.hosts[0].parse().ok())).collect()
+    }
+
+    /// Takes in what answers at [`Self::addresses_in_question`].
+    pub fn note_answers(&mut self, answers: &Readings) {
+        let has_id = |id: &Id| answers[id].as_ref().is_ok_and(|reading| reading.id == Some(*id));
+        self.taken = answers.keys().copied().filter(has_id).collect();
+        self.warnings.extend(self.strangers(|id| self.taken.contains(&id)));
     }
 
     fn readings(&self) -> impl Iterator<Item = (&Member, &Reading)> {
@@ -141,14 +196,7 @@ impl Survey {
     }
 
     /// The servers on the ensemble's own list whose IDs the table could give to someone else.
-    fn strangers(&self, group: &Group) -> Vec<String> {
-        let is_known = |server: &&Server| match group.holders.get(&server.id) {
-            Some(holder) if group.awaits_admission(server.id) => {
-                holder.address.as_ref().is_some_and(|address| server.is_at(address))
-            }
-            Some(_) => true,
-            None => group.freed.contains_key(&server.id),
-        };
+    fn strangers(&self, is_stranger: impl Fn(Id) -> bool) -> Vec<String> {
         let describe = |server: &Server| {
             format!(
                 "the servers list {} at {}, which the table lacks; import their list with \
@@ -157,7 +205,7 @@ impl Survey {
             )
         };
         let servers = self.agreed_list().map_or(&[][..], |list| list.servers);
-        servers.iter().filter(|server| !is_known(server)).map(describe).collect()
+        servers.iter().filter(|server| is_stranger(server.id)).map(describe).collect()
     }
 
     pub fn member(&self, id: Id) -> Option<&Member> {
@@ -173,9 +221,12 @@ impl Survey {
         self.leaders().next().filter(|_| self.leaders().count() == 1)
     }
 
-    /// No member serves unless a majority does, so one is proof enough.
+    pub fn majority(&self) -> Majority {
+        self.majority
+    }
+
     pub fn has_majority(&self) -> bool {
-        self.members.iter().any(Member::serves)
+        self.majority == Majority::Serves
     }
 
     /// How many voting followers the leader counts, and who votes in its list.

@@ -126,6 +126,9 @@ fn readings(group: &Group, letters: &str) -> Readings {
             servers: (&voters | &listed).iter().map(server).collect(),
             list_source: if group.settings.is_dynamic() { own_list } else { ListSource::File },
             in_sync: letter != 'C',
+            placeholders: Default::default(),
+            has_weighted_quorum: false,
+            alarms: Vec::new(),
             has_diverged: false,
             serving_for: (letter != 'N').then_some(Duration::MAX),
             followers: Ok(Followers {
@@ -187,13 +190,7 @@ impl Trial {
             }
             OnServers(_) => self.run.note_list(Ok(())),
             OnHosts(task) => {
-                let done = match &task {
-                    ShowDisks(members) | Rehearse(members) | Start(members) | Restart(members) => {
-                        members.clone()
-                    }
-                    MoveLead(id) => vec![*id],
-                    StopRemoved(_) => Vec::new(),
-                };
+                let done = task.members().to_vec();
                 let failed = done.iter().filter(|id| self.broken.contains(id));
                 let failures = failed.map(|&id| (id, "is broken".to_owned())).collect();
                 self.run.note_task(&task, &TaskResult { done, failures });

@@ -36,7 +36,7 @@ pub struct Taken {
 
 /// Asks every holder's server what it runs, and compares that with the table.
 pub fn survey(group: &Group, access: &Access) -> Result<Survey> {
-    Ok(Survey::new(group, &driver::probe_holders(group, access)?))
+    driver::survey(group, access)
 }
 
 /// Makes the one next change to the voters, if there is one.

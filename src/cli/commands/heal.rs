@@ -161,11 +161,13 @@ impl Args {
         }
         let request = Healing {
             group: group.clone(),
+            acts: true,
             remove: self.remove.clone(),
             wait_limit: self.wait,
             access,
             hosts,
             report,
+            seen: &|_, _| {},
         };
         if caller.dry_run {
             heal::preview(&allocator, &request)

@@ -61,7 +61,9 @@ pub fn ask(group: &Group, addresses: Addresses, access: &Access) -> Result<Answe
                     Ok(Err(NoReading::NoQuorum))
                 }
                 Err(status) if is_about_login(&status) => Ok(Err(NoReading::NotAllowed {
-                    remedy: "check user and password_file under `servers` in the configuration file",
+                    remedy:
+                        "check user and password_file under `servers` in the configuration file"
+                            .to_owned(),
                 })),
                 Err(status) => Err(io::Error::other(status.message().to_owned())),
             }
@@ -133,6 +135,9 @@ fn reading(group: &Group, own: &Answer, answers: &Answers<Answer>) -> Result<Rea
         servers: list.servers(),
         list_source: ListSource::Servers { setting: "etcd", version: list.version() },
         in_sync: newest.unwrap_or(0).saturating_sub(own.status.applied_index) <= MAX_LAG,
+        placeholders: Default::default(),
+        has_weighted_quorum: false,
+        alarms: Vec::new(),
         has_diverged: false,
         serving_for: None,
         followers: followers(own, &list).ok_or("let it serve /metrics on its client port"),

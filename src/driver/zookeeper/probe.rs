@@ -42,7 +42,7 @@ async fn read(connector: &Connector, address: &Address) -> io::Result<Result<Rea
         conf = conf_from_session(connector, address).await.unwrap_or(conf);
     }
     if is_barred(&conf) || is_barred(&state) {
-        return Ok(Err(NoReading::NotAllowed { remedy: WHITELIST }));
+        return Ok(Err(NoReading::NotAllowed { remedy: WHITELIST.to_owned() }));
     }
     tracing::debug!(%address, conf, "probed");
     Ok(parse(&conf, &state)
@@ -86,6 +86,9 @@ fn parse(conf: &str, state: &str) -> Option<Reading> {
         servers: configuration::read(&Properties::parse(conf)).ok()?.servers,
         list_source,
         in_sync: metric("zk_peer_state").is_none_or(|state| state.ends_with("broadcast")),
+        placeholders: Default::default(),
+        has_weighted_quorum: false,
+        alarms: Vec::new(),
         has_diverged: count("zk_digest_mismatches_count").is_some_and(|count| count > 0),
         serving_for: count("zk_uptime").map(std::time::Duration::from_millis),
         followers: followers

@@ -128,6 +128,9 @@ impl Ensemble {
             servers: list.voters.iter().map(server(Role::Voter)).chain(observers).collect(),
             list_source: if self.is_dynamic { dynamic } else { ListSource::File },
             in_sync: true,
+            placeholders: Default::default(),
+            has_weighted_quorum: false,
+            alarms: Vec::new(),
             has_diverged: false,
             serving_for: Some(Duration::MAX),
             followers: Ok(Followers {

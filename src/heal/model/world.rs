@@ -274,14 +274,7 @@ impl World {
     }
 
     fn carry_out(&mut self, task: &Task) -> TaskResult {
-        let members = match task {
-            Task::Rehearse(members) | Task::Start(members) | Task::Restart(members) => {
-                members.clone()
-            }
-            Task::ShowDisks(members) => members.clone(),
-            Task::MoveLead(id) => vec![*id],
-            Task::StopRemoved(step) => vec![step.id],
-        };
+        let members = task.members().to_vec();
         let (mut done, failed): (Vec<_>, Vec<_>) =
             members.into_iter().partition(|id| self.servers.hosts[id].is_reachable());
         if matches!(task, Task::Start(_) | Task::Restart(_)) {
@@ -297,7 +290,7 @@ impl World {
                 }
                 Task::Restart(_) | Task::MoveLead(_) => self.servers.restart(id),
                 Task::StopRemoved(_) => self.servers.stop(id),
-                Task::Start(_) | Task::Rehearse(_) | Task::ShowDisks(_) => {}
+                _ => {}
             }
         }
         TaskResult {

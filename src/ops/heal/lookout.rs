@@ -34,6 +34,6 @@ impl Lookout {
             }
         }
         readings.extend(self.silences.iter().map(|(&id, (silence, _))| (id, Err(silence.clone()))));
-        Ok(Survey::new(group, &readings))
+        driver::survey_from(group, &readings, access)
     }
 }

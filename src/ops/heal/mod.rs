@@ -28,6 +28,8 @@ const MAX_ACTIONS: usize = 2000;
 
 pub struct Healing<'a> {
     pub group: GroupName,
+    /// If not, the run only looks: it records outages, and settles a founding.
+    pub acts: bool,
     /// A voter to take out first.
     pub remove: Option<Minion>,
     /// How long a member may take to come back, and the roster to settle.
@@ -36,12 +38,14 @@ pub struct Healing<'a> {
     pub hosts: &'a dyn Hosts,
     /// Hears of each thing that was done.
     pub report: &'a dyn Fn(Report),
+    /// Hears of each look, unless it is a dry run.
+    pub seen: &'a dyn Fn(&Group, &Survey),
 }
 
 /// How a run ended, with its last look.
 pub struct Ending {
     pub group: Group,
-    /// `None` if the servers were not asked, because the group is on hold or has no roster.
+    /// `None` if the servers were not asked, because the group has no roster.
     pub survey: Option<Survey>,
     pub verdict: Verdict,
 }
@@ -118,10 +122,11 @@ fn look_and_act(
     let (mut last_look, mut actions, mut is_login_checked) = (None::<Instant>, 0, false);
     loop {
         let group = read_group(allocator, &request.group)?;
-        if let Err(refusal) = group.ensure_servers_may_be_touched() {
+        if let Err(refusal) = group.published_roster() {
             return Ok(Ending { group, survey: None, verdict: Verdict::Refused(refusal) });
         }
         let survey = lookout.survey(&group, access)?;
+        (request.seen)(&group, &survey);
         if !is_login_checked && survey.leader().is_some() {
             run.note_login(driver::login_fault(&group, &survey, access)?);
             is_login_checked = true;
@@ -171,7 +176,7 @@ fn look_and_act(
             }
             Action::OnHosts(task) => run.note_task(
                 task,
-                &tasks::carry_out(task, &group, &survey, request, (allocator, caller))?,
+                &tasks::carry_out(task, &group, &survey, request, (allocator, caller), &|| true)?,
             ),
             Action::GiveUpOn(id, reason) => {
                 report(Report::of_failure(&group, *id, reason));
@@ -185,6 +190,9 @@ fn look_and_act(
 
 impl Healing<'_> {
     fn new_run(&self) -> Run {
+        if !self.acts {
+            return Run::only_looking(self.wait_limit.to_std());
+        }
         Run::new(self.hosts.abilities(), self.wait_limit.to_std(), self.remove.clone())
     }
 }

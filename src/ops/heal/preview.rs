@@ -10,7 +10,7 @@ use crate::table::{Draft, Group, Health, Minion, Named, Revision, Step, When};
 
 pub fn preview(allocator: &Allocator, request: &Healing) -> Result<Ending> {
     let mut group = read_group(allocator, &request.group)?;
-    if let Err(refusal) = group.ensure_servers_may_be_touched() {
+    if let Err(refusal) = group.published_roster() {
         return Ok(Ending { group, survey: None, verdict: Verdict::Refused(refusal) });
     }
     if request.remove.is_some() {

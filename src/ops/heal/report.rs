@@ -79,7 +79,9 @@ impl Report {
             done.map(|id| Self::new(group, action, Some(id), message(id))).collect()
         };
         match task {
-            Task::ShowDisks(_) | Task::Rehearse(_) => Vec::new(),
+            Task::ShowDisks(_) | Task::Rehearse(_) | Task::CheckSpares(_) | Task::Clear(_) => {
+                Vec::new()
+            }
             Task::Start(members) => {
                 each("start", members, &|id| format!("started {}", group.label(id)))
             }

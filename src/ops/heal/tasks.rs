@@ -14,16 +14,20 @@ use crate::table::{Address, Asker, Claim, Group, Id, Left, Step};
 /// Where the disks that the hosts have are shown.
 pub type Table<'a> = (&'a Allocator, &'a Caller);
 
+/// A task is left once `go_on` says so. Its members are then neither done nor failed.
 pub fn carry_out(
     task: &Task,
     group: &Group,
     survey: &Survey,
     request: &Healing,
     table: Table,
+    _go_on: &dyn Fn() -> bool,
 ) -> Result<TaskResult> {
     let (verbs, members): (&[Verb], _) = match task {
         Task::ShowDisks(members) => return show_disks(members, group, request, table),
         Task::Rehearse(members) => (&[Verb::Rehearse], members.clone()),
+        Task::CheckSpares(spares) => return Ok(check_spares(spares, group, survey, request)),
+        Task::Clear(members) => (&[Verb::Configure], members.clone()),
         Task::Start(members) => (&[Verb::Configure, Verb::Start], members.clone()),
         Task::Restart(members) => (&[Verb::Configure, Verb::Restart], members.clone()),
         Task::MoveLead(id) => (&[Verb::Restart], vec![*id]),
@@ -65,6 +69,20 @@ pub fn carry_out(
         (request.report)(Report::of_failure(group, id, reason));
     }
     Ok(result)
+}
+
+fn check_spares(spares: &[Id], group: &Group, survey: &Survey, request: &Healing) -> TaskResult {
+    let (driver, mut result) = (driver::of(group.settings.kind()), TaskResult::default());
+    for &id in spares {
+        let Some(fault) = driver.promotion_fault(group, id, survey, &request.access) else {
+            result.done.push(id);
+            continue;
+        };
+        let reason = format!("cannot become a voter: {fault}");
+        (request.report)(Report::of_failure(group, id, &reason));
+        result.failures.insert(id, reason);
+    }
+    result
 }
 
 /// Shows the table the disks that can be read. A member that it does not tell its ID is dropped.
