@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("lab")
 
-from lab import salt, zookeeper  # noqa: E402
+from lab import etcd, salt, zookeeper  # noqa: E402
 from lab.etcd import Etcd  # noqa: E402
 from lab.idalloc import Idalloc  # noqa: E402
 from lab.salt import Release, install_extension  # noqa: E402
@@ -35,6 +35,11 @@ def salt_version(request):
 
 @pytest.fixture(params=each_of(zookeeper.VERSIONS))
 def zookeeper_version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=each_of(etcd.VERSIONS))
+def etcd_version(request):
     return request.param
 
 

@@ -5,11 +5,18 @@ import os
 import shutil
 import signal
 
-from lab.support import Daemon, free_port, run, wait_for
+from lab.support import TOOLS, Daemon, free_port, run, wait_for
+
+VERSIONS = ("3.7", "3.6", "3.4")
+
+
+def binary(version):
+    """The oldest is Debian's, and `.ci/install` builds the others."""
+    return "etcd" if version == "3.4" else str(TOOLS / f"etcd-{version}/etcd")
 
 
 class Member:
-    def __init__(self, root, name, address, ports, scheme):
+    def __init__(self, root, name, address, ports, scheme, version):
         self.name = name
         self.endpoint = f"{address}:{ports['client']}"
         self.client_url = f"{scheme}://{self.endpoint}"
@@ -17,12 +24,13 @@ class Member:
         self.flags = []
         self.listen_peer_url = self.peer_url
         self._root = root
+        self._version = version
         self._daemon = None
 
     def start(self):
         """Starts the member, with the data that it had if it ran before."""
         command = [
-            "etcd",
+            binary(self._version),
             f"--name={self.name}",
             f"--data-dir={self._root / self.name}",
             f"--listen-client-urls={self.client_url}",
@@ -63,11 +71,12 @@ class Etcd:
     `flags` go to every server and `ctl_flags` to etcdctl; TLS needs both, and `scheme="https"`.
     """
 
-    def __init__(self, root, size=1, flags=(), ctl_flags=(), scheme="http"):
+    def __init__(self, root, size=1, flags=(), ctl_flags=(), scheme="http", version=VERSIONS[0]):
         root.mkdir(parents=True, exist_ok=True)
+        self.version = version
         self.ports = {"client": free_port(), "peer": free_port()}
         self.members = [
-            Member(root, f"etcd-{n}", f"127.0.0.{n}", self.ports, scheme)
+            Member(root, f"etcd-{n}", f"127.0.0.{n}", self.ports, scheme, version)
             for n in range(1, size + 1)
         ]
         self.ctl_flags = list(ctl_flags)

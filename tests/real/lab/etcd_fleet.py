@@ -5,6 +5,7 @@ import itertools
 import json
 import threading
 
+from lab.etcd import VERSIONS, binary
 from lab.fleet import Fleet
 from lab.pki import issue
 from lab.service import Service
@@ -16,7 +17,8 @@ PASSWORD = "correct-horse"
 class EtcdFleet(Fleet):
     """Group `etcd`, with three voters. Peers and clients use TLS, with certificates."""
 
-    def __init__(self, release, root):
+    def __init__(self, release, root, version=VERSIONS[0]):
+        self.version = version
         formula = {
             "config": "{{ grains.root }}/etcd/environment",
             "data_dir": "{{ grains.root }}/etcd/data",
@@ -57,7 +59,8 @@ class EtcdFleet(Fleet):
             settings[f"{side}TRUSTED_CA_FILE"] = self.root / "ca.crt"
         lines = [f"ETCD_{key}={value}\n" for key, value in settings.items()]
         environment = write(server.root / "environment", "".join(lines))
-        server.set_command("sh", "-c", 'set -a; . "$0"; exec etcd', environment)
+        script = 'set -a; . "$0"; exec "$1"'
+        server.set_command("sh", "-c", script, environment, binary(self.version))
         return server
 
     def ctl(self, name, *words, status=0):
