@@ -62,10 +62,11 @@ def cleanup():
 
 
 @pytest.fixture
-def start_etcd(tmp_path_factory, cleanup):
-    """Starts a cluster that ends with the test; takes the arguments of `Etcd`."""
+def start_etcd(etcd_version, tmp_path_factory, cleanup):
+    """Starts a cluster of each version in turn, which ends with the test. See `Etcd`."""
 
     def start(size=1, **options):
-        return cleanup.enter_context(Etcd(tmp_path_factory.mktemp("etcd"), size, **options)).start()
+        cluster = Etcd(tmp_path_factory.mktemp("etcd"), size, version=etcd_version, **options)
+        return cleanup.enter_context(cluster).start()
 
     return start

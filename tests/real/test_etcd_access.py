@@ -177,7 +177,7 @@ def test_a_version_1_certificate_is_named_as_the_fault(start_tls, configured, pk
 def test_a_learner_that_is_listed_first_is_passed_over(start_etcd, tmp_path, cleanup):
     etcd = start_etcd()
     (voter,) = etcd.members
-    learner = Member(tmp_path, "learner", "127.0.0.2", etcd.ports, "http")
+    learner = Member(tmp_path, "learner", "127.0.0.2", etcd.ports, "http", etcd.version)
     etcd.ctl("member", "add", "learner", "--learner", f"--peer-urls={learner.peer_url}")
     cluster = f"{voter.name}={voter.peer_url},learner={learner.peer_url}"
     learner.flags = [f"--initial-cluster={cluster}", "--initial-cluster-state=existing"]

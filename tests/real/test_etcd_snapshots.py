@@ -20,7 +20,7 @@ def original(start_etcd):
 @pytest.fixture(params=["another ID", "the same ID"])
 def make_copy(request, original, tmp_path, cleanup):
     def make():
-        copy = cleanup.enter_context(Etcd(tmp_path / "copy"))
+        copy = cleanup.enter_context(Etcd(tmp_path / "copy", version=original.version))
         same_id = request.param == "the same ID"
         if same_id:
             # As on two machines that both advertise localhost to their peers.
