@@ -74,6 +74,8 @@ pub(super) struct Defaults {
     pub reuse: Reuse,
     pub cooldown: Duration,
     pub ports: &'static [(&'static str, u16)],
+    /// The ports that have no number of their own. Unless one is chosen, it is the client port.
+    pub optional_ports: &'static [&'static str],
     /// Whether a group without `voters` is probably a mistake, and gets a warning.
     pub expects_voters: bool,
 }
@@ -86,6 +88,7 @@ impl Kind {
             reuse: Reuse::Lowest,
             cooldown: Duration::ZERO,
             ports: &[],
+            optional_ports: &[],
             expects_voters: false,
         };
         match self {
@@ -108,7 +111,11 @@ impl Kind {
                 ports: &[("client", 9181), ("raft", 9234)],
                 ..plain
             },
-            Self::Etcd => Defaults { ports: &[("client", 2379), ("peer", 2380)], ..plain },
+            Self::Etcd => Defaults {
+                ports: &[("client", 2379), ("peer", 2380)],
+                optional_ports: &["metrics"],
+                ..plain
+            },
         }
     }
 }

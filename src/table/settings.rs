@@ -239,17 +239,23 @@ impl Settings {
     }
 
     /// The ports of `program`, with this group's own choices in place of the usual ones.
+    /// An optional port is among them only if it was chosen.
     pub fn ports(&self, program: Kind) -> Ports {
-        let port = |&(name, usual): &(&str, u16)| {
-            let chosen = self.ports.0.get(name).copied();
-            Some((name.to_owned(), chosen.or(NonZeroU16::new(usual))?))
+        let defaults = program.defaults();
+        let usual = defaults.ports.iter().map(|&(name, port)| (name, NonZeroU16::new(port)));
+        let optional = defaults.optional_ports.iter().map(|&name| (name, None));
+        let port = |(name, usual): (&str, _)| {
+            Some((name.to_owned(), self.ports.0.get(name).copied().or(usual)?))
         };
-        Ports(program.defaults().ports.iter().filter_map(port).collect())
+        Ports(usual.chain(optional).filter_map(port).collect())
     }
 
     /// The port of that name, which must be in the defaults of `program`.
     pub fn port(&self, program: Kind, name: &str) -> u16 {
-        self.ports(program).0[name].get()
+        let ports = self.ports(program).0;
+        let is_left_out =
+            program.defaults().optional_ports.contains(&name) && !ports.contains_key(name);
+        ports[if is_left_out { "client" } else { name }].get()
     }
 
     /// Every setting with the value that is in force.
@@ -283,20 +289,7 @@ impl Settings {
 
     /// Refuses settings that make no sense together.
     pub(super) fn validate(&self) -> Result<()> {
-        let kind = self.kind();
-        let ports = self.ports(self.kind());
-        if let Some(name) = self.ports.0.keys().find(|name| !ports.0.contains_key(*name)) {
-            let hint = if ports.0.is_empty() {
-                "set a kind, or unset the ports".to_owned()
-            } else {
-                format!("its ports are {}", listed(ports.0.keys()))
-            };
-            return Err(error!(Invalid, "kind {kind} has no port named {name:?}").with_hint(hint));
-        }
-        if ports.0.values().collect::<BTreeSet<_>>().len() < ports.0.len() {
-            return Err(error!(Invalid, "two of the ports {ports} are the same")
-                .with_hint("give each its own number"));
-        }
+        self.validate_ports()?;
         if self.enroll() == Enroll::Pillar && self.target.is_none() {
             return Err(error!(Invalid, "`enroll: pillar` needs a target")
                 .with_hint("say who belongs, as in --target G@roles:zookeeper"));
@@ -319,6 +312,29 @@ impl Settings {
             }
             _ => Ok(()),
         }
+    }
+
+    fn validate_ports(&self) -> Result<()> {
+        let kind = self.kind();
+        let (ports, optional) = (self.ports(kind), kind.defaults().optional_ports);
+        if let Some(name) = self.ports.0.keys().find(|name| !ports.0.contains_key(*name)) {
+            let names = ports.0.keys().map(String::as_str).chain(optional.iter().copied());
+            let hint = if ports.0.is_empty() {
+                "set a kind, or unset the ports".to_owned()
+            } else {
+                format!("its ports are {}", listed(BTreeSet::from_iter(names)))
+            };
+            return Err(error!(Invalid, "kind {kind} has no port named {name:?}").with_hint(hint));
+        }
+        let own = ports.0.iter().filter(|(name, port)| {
+            !optional.contains(&name.as_str()) || **port != ports.0["client"]
+        });
+        let numbers = Vec::from_iter(own.map(|(_, port)| port));
+        if BTreeSet::from_iter(&numbers).len() < numbers.len() {
+            return Err(error!(Invalid, "two of the ports {ports} are the same")
+                .with_hint("give each its own number"));
+        }
+        Ok(())
     }
 
     fn validate_quorum(&self) -> Result<()> {
@@ -352,4 +368,23 @@ impl Settings {
         };
         Err(error!(Invalid, "{fault}").with_hint(hint))
     }
+}
+
+#[test]
+fn the_metrics_port_is_the_client_port_unless_it_is_chosen() {
+    let with = |kind, ports: &str| Settings {
+        kind: Some(kind),
+        ports: ports.parse().unwrap(),
+        ..Settings::default()
+    };
+    let (usual, chosen) = (with(Kind::Etcd, "client=9"), with(Kind::Etcd, "metrics=2381"));
+    assert_eq!(usual.port(Kind::Etcd, "metrics"), 9);
+    assert_eq!(usual.ports(Kind::Etcd).to_string(), "client=9,peer=2380");
+    assert_eq!(chosen.port(Kind::Etcd, "metrics"), 2381);
+    assert_eq!(chosen.ports(Kind::Etcd).to_string(), "client=2379,metrics=2381,peer=2380");
+
+    assert!(chosen.validate().is_ok());
+    assert!(with(Kind::Etcd, "metrics=2379").validate().is_ok());
+    assert!(with(Kind::Etcd, "metrics=2380").validate().is_err());
+    assert!(with(Kind::Zookeeper, "metrics=7000").validate().is_err());
 }

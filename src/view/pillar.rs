@@ -52,6 +52,9 @@ struct Quorum {
     ready: bool,
     role: Role,
     founder: bool,
+    /// Only while it is true. It tells the formula to move the member's old data aside.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    dismissed: bool,
     /// Only where it is dynamic.
     #[serde(skip_serializing_if = "Option::is_none")]
     membership: Option<table::Membership>,
@@ -91,6 +94,8 @@ impl<'a> Membership<'a> {
             ready: list.is_some(),
             role: group.role(id),
             founder: group.is_founder(id),
+            // A restored table is on hold, and may not know that the member has a vote again.
+            dismissed: holder.dismissed && !group.is_voter(id) && !group.settings.hold(),
             membership: group.settings.is_dynamic().then_some(table::Membership::Dynamic),
             roster_version: group.roster.as_ref().and_then(|roster| roster.version),
         });

@@ -35,14 +35,16 @@ def shown(
     held: int | None = None,
     user: str | int | None = None,
     mode: int = 0o755,
+    always: bool = False,
 ) -> Result:
     """Fail unless the master gives this disk an ID in `group`. `held` is the ID that it has now.
 
     The stamp is the file `name` in the first of `directories` that exists. If none does, the last
     is made, with `user` and `mode`. The result `is_checked` if the master knows this disk.
+    Such a disk is shown again only with `always`, which makes sure that the pillar is not stale.
     """
     try:
-        return _show(name, str(group), [Path(it) for it in directories], held, user, mode)
+        return _show(name, str(group), [Path(it) for it in directories], held, user, mode, always)
     except (OSError, salt.exceptions.SaltClientError) as error:
         return _result(name, False, f"The disk cannot be shown to the master: {error}")
 
@@ -54,6 +56,7 @@ def _show(
     held: int | None,
     user: str | int | None,
     mode: int,
+    always: bool,
 ) -> Result:
     pillar = __context__.get(_FRESH_PILLAR, __pillar__)
     own = pillar.get("idalloc", {}).get(group, {})
@@ -77,7 +80,7 @@ def _show(
         if found:
             found.unlink()
     _leave_link(directories[-1] / name, home / name)
-    if is_known:
+    if is_known and not always:
         return _result(name, True, "The master knows this disk") | {"is_checked": True}
 
     answer = _ask_master([group, {"stamp": stamp, "id": held}])
@@ -92,7 +95,7 @@ def _show(
         reason = reason or "`idalloc explain` says why"
         return _result(name, False, f"This disk gets no ID in group {group}: {reason}")
     __context__[_FRESH_PILLAR] = answer
-    changes = {"disk": f"has ID {fresh['id']} in group {group}"}
+    changes = {} if is_known else {"disk": f"has ID {fresh['id']} in group {group}"}
     return _result(name, True, "The disk was shown") | {"changes": changes, "is_checked": True}
 
 

@@ -2,6 +2,7 @@
 
 use prost::Message;
 use tonic::Status;
+use tonic::metadata::AsciiMetadataValue;
 use tonic::transport::Endpoint;
 
 use crate::driver::Access;
@@ -36,6 +37,8 @@ pub struct MemberRequest {
     pub peer_urls: Vec<String>,
 }
 
+pub type Token = AsciiMetadataValue;
+
 /// How to reach the members of one group.
 #[derive(Clone)]
 pub struct Connector {
@@ -60,16 +63,30 @@ impl Connector {
         endpoint(&format!("{host}:{}", self.port), self.tls.as_ref())
     }
 
+    /// A learner refuses this if there is a login.
     pub async fn connect(&self, address: &Address) -> Result<Connection, Status> {
+        self.open(address, self.login.as_ref()).await
+    }
+
+    /// A learner logs nobody in, but it accepts the token that a voter has given.
+    pub async fn connect_with_token(
+        &self,
+        token: Option<Token>,
+        address: &Address,
+    ) -> Result<Connection, Status> {
+        let mut connection = self.open(address, None).await?;
+        connection.token = token;
+        Ok(connection)
+    }
+
+    async fn open(
+        &self,
+        address: &Address,
+        login: Option<&AuthenticateRequest>,
+    ) -> Result<Connection, Status> {
         let endpoint = self.endpoint(&address.bracketed());
         let endpoint = endpoint.map_err(|error| Status::invalid_argument(error.to_string()))?;
-        match Connection::open(&endpoint, self.login.as_ref()).await {
-            // A learner takes no login, and tells its status without one.
-            Err(status) if status.message().contains("not supported for learner") => {
-                Connection::open(&endpoint, None).await
-            }
-            connection => connection,
-        }
+        Connection::open(&endpoint, login).await
     }
 }
 

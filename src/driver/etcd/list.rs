@@ -1,6 +1,6 @@
 //! Which of etcd's members is which holder. etcd knows them by IDs of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -9,8 +9,12 @@ use crate::observed::Server;
 use crate::store::etcd::proto::Member;
 use crate::table::{Address, Group, Id, Kind, Role, StepAction};
 
-/// A cluster's members, under the table's IDs. Those that the table lacks have the highest ones.
-pub struct List(pub BTreeMap<Id, Member>);
+/// A cluster's members, under the table's IDs.
+pub struct List {
+    pub members: BTreeMap<Id, Member>,
+    /// The keys of the members that have no ID. No holder has one of these.
+    pub placeholders: BTreeSet<Id>,
+}
 
 impl List {
     /// `found` has the holder at whose address a member has answered, by the member's own ID.
@@ -39,12 +43,19 @@ impl List {
                 None => true,
             });
         }
-        known.extend((0..=Id::MAX).rev().zip(unknown));
-        Self(known)
+        let is_unused = |id: &Id| {
+            !known.contains_key(id)
+                && !group.holders.contains_key(id)
+                && !group.freed.contains_key(id)
+        };
+        let unknown = BTreeMap::from_iter((0..=Id::MAX).rev().filter(is_unused).zip(unknown));
+        let placeholders = unknown.keys().copied().collect();
+        known.extend(unknown);
+        Self { members: known, placeholders }
     }
 
     pub fn id_of(&self, member_id: u64) -> Option<Id> {
-        self.0.iter().find(|(_, member)| member.id == member_id).map(|(&id, _)| id)
+        self.members.iter().find(|(_, member)| member.id == member_id).map(|(&id, _)| id)
     }
 
     pub fn servers(&self) -> Vec<Server> {
@@ -59,12 +70,12 @@ impl List {
                 role: if member.is_learner { Role::Observer } else { Role::Voter },
             }
         };
-        self.0.iter().map(server).collect()
+        self.members.iter().map(server).collect()
     }
 
     /// etcd's list has no version, so this stands in for one. It says only whether two are equal.
     pub fn version(&self) -> u64 {
-        let mut members = Vec::from_iter(self.0.values().map(|it| (it.id, it.is_learner)));
+        let mut members = Vec::from_iter(self.members.values().map(|it| (it.id, it.is_learner)));
         members.sort_unstable();
         xxh3_64(format!("{members:?}").as_bytes())
     }
@@ -94,5 +105,6 @@ fn a_removed_voter_is_known_by_its_address_and_a_stranger_is_not_taken_for_it() 
         Member { id, name: format!("node{id}"), peer_urls, ..Member::default() }
     };
     let list = |last| List::new(&bed.group, &[1, 2, last].map(member), &BTreeMap::new());
-    assert_eq!((list(3).id_of(3), list(9).id_of(9)), (Some(3), Some(Id::MAX)));
+    assert_eq!((list(3).id_of(3), list(3).placeholders.len()), (Some(3), 0));
+    assert_eq!(Vec::from_iter(list(9).placeholders), Vec::from_iter(list(9).id_of(9)));
 }

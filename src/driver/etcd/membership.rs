@@ -1,7 +1,8 @@
 //! Changing the members of an etcd cluster. It has no demotion: a voter can only be removed.
 
-use tonic::Status;
+use tonic::{Code, Status};
 
+use super::alarms::Alarm;
 use super::api::{self, AddRequest, Connector, MemberRequest};
 use super::list::List;
 use super::probe::{self, is_about_login};
@@ -55,11 +56,18 @@ struct Editor<'a> {
 
 impl Editor<'_> {
     async fn edit(mut self, edit: ListEdit) -> Result<(), Status> {
-        let member = self.list.0.get(&edit.member()).cloned();
+        let member = self.list.members.get(&edit.member()).cloned();
         let member = member.ok_or_else(|| Status::aborted("it is not on the list"));
         match edit {
-            ListEdit::AddObserver(_) => self.add_learner(self.peer_urls(edit)).await,
-            ListEdit::SetRole(_, Role::Voter) => self.call(api::MEMBER_PROMOTE, &member?).await,
+            ListEdit::AddObserver(_) => {
+                self.ensure_sound_data(None).await?;
+                self.add_learner(self.peer_urls(edit)).await
+            }
+            ListEdit::SetRole(_, Role::Voter) => {
+                let member = member?;
+                self.ensure_sound_data(Some(member.id)).await?;
+                self.call(api::MEMBER_PROMOTE, &member).await
+            }
             ListEdit::SetRole(_, Role::Observer) | ListEdit::Drop(_) => self.remove(&member?).await,
             ListEdit::Move(_) => {
                 let request = MemberRequest { id: member?.id, peer_urls: self.peer_urls(edit) };
@@ -68,9 +76,23 @@ impl Editor<'_> {
         }
     }
 
+    /// A learner copies the leader's data. So neither may be corrupt, or be suspected of it.
+    async fn ensure_sound_data(&mut self, learner: Option<u64>) -> Result<(), Status> {
+        let status = api::status(&mut self.connection).await?;
+        let is_at_stake = |id| id == status.leader || Some(id) == learner;
+        let mut alarms = Alarm::all_in(&status).into_iter();
+        match alarms.find(|it| it.is_corruption() && it.member_id.is_none_or(is_at_stake)) {
+            Some(_) => Err(Status::data_loss(
+                "a CORRUPT alarm may be about the data that the new voter would have; \
+                 `idalloc status --probe` shows the alarm and its cure",
+            )),
+            None => Ok(()),
+        }
+    }
+
     async fn add_learner(&mut self, peer_urls: Vec<String>) -> Result<(), Status> {
         // A learner whose holder left before it started has no name, no data, and the only place.
-        let mut members = self.list.0.values();
+        let mut members = self.list.members.values();
         if let Some(unstarted) = members.find(|it| it.is_learner && it.name.is_empty()).cloned() {
             self.call(api::MEMBER_REMOVE, &unstarted).await?;
         }
@@ -101,7 +123,7 @@ impl Editor<'_> {
 
     /// The table's address for the subject of `edit`, with the scheme that its peers use.
     fn peer_urls(&self, edit: ListEdit) -> Vec<String> {
-        let mut urls = self.list.0.values().flat_map(|member| &member.peer_urls);
+        let mut urls = self.list.members.values().flat_map(|member| &member.peer_urls);
         let scheme = if urls.any(|url| url.starts_with("https:")) { "https" } else { "http" };
         let port = self.group.settings.port(Kind::Etcd, "peer");
         let addresses = self.group.holders.get(&edit.member()).and_then(|it| it.address.as_ref());
@@ -123,6 +145,6 @@ fn explain(status: &Status, group: &Group) -> ListFailure {
     };
     ListFailure {
         reason: format!("etcd takes no new list: {reason}"),
-        may_pass: !is_about_login(status),
+        may_pass: !is_about_login(status) && status.code() != Code::DataLoss,
     }
 }

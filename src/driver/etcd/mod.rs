@@ -1,9 +1,11 @@
 //! etcd as a program whose members get IDs. etcd as the place of the table is `store::etcd`.
 
+mod alarms;
 mod api;
 mod configuration;
 mod list;
 mod membership;
+mod metrics;
 mod probe;
 
 use serde_json::{Value, json};

@@ -1,7 +1,6 @@
 //! Asking etcd's members how they are.
 //!
-//! Each tells its status, and a voter also its list. Only the leader's metrics say which of its
-//! peers it still hears, and that proves a voter dead.
+//! Each tells its status, a voter also its list, and the leader also its metrics.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,18 +8,22 @@ use std::io;
 use tokio::net::TcpStream;
 use tonic::{Code, Status};
 
-use super::api::{self, Connector};
+use super::alarms::Alarm;
+use super::api::{self, Connector, Token};
 use super::list::List;
+use super::metrics::{Metrics, MetricsReader};
 use crate::driver::Access;
 use crate::driver::asking::{Addresses, Answers, ask_all};
-use crate::driver::dialer::Dialer;
 use crate::error::Result;
-use crate::heal::{Followers, ListSource, Mode, NoReading, Reading, Readings};
-use crate::store::etcd::proto::{Member, StatusResponse};
+use crate::heal::{ListSource, Mode, NoReading, Reading, Readings};
+use crate::store::etcd::Connection;
+use crate::store::etcd::proto::{Member, ResponseHeader, StatusResponse};
 use crate::table::{Address, Group, Id};
 
 /// How many entries a member may be behind its leader. The two are not asked at one instant.
 const MAX_LAG: u64 = 1000;
+
+const WHERE_ARE_METRICS: &str = "give the port on which it serves /metrics, as in `idalloc group set GROUP --ports metrics=2381`";
 
 pub struct Answer {
     pub member_id: u64,
@@ -28,8 +31,8 @@ pub struct Answer {
     status: StatusResponse,
     /// Empty for a learner.
     members: Vec<Member>,
-    /// Empty unless it leads.
-    metrics: String,
+    metrics: Option<Metrics>,
+    token: Option<Token>,
 }
 
 impl Answer {
@@ -46,29 +49,70 @@ pub fn readings(group: &Group, addresses: Addresses, access: &Access) -> Result<
     Ok(answers.iter().map(read).collect())
 }
 
-pub fn ask(group: &Group, addresses: Addresses, access: &Access) -> Result<Answers<Answer>> {
-    let connector = Connector::new(group, access)?;
-    let dialer = Dialer::new(connector.port, &access.credentials)?;
+pub fn ask(group: &Group, mut addresses: Addresses, access: &Access) -> Result<Answers<Answer>> {
+    let mut answers = ask_round(group, addresses.clone(), access, None)?;
+    addresses.retain(|id, _| matches!(answers[id], Ok(None)));
+    let voters = answers.iter().filter_map(|(&id, it)| Some((id, it.as_ref().ok()?.as_ref()?)));
+    let voter = voters.max_by_key(|(id, answer)| (group.is_voter(*id), answer.leads()));
+    if let Some((_, voter)) = voter.filter(|_| !addresses.is_empty()) {
+        let token = voter.token.clone();
+        answers.extend(ask_round(group, addresses, access, Some(token))?);
+    }
+    let no_login = || NoReading::NotAllowed {
+        remedy: "a learner needs a login from a voter, and no voter gave one".to_owned(),
+    };
+    Ok(answers
+        .into_iter()
+        .map(|(id, it)| (id, it.and_then(|it| it.ok_or_else(no_login))))
+        .collect())
+}
+
+/// A learner that refuses to log us in answers `None`. It is then asked with `token_of_voter`,
+/// which is itself `None` in a cluster that needs no login.
+fn ask_round(
+    group: &Group,
+    addresses: Addresses,
+    access: &Access,
+    token_of_voter: Option<Option<Token>>,
+) -> Result<Answers<Option<Answer>>> {
+    let (connector, metrics) = (Connector::new(group, access)?, MetricsReader::new(group, access)?);
     ask_all(("etcd", connector.port), addresses, access.limit, |address| {
-        let (connector, dialer) = (connector.clone(), dialer.clone());
+        let (connector, metrics) = (connector.clone(), metrics.clone());
+        let token_of_voter = token_of_voter.clone();
         async move {
             // Only this tells a closed port, on a host that is up, from any other failure.
             TcpStream::connect((address.as_str(), connector.port)).await?;
-            match ask_one(&connector, &dialer, &address).await {
+            let answer = async {
+                let connection = match token_of_voter {
+                    Some(token) => connector.connect_with_token(token, &address).await?,
+                    None => connector.connect(&address).await?,
+                };
+                ask_one(connection, &metrics, &address).await
+            };
+            match answer.await {
                 Ok(answer) if answer.status.leader == 0 => Ok(Err(NoReading::NoQuorum)),
-                Ok(answer) => Ok(Ok(answer)),
-                Err(status) if status.message().contains("no leader") => {
-                    Ok(Err(NoReading::NoQuorum))
-                }
-                Err(status) if is_about_login(&status) => Ok(Err(NoReading::NotAllowed {
-                    remedy:
-                        "check user and password_file under `servers` in the configuration file"
-                            .to_owned(),
-                })),
-                Err(status) => Err(io::Error::other(status.message().to_owned())),
+                Ok(answer) => Ok(Ok(Some(answer))),
+                Err(status) => interpret(&status),
             }
         }
     })
+}
+
+fn interpret(status: &Status) -> io::Result<Result<Option<Answer>, NoReading>> {
+    let says = |words| status.message().contains(words);
+    if says("not supported for learner") {
+        Ok(Ok(None))
+    } else if says("no leader") {
+        Ok(Err(NoReading::NoQuorum))
+    } else if says("invalid auth token") {
+        // The token is new, so this member has caught up from a snapshot, which has no tokens.
+        Err(io::Error::other("it is still catching up"))
+    } else if is_about_login(status) {
+        let remedy = "check user and password_file under `servers` in the configuration file";
+        Ok(Err(NoReading::NotAllowed { remedy: remedy.to_owned() }))
+    } else {
+        Err(io::Error::other(status.message().to_owned()))
+    }
 }
 
 pub fn is_about_login(status: &Status) -> bool {
@@ -79,39 +123,46 @@ pub fn is_about_login(status: &Status) -> bool {
 }
 
 async fn ask_one(
-    connector: &Connector,
-    dialer: &Dialer,
+    mut connection: Connection,
+    metrics: &MetricsReader,
     address: &Address,
 ) -> Result<Answer, Status> {
-    let mut connection = connector.connect(address).await?;
     let status = api::status(&mut connection).await?;
-    let header = status.header.clone().unwrap_or_default();
-    let (member_id, cluster_id) = (header.member_id, header.cluster_id);
-    let mut answer =
-        Answer { member_id, cluster_id, status, members: Vec::new(), metrics: String::new() };
-    if !answer.status.is_learner {
-        answer.members = api::members(&mut connection).await?;
-    }
-    if answer.leads() {
-        let metrics = dialer.send("GET /metrics HTTP/1.0\r\n\r\n", address).await;
-        answer.metrics = metrics.unwrap_or_default();
-    }
-    Ok(answer)
+    let ResponseHeader { member_id, cluster_id, .. } = status.header.clone().unwrap_or_default();
+    let members =
+        if status.is_learner { Vec::new() } else { api::members(&mut connection).await? };
+    let metrics = if status.leader == member_id { metrics.of_leader(address).await } else { None };
+    Ok(Answer { member_id, cluster_id, status, members, metrics, token: connection.token })
 }
 
-/// The list of the cluster that `own` is in: its leader's, or else any voter's.
+/// The voter that speaks for the cluster that `own` is in: its leader, if that has answered.
+fn speaker<'a>(own: &Answer, answers: &'a Answers<Answer>) -> Option<&'a Answer> {
+    let voters = mates(own, answers).into_values().filter(|mate| !mate.members.is_empty());
+    voters.max_by_key(|mate| (mate.leads(), mate.status.applied_index))
+}
+
+/// The list of the cluster that `own` is in.
 pub fn list_of(group: &Group, own: &Answer, answers: &Answers<Answer>) -> Option<List> {
-    let mates = mates(own, answers);
-    let voters = mates.values().filter(|mate| !mate.members.is_empty());
-    let source = voters.max_by_key(|mate| (mate.leads(), mate.status.applied_index))?;
     // A machine may have got the address of a dead holder, and then answers for both.
     let mut found = BTreeMap::new();
-    for (&id, mate) in &mates {
+    for (id, mate) in mates(own, answers) {
         if !group.holders.get(&id).is_some_and(|holder| holder.is_marked()) {
             found.entry(mate.member_id).or_insert(id);
         }
     }
-    Some(List::new(group, &source.members, &found))
+    Some(List::new(group, &speaker(own, answers)?.members, &found))
+}
+
+/// Each alarm is told once: by its member, or by the speaker if that member has not answered.
+fn alarms_of(own: &Answer, answers: &Answers<Answer>) -> Vec<Alarm> {
+    let Some(speaker) = speaker(own, answers) else { return Vec::new() };
+    let answering = Vec::from_iter(mates(own, answers).values().map(|mate| mate.member_id));
+    let mut alarms = Alarm::all_in(&speaker.status);
+    alarms.retain(|alarm| {
+        let teller = alarm.member_id.filter(|id| answering.contains(id));
+        teller.unwrap_or(speaker.member_id) == own.member_id
+    });
+    alarms
 }
 
 fn mates<'a>(own: &Answer, answers: &'a Answers<Answer>) -> BTreeMap<Id, &'a Answer> {
@@ -129,28 +180,21 @@ fn reading(group: &Group, own: &Answer, answers: &Answers<Answer>) -> Result<Rea
     let id = list.id_of(own.member_id).ok_or(NoReading::NoQuorum)?;
     let newest = mates(own, answers).into_values().map(|mate| mate.status.raft_index).max();
     let mode = if own.status.is_learner { Mode::Observer } else { Mode::Follower };
+    let alarms = alarms_of(own, answers);
+    let is_corrupt =
+        |alarm: &Alarm| alarm.is_corruption() && alarm.member_id == Some(own.member_id);
+    let followers = own.metrics.as_ref().map(|metrics| metrics.followers(&list));
     Ok(Reading {
-        id: Some(id),
+        id: Some(id).filter(|id| !list.placeholders.contains(id)),
         mode: if own.leads() { Mode::Leader } else { mode },
         servers: list.servers(),
         list_source: ListSource::Servers { setting: "etcd", version: list.version() },
         in_sync: newest.unwrap_or(0).saturating_sub(own.status.applied_index) <= MAX_LAG,
-        placeholders: Default::default(),
+        placeholders: list.placeholders.clone(),
         has_weighted_quorum: false,
-        alarms: Vec::new(),
-        has_diverged: false,
+        alarms: alarms.iter().map(|alarm| alarm.describe(own.member_id)).collect(),
+        has_diverged: alarms.iter().any(is_corrupt),
         serving_for: None,
-        followers: followers(own, &list).ok_or("let it serve /metrics on its client port"),
+        followers: followers.ok_or(WHERE_ARE_METRICS),
     })
-}
-
-fn followers(leader: &Answer, list: &List) -> Option<Followers> {
-    let is_heard = |member: &&Member| {
-        let sample = format!("Remote=\"{:x}\"}} 1", member.id);
-        let mut lines = leader.metrics.lines();
-        lines.any(|line| line.starts_with("etcd_network_active_peers{") && line.ends_with(&sample))
-    };
-    let voting = list.0.values().filter(|member| !member.is_learner).filter(is_heard).count();
-    let has_metrics = leader.metrics.contains("etcd_server_is_leader 1");
-    has_metrics.then_some(Followers { voting: voting as u64, strays: 0 })
 }

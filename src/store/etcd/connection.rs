@@ -18,7 +18,8 @@ use super::proto::{
 #[derive(Clone)]
 pub struct Connection {
     grpc: Grpc<Channel>,
-    token: Option<AsciiMetadataValue>,
+    /// Every member of the cluster accepts it. `None` without a login.
+    pub token: Option<AsciiMetadataValue>,
 }
 
 impl Connection {

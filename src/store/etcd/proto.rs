@@ -191,6 +191,9 @@ pub struct StatusResponse {
     pub raft_index: u64,
     #[prost(uint64, tag = "7")]
     pub applied_index: u64,
+    /// Among them are the alarms of the whole cluster.
+    #[prost(string, repeated, tag = "8")]
+    pub errors: Vec<String>,
     #[prost(bool, tag = "10")]
     pub is_learner: bool,
 }

@@ -2,14 +2,17 @@
 //!
 //! A member that hangs makes this slow, so ordinary commands rely on the table's binding instead.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Etcd;
 use super::client::FIRST_TIMEOUT;
 use super::identity::{Identity, RESTORED_HINT, two_clusters};
-use super::proto::{Empty, MEMBER_LIST, MemberListResponse};
+use super::proto::{Empty, MEMBER_LIST, MemberListResponse, STATUS};
 use crate::error::{Result, error};
 use crate::store::Key;
+
+/// This includes a login, which is slow on purpose.
+const STATUS_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Survey {
     pub answers: Vec<Identity>,
@@ -25,6 +28,19 @@ struct Answer {
 }
 
 impl Etcd {
+    /// The members that refuse to tell this login their status, which has the length of the log.
+    pub fn members_that_deny_status(&self) -> Result<Vec<&str>> {
+        let mut denying = Vec::new();
+        for (index, member) in self.url.endpoints.iter().enumerate() {
+            let is_denied = self.client.ask_member(index, STATUS_TIMEOUT, async |connection| {
+                let answer = connection.unary::<_, Empty>(STATUS, Empty {}).await;
+                Ok(answer.is_err_and(|status| status.message().contains("permission denied")))
+            })?;
+            denying.extend((is_denied == Some(true)).then_some(member.as_str()));
+        }
+        Ok(denying)
+    }
+
     /// Fails if the members that answer are not one cluster.
     pub(super) fn survey(&self, deadline: Instant) -> Result<Survey> {
         let members = &self.url.endpoints;

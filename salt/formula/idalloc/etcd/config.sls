@@ -1,4 +1,4 @@
-# A member's variables. This restarts nothing.
+# A member's variables, or room for new data if it is dismissed. This restarts nothing.
 {% from "idalloc/etcd/settings.jinja" import settings with context %}
 
 idalloc-etcd-member:
@@ -8,3 +8,4 @@ idalloc-etcd-member:
     - data_dir: {{ settings.data_dir | json }}
     - peer_tls: {{ settings.peer_tls | json }}
     - client_tls: {{ settings.client_tls | json }}
+    - service: {{ settings.service | json }}
