@@ -103,14 +103,22 @@ pub struct Access {
 
 /// A way to run the program's own administration tool on a member's host.
 pub trait Tool: Send + Sync {
-    /// Returns what the tool printed, or why it failed.
+    /// The site's command for the tool on that host, to which a driver adds its arguments.
+    fn command(&self, group: &Group, host: Id) -> Result<Vec<String>, String>;
+
+    /// Returns what `command` printed.
     fn run(
         &self,
         group: &Group,
-        id: Id,
-        arguments: &[String],
+        host: Id,
+        command: &[String],
         limit: std::time::Duration,
-    ) -> Result<String, String>;
+    ) -> Result<String, ToolFailure>;
+}
+
+pub enum ToolFailure {
+    TimedOut,
+    Failed(String),
 }
 
 /// A command for the program's own tool.

@@ -1,15 +1,19 @@
 //! Apache Kafka with a KRaft quorum. The voters are its controllers.
 
 mod configuration;
+mod promotion;
 mod quorum;
 mod replication;
+#[cfg(test)]
+mod tests;
+mod tool;
 mod values;
 
 use serde_json::Value;
 
 use super::{Access, Addresses, Driver, ListFormat, Members, Scope, StepCommand};
 use crate::error::Result;
-use crate::heal::{ListFailure, NewList, Readings};
+use crate::heal::{ListFailure, NewList, Readings, Survey};
 use crate::input::Properties;
 use crate::observed::Observation;
 use crate::table::{Group, Holder, Id, Kind, Step, StepAction};
@@ -67,6 +71,17 @@ impl Driver for Kafka {
         access: &Access,
     ) -> Result<Result<(), ListFailure>> {
         Ok(quorum::send(group, list, access))
+    }
+
+    fn promotion_fault(
+        &self,
+        group: &Group,
+        spare: Id,
+        survey: &Survey,
+        access: &Access,
+    ) -> Option<String> {
+        let through = survey.leader().map_or(spare, |leader| leader.id);
+        promotion::check(group, (spare, through), access).err()
     }
 
     fn step_command(&self, group: &Group, step: &Step) -> Option<StepCommand> {

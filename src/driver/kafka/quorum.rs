@@ -1,32 +1,32 @@
 //! Asking and changing a KRaft quorum through `kafka-metadata-quorum`, on the controllers' hosts.
 //!
-//! The tool has a site's TLS and SASL settings already. idalloc itself only tries the ports.
+//! The tool has a site's TLS and SASL settings. idalloc itself only tries the ports.
 
 use tokio::net::TcpStream;
 
 use super::replication::Replication;
+use super::tool::{self, Fault, describe};
 use crate::driver::Access;
 use crate::driver::asking::{Addresses, Answers, ask_all};
-use crate::error::{Result, excerpt};
+use crate::error::Result;
 use crate::heal::{
     Followers, ListEdit, ListFailure, ListSource, Mode, NewList, NoReading, Reading, Readings,
 };
 use crate::observed::Server;
-use crate::table::{Group, Id, Kind, Role};
+use crate::table::{Group, Id, Kind, Role, majority};
 
-/// The tool starts Java, so it gets this many times the limit of a server.
-const SLOWNESS: u32 = 6;
 /// How many controllers are asked before the quorum counts as lost. Each may take the whole limit.
 const ATTEMPTS: usize = 3;
 
 pub fn readings(group: &Group, addresses: Addresses, access: &Access) -> Result<Readings> {
+    let addresses = without_taken(group, addresses);
     let mut ports = try_ports(group, addresses.clone(), access)?;
-    let mut open = Vec::from_iter(ports.iter().filter(|(_, it)| it.is_ok()).map(|(&id, _)| id));
-    open.retain(|id| group.holders.contains_key(id));
-    open.sort_by_key(|&id| (!group.is_voter(id), !group.holders[&id].is_up()));
-    let mut replication = Err(String::new());
-    for &id in open.iter().take(ATTEMPTS) {
-        replication = replication.or_else(|_| describe(group, id, access));
+    let open = Vec::from_iter(ports.iter().filter(|(_, it)| it.is_ok()).map(|(&id, _)| id));
+    let mut replication = Err(Fault::Other("no controller can be asked".to_owned()));
+    for id in whom_to_ask(group, &open) {
+        replication = replication.or_else(|earlier| {
+            describe(group, (id, id), access).map_err(|fault| fault.max(earlier))
+        });
     }
     // The tool can take a minute, in which a controller that is starting may open its port.
     if !open.is_empty() {
@@ -35,11 +35,39 @@ pub fn readings(group: &Group, addresses: Addresses, access: &Access) -> Result<
         let closed = addresses.into_iter().filter(|(id, _)| was_closed(id)).collect();
         ports.extend(try_ports(group, closed, access)?);
     }
+    let voters = Vec::from_iter(group.holders.keys().filter(|&&id| group.is_voter(id)));
+    let is_open = |id: &&&Id| matches!(ports.get(id), Some(Ok(()) | Err(NoReading::NoAddress)));
+    let lacks_majority =
+        !voters.is_empty() && voters.iter().filter(is_open).count() < majority(voters.len());
+    let replication = replication.map_err(|fault| match fault {
+        Fault::Login(_) => NoReading::NotAllowed { remedy: fault.to_string() },
+        // The tool waits in the same way for a leader and for a login. Here the ports decide.
+        Fault::NoAnswer if lacks_majority => NoReading::NoQuorum,
+        Fault::NoAnswer | Fault::Other(_) => NoReading::ToolFailed(fault.to_string()),
+    });
     let read = |(id, port): (Id, Result<(), NoReading>)| {
-        let replication = replication.as_ref().map_err(|why| NoReading::ToolFailed(why.clone()));
+        let replication = replication.as_ref().map_err(NoReading::clone);
         (id, port.and(replication).and_then(|replication| reading(group, id, replication)))
     };
     Ok(ports.into_iter().map(read).collect())
+}
+
+/// An open port does not say who listens. If a holder has a removed controller's address, it does.
+fn without_taken(group: &Group, mut addresses: Addresses) -> Addresses {
+    for (_, address) in addresses.iter_mut().filter(|(id, _)| !group.holders.contains_key(id)) {
+        address.take_if(|address| group.holders.values().any(|holder| holder.is_at(address)));
+    }
+    addresses
+}
+
+/// The tool runs only on holders' hosts. So the voters are asked about a removed controller.
+fn whom_to_ask(group: &Group, open: &[Id]) -> Vec<Id> {
+    let is_about_others = open.iter().any(|id| !group.holders.contains_key(id));
+    let may_answer = |id: &Id| open.contains(id) || (is_about_others && group.is_voter(*id));
+    let mut ids = Vec::from_iter(group.holders.keys().copied().filter(may_answer));
+    ids.sort_by_key(|&id| (!group.is_voter(id), !group.holders[&id].is_up()));
+    ids.truncate(ATTEMPTS);
+    ids
 }
 
 fn try_ports(group: &Group, addresses: Addresses, access: &Access) -> Result<Answers<()>> {
@@ -83,106 +111,28 @@ fn reading(group: &Group, id: Id, replication: &Replication) -> Result<Reading, 
 }
 
 pub fn send(group: &Group, new: &NewList, access: &Access) -> Result<(), ListFailure> {
-    change(group, new, access).map_err(|reason| ListFailure {
-        may_pass: !reason.contains("AuthorizationException"),
-        reason: format!("Kafka takes no new list: {reason}"),
+    change(group, new, access).map_err(|fault| ListFailure {
+        may_pass: !matches!(fault, Fault::Login(_)),
+        reason: format!("Kafka takes no new list: {fault}"),
     })
 }
 
-fn change(group: &Group, new: &NewList, access: &Access) -> Result<(), String> {
-    let replication = describe(group, new.through, access)?;
+fn change(group: &Group, new: &NewList, access: &Access) -> Result<(), Fault> {
+    let replication = describe(group, (new.through, new.through), access)?;
     let subject = replication.replica(new.edit.member());
     let subject = subject.filter(|_| replication.version() == Some(new.version));
-    let subject = subject.ok_or("its list has changed meanwhile")?;
+    let subject = subject.ok_or(Fault::Other("its list has changed meanwhile".to_owned()))?;
     match new.edit {
         // The tool reads the newcomer's ID, directory and listeners from that host's own files.
         ListEdit::SetRole(id, Role::Voter) => {
-            run_tool(group, (id, new.through), &["add-controller"], access).map(drop)
+            tool::run(group, (id, new.through), &["add-controller"], access).map(drop)
         }
         ListEdit::SetRole(id, Role::Observer) | ListEdit::Drop(id) => {
             let id = format!("--controller-id={id}");
             let directory = format!("--controller-directory-id={}", subject.directory);
             let words = ["remove-controller", &id, &directory];
-            run_tool(group, (new.through, new.through), &words, access).map(drop)
+            tool::run(group, (new.through, new.through), &words, access).map(drop)
         }
         ListEdit::AddObserver(_) | ListEdit::Move(_) => Ok(()),
-    }
-}
-
-fn describe(group: &Group, id: Id, access: &Access) -> Result<Replication, String> {
-    let output = run_tool(group, (id, id), &["describe", "--replication"], access)?;
-    Replication::parse(&output).ok_or_else(|| format!("it printed {}", excerpt(&output)))
-}
-
-/// Runs the tool on the host of one holder, and lets it talk to the controller of another.
-fn run_tool(
-    group: &Group,
-    (host, controller): (Id, Id),
-    words: &[&str],
-    access: &Access,
-) -> Result<String, String> {
-    let tool = access.tool.as_ref().ok_or_else(|| {
-        format!("the configuration file has no `tool` under groups.{}.hosts", group.name)
-    })?;
-    let address = group.holders[&controller].address.as_ref().ok_or("it has no address")?;
-    let port = group.settings.port(Kind::Kafka, "controller");
-    let mut arguments = vec![format!("--bootstrap-controller={}:{port}", address.bracketed())];
-    arguments.extend(words.iter().map(ToString::to_string));
-    tool.run(group, host, &arguments, access.limit.to_std().saturating_mul(SLOWNESS))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::net::TcpListener;
-    use std::sync::{Arc, OnceLock};
-
-    use super::*;
-    use crate::driver::Tool;
-    use crate::table::testbed::{Testbed, minion};
-    use crate::table::{Claim, Duration, Settings};
-
-    /// A tool that fails, and takes so long that the second controller opens its port meanwhile.
-    struct SlowTool {
-        port: u16,
-        second: OnceLock<TcpListener>,
-    }
-
-    impl Tool for SlowTool {
-        fn run(
-            &self,
-            _: &Group,
-            _: Id,
-            _: &[String],
-            _: std::time::Duration,
-        ) -> Result<String, String> {
-            self.second.get_or_init(|| TcpListener::bind(("127.0.0.2", self.port)).unwrap());
-            Err("it timed out".to_owned())
-        }
-    }
-
-    #[test]
-    fn a_port_that_opens_while_the_tool_runs_does_not_count_as_closed() {
-        let first = TcpListener::bind("127.0.0.1:0").unwrap();
-        let port = first.local_addr().unwrap().port();
-        let mut bed = Testbed::new(Settings {
-            kind: Some(Kind::Kafka),
-            ports: format!("controller={port}").parse().unwrap(),
-            ..Settings::default()
-        });
-        let mut addresses = Addresses::new();
-        for id in 1..=3 {
-            let claim = Claim::new(minion(id)).address(format!("127.0.0.{id}").parse().unwrap());
-            bed.run(|draft| draft.assign(&claim)).unwrap();
-            addresses.insert(id, bed.group.holders[&id].address.clone());
-        }
-        let access = Access {
-            credentials: Default::default(),
-            limit: Duration::seconds(5),
-            tool: Some(Arc::new(SlowTool { port, second: OnceLock::new() })),
-        };
-
-        let readings = readings(&bed.group, addresses, &access).unwrap();
-        assert!(matches!(readings[&2], Err(NoReading::ToolFailed(_))), "{readings:?}");
-        assert!(matches!(readings[&3], Err(NoReading::NoAnswer { is_refused: true, .. })));
     }
 }

@@ -1,0 +1,149 @@
+//! The driver with a tool that prints what Kafka 4.3 does.
+
+use std::net::TcpListener;
+use std::sync::{Arc, OnceLock};
+
+use super::{promotion, quorum};
+use crate::driver::{Access, Addresses, Tool, ToolFailure};
+use crate::heal::{Majority, NoReading, Survey};
+use crate::table::testbed::{Testbed, minion};
+use crate::table::{Claim, Duration, Group, Id, Kind, Settings};
+
+const REPLICATION: &str = "\
+    NodeId DirectoryId LogEndOffset Lag LastFetchTimestamp LastCaughtUpTimestamp Status\n\
+    1 a 9 0 90000 90000 Leader\n\
+    2 b 9 0 89900 89900 Follower\n\
+    3 c 9 0 89900 89900 Follower\n\
+    4 d 9 0 89900 89900 Observer\n\
+    9 e 9 0 89900 89900 Observer\n";
+
+/// It answers a command line.
+struct Script<F>(F);
+
+impl<F: Fn(&str) -> Result<String, ToolFailure> + Send + Sync> Tool for Script<F> {
+    fn command(&self, _: &Group, _: Id) -> Result<Vec<String>, String> {
+        Ok(["/bin/kafka-metadata-quorum.sh", "--command-config", "f"].map(String::from).into())
+    }
+
+    fn run(
+        &self,
+        _: &Group,
+        _: Id,
+        command: &[String],
+        _: std::time::Duration,
+    ) -> Result<String, ToolFailure> {
+        self.0(&command.join(" "))
+    }
+}
+
+fn access(tool: impl Fn(&str) -> Result<String, ToolFailure> + Send + Sync + 'static) -> Access {
+    let tool = Arc::new(Script(tool));
+    Access { credentials: Default::default(), limit: Duration::seconds(5), tool: Some(tool) }
+}
+
+/// Voters 1 to 3 and spare 4, each at 127.0.0.ID. Only the first has its port open.
+struct Controllers {
+    bed: Testbed,
+    port: u16,
+    open: Vec<TcpListener>,
+}
+
+impl Controllers {
+    fn new() -> Self {
+        let first = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = first.local_addr().unwrap().port();
+        let mut bed = Testbed::new(Settings {
+            kind: Some(Kind::Kafka),
+            voters: Some("3".parse().unwrap()),
+            ports: format!("controller={port}").parse().unwrap(),
+            ..Settings::default()
+        });
+        for id in 1..=4 {
+            let claim = Claim::new(minion(id)).address(format!("127.0.0.{id}").parse().unwrap());
+            bed.run(|draft| draft.assign(&claim)).unwrap();
+        }
+        Self { bed, port, open: vec![first] }
+    }
+
+    fn open(mut self, ids: &[Id]) -> Self {
+        let bind = |id| TcpListener::bind((format!("127.0.0.{id}"), self.port)).unwrap();
+        self.open.extend(ids.iter().map(bind));
+        self
+    }
+
+    fn read(&self, access: &Access) -> crate::heal::Readings {
+        let holders = self.bed.group.holders.iter();
+        let addresses = holders.map(|(&id, holder)| (id, holder.address.clone())).collect();
+        quorum::readings(&self.bed.group, addresses, access).unwrap()
+    }
+}
+
+#[test]
+fn a_port_that_opens_while_the_tool_runs_does_not_count_as_closed() {
+    let controllers = Controllers::new();
+    let (port, second) = (controllers.port, OnceLock::new());
+    let readings = controllers.read(&access(move |_| {
+        second.get_or_init(|| TcpListener::bind(("127.0.0.2", port)).unwrap());
+        Err(ToolFailure::TimedOut)
+    }));
+    assert!(matches!(readings[&2], Err(NoReading::ToolFailed(_))), "{readings:?}");
+    assert!(matches!(readings[&3], Err(NoReading::NoAnswer { is_refused: true, .. })));
+}
+
+#[test]
+fn a_tool_that_cannot_log_in_says_so_and_no_majority_counts_as_lost() {
+    let controllers = Controllers::new().open(&[2, 3]);
+    for said in [
+        "TimeoutException: The AdminClient thread has exited. Call: describeMetadataQuorum",
+        "TimeoutException: Timed out waiting for a node assignment. Call: describeMetadataQuorum",
+        "SaslAuthenticationException: Authentication failed: Invalid username or password",
+        "securityProtocol=SASL_SSL, buffer=null, envelope=None) needs ALTER permission.",
+        "Caused by: sun.security.validator.ValidatorException: PKIX path building failed",
+        "Could not find a 'KafkaClient' entry in the JAAS configuration.",
+    ] {
+        let readings = controllers.read(&access(|_| Err(ToolFailure::Failed(said.to_owned()))));
+        let reason = readings[&1].as_ref().unwrap_err().to_string();
+        assert!(reason.contains("cannot log in"), "{said}: {reason}");
+        assert_eq!(Survey::new(&controllers.bed.group, &readings).majority(), Majority::Unknown);
+    }
+}
+
+#[test]
+fn a_tool_that_waits_in_vain_beside_a_minority_of_voters_shows_a_lost_quorum() {
+    let readings = Controllers::new().open(&[4]).read(&access(|_| Err(ToolFailure::TimedOut)));
+    assert!(matches!(readings[&1], Err(NoReading::NoQuorum)), "{readings:?}");
+}
+
+#[test]
+fn a_removed_controller_is_found_at_its_address_unless_a_holder_has_that() {
+    let controllers = Controllers::new().open(&[9]);
+    let is_found = |id: Id, address: &str| {
+        let addresses = Addresses::from([(id, address.parse().ok())]);
+        let access = access(|_| Ok(REPLICATION.to_owned()));
+        quorum::readings(&controllers.bed.group, addresses, &access).unwrap()[&id].is_ok()
+    };
+    assert!(is_found(9, "127.0.0.9"));
+    assert!(!is_found(9, "127.0.0.1"));
+    assert!(!is_found(9, "127.0.0.8"));
+    assert!(!is_found(8, "127.0.0.9"));
+}
+
+#[test]
+fn a_spare_is_refused_if_the_tool_would_add_anything_else() {
+    let controllers = Controllers::new();
+    let check = |id: Id, directory: &str, endpoints: &str| {
+        let plan = format!(
+            "DRY RUN of adding controller {id} with directory id {directory} and endpoints: {endpoints}"
+        );
+        let access = access(move |line| {
+            Ok(if line.ends_with("--dry-run") { plan.clone() } else { REPLICATION.to_owned() })
+        });
+        promotion::check(&controllers.bed.group, (4, 1), &access)
+    };
+    assert_eq!(check(4, "d", "A://c4.example.com:9093, B://[fd00::4]:9094"), Ok(()));
+    for endpoints in ["A://localhost:9093", "A://0.0.0.0:9093", "A://c4:9093, B://[::]:9094"] {
+        assert!(check(4, "d", endpoints).unwrap_err().contains("advertised.listeners"));
+    }
+    assert!(check(1, "a", "A://c1:9093").unwrap_err().contains("would add ID 1"));
+    assert!(check(4, "x", "A://c4:9093").unwrap_err().contains("another directory"));
+}
