@@ -50,7 +50,17 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-pub fn run(mut command: Command, output: Output, limit: Duration) -> Result<Finished, Failure> {
+pub fn run(command: Command, output: Output, limit: Duration) -> Result<Finished, Failure> {
+    let started = Instant::now();
+    run_until(command, output, &|| started.elapsed() >= limit)
+}
+
+/// The program has timed out once `is_overdue`, which is asked often.
+pub fn run_until(
+    mut command: Command,
+    output: Output,
+    is_overdue: &dyn Fn() -> bool,
+) -> Result<Finished, Failure> {
     let mut streams = Streams::of(&mut command, output)?;
     let mut guard = Guard::start()?;
     let mut child = command.spawn()?;
@@ -59,7 +69,7 @@ pub fn run(mut command: Command, output: Output, limit: Duration) -> Result<Fini
     drop(command);
 
     let mut terminal = Terminal::for_group(pid_of(&child));
-    match follow(&mut child, &mut streams, &mut terminal, limit) {
+    match follow(&mut child, &mut streams, &mut terminal, is_overdue) {
         Ok(status) => {
             guard.dismiss();
             Ok(Finished { status, output: streams.finish()? })
@@ -79,13 +89,12 @@ fn follow(
     child: &mut Child,
     streams: &mut Streams,
     terminal: &mut Option<Terminal>,
-    limit: Duration,
+    is_overdue: &dyn Fn() -> bool,
 ) -> Result<ExitStatus, Failure> {
-    let started = Instant::now();
     let check_limits = |streams: &Streams| {
         if streams.length() > MAX_OUTPUT_BYTES {
             Err(Failure::TooMuchOutput)
-        } else if started.elapsed() >= limit {
+        } else if is_overdue() {
             Err(Failure::TimedOut)
         } else {
             Ok(())
@@ -106,7 +115,7 @@ fn follow(
     while status.success() && streams.is_answer_open() {
         if streams.read_more_of_answer()? {
             check_limits(streams)?;
-        } else if killpg(pid_of(child), None) == Err(Errno::ESRCH) || started.elapsed() >= limit {
+        } else if killpg(pid_of(child), None) == Err(Errno::ESRCH) || is_overdue() {
             break;
         }
     }

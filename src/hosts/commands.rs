@@ -3,17 +3,18 @@
 //! A command is split into words first, and placeholders are filled in second. So whatever a
 //! minion is called, its name stays inside one word, and no shell reads it here.
 
-use std::collections::BTreeMap;
 use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use super::{Disks, Host, Hosts, Verb};
+use super::{Disks, GoOn, Host, Hosts, Results, Verb};
 use crate::child::{self, Failure, Finished, Output};
-use crate::driver::Tool;
+use crate::driver::{Tool, ToolFailure};
 use crate::error::{Result, error, excerpt, listed};
 use crate::heal::Abilities;
 use crate::input::split_command;
@@ -22,6 +23,8 @@ use crate::table::{Group, GroupName, Id};
 const PLACEHOLDERS: [&str; 5] = ["{minion}", "{address}", "{instance}", "{id}", "{group}"];
 /// How much of a failed command's last output is shown.
 const SHOWN_CHARACTERS: usize = 400;
+/// How long commands are waited for between two questions whether to go on.
+const QUESTION_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The `hosts` section of a group in the configuration file.
 #[derive(Clone, Default, Deserialize)]
@@ -68,18 +71,68 @@ impl Commands {
     pub fn tool(&self) -> Option<Arc<dyn Tool>> {
         Some(Arc::new(self.tool.clone()?))
     }
+
+    /// Runs the commands of all hosts at once, and returns what they printed.
+    fn run_on_each(
+        &self,
+        hosts: &[Host],
+        go_on: GoOn,
+        command_for: impl Fn(&Host) -> Result<Vec<String>, String> + Sync,
+    ) -> Results<String> {
+        let (started, is_left) = (Instant::now(), AtomicBool::new(false));
+        let is_overdue = || started.elapsed() >= self.limit;
+        let work = |host: &Host| {
+            let words = match command_for(host) {
+                Ok(words) => words,
+                Err(reason) => return Some(Err(reason)),
+            };
+            run(&words, &|| is_overdue() || is_left.load(Ordering::Relaxed)).or_else(|| {
+                let (line, limit) = (shell_words::join(&words), self.limit.as_secs());
+                is_overdue().then(|| Err(format!("`{line}` did not finish in {limit}s")))
+            })
+        };
+        thread::scope(|scope| {
+            // Nothing is sent. The channel closes when the last worker drops its end.
+            let (at_work, all_ended) = mpsc::channel::<()>();
+            let start = |host| {
+                let at_work = at_work.clone();
+                thread::Builder::new().spawn_scoped(scope, move || {
+                    let _at_work = at_work;
+                    work(host)
+                })
+            };
+            let workers = Vec::from_iter(hosts.iter().map(|host| (host.id, start(host))));
+            drop(at_work);
+            while all_ended.recv_timeout(QUESTION_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if !go_on() {
+                    is_left.store(true, Ordering::Relaxed);
+                    break;
+                }
+            }
+            let results = workers.into_iter().filter_map(|(id, worker)| match worker {
+                Ok(worker) => Some((id, worker.join().unwrap_or_else(|it| resume_unwind(it))?)),
+                Err(error) => Some((id, Err(format!("its command cannot be run: {error}")))),
+            });
+            results.collect()
+        })
+    }
 }
 
 impl Tool for Template {
+    fn command(&self, group: &Group, host: Id) -> Result<Vec<String>, String> {
+        self.filled(&group.name, &Host::of(group, host))
+    }
+
     fn run(
         &self,
-        group: &Group,
-        id: Id,
-        arguments: &[String],
+        _: &Group,
+        _: Id,
+        command: &[String],
         limit: Duration,
-    ) -> Result<String, String> {
-        let words = [&self.filled(&group.name, &Host::of(group, id))?, arguments].concat();
-        run(&words, limit)
+    ) -> Result<String, ToolFailure> {
+        let started = Instant::now();
+        let result = run(command, &|| started.elapsed() >= limit);
+        result.ok_or(ToolFailure::TimedOut)?.map_err(ToolFailure::Failed)
     }
 }
 
@@ -93,7 +146,7 @@ impl Hosts for Commands {
         }
     }
 
-    fn carry_out(&self, verb: Verb, group: &Group, hosts: &[Host]) -> BTreeMap<Id, String> {
+    fn carry_out(&self, verb: Verb, group: &Group, hosts: &[Host], go_on: GoOn) -> Results<()> {
         let template = match verb {
             // Writing the files that a host should have anyway is the only test there is.
             Verb::Rehearse | Verb::Configure => &self.configure,
@@ -101,45 +154,31 @@ impl Hosts for Commands {
             Verb::Restart => &self.restart,
             Verb::Stop => &self.stop,
         };
-        let Some(template) = template else { return BTreeMap::new() };
-        let results = on_each(hosts, |host| {
+        let Some(template) = template else {
+            return hosts.iter().map(|host| (host.id, Ok(()))).collect();
+        };
+        let results = self.run_on_each(hosts, go_on, |host| {
             // A `disk` command tells a rebuilt host from the old one, as the instance does.
             if self.disk.is_none() {
                 template.check_use(verb, host)?;
             }
-            run(&template.filled(&group.name, host)?, self.limit)
+            template.filled(&group.name, host)
         });
-        results.into_iter().filter_map(|(id, result)| Some((id, result.err()?))).collect()
+        results.into_iter().map(|(id, result)| (id, result.map(drop))).collect()
     }
 
-    fn read_disks(&self, group: &Group, hosts: &[Host]) -> Disks {
+    fn read_disks(&self, group: &Group, hosts: &[Host], go_on: GoOn) -> Disks {
         let Some(template) = &self.disk else { return Disks::Unknown };
-        Disks::Read(on_each(hosts, |host| {
-            let output = run(&template.filled(&group.name, host)?, self.limit)?;
+        let parse = |output: String| {
             // ssh may print a banner or a warning around it.
             let line = output.lines().find(|line| line.starts_with('{')).unwrap_or_default();
             serde_json::from_str(line).map_err(|_| {
                 r#"the `disk` command printed no line like {"stamp": "...", "id": 1}"#.to_owned()
             })
-        }))
+        };
+        let outputs = self.run_on_each(hosts, go_on, |host| template.filled(&group.name, host));
+        Disks::Read(outputs.into_iter().map(|(id, output)| (id, output.and_then(parse))).collect())
     }
-}
-
-/// Works on all hosts at once.
-fn on_each<T: Send>(
-    hosts: &[Host],
-    work: impl Fn(&Host) -> Result<T, String> + Sync,
-) -> BTreeMap<Id, Result<T, String>> {
-    thread::scope(|scope| {
-        let work = &work;
-        let start = |host| thread::Builder::new().spawn_scoped(scope, move || work(host));
-        let workers = Vec::from_iter(hosts.iter().map(|host| (host.id, start(host))));
-        let results = workers.into_iter().map(|(id, worker)| match worker {
-            Ok(worker) => (id, worker.join().unwrap_or_else(|panic| resume_unwind(panic))),
-            Err(error) => (id, Err(format!("its command cannot be run: {error}"))),
-        });
-        results.collect()
-    })
 }
 
 impl Template {
@@ -204,23 +243,23 @@ fn pieces(word: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Returns what the command printed.
-fn run(words: &[String], limit: Duration) -> Result<String, String> {
+/// Returns what the command printed, or `None` if it was ended because it `is_overdue`.
+fn run(words: &[String], is_overdue: &dyn Fn() -> bool) -> Option<Result<String, String>> {
     let mut command = child::command(&words[0]);
     command.args(&words[1..]);
-    let fault = match child::run(command, Output::Log, limit) {
+    let fault = match child::run_until(command, Output::Log, is_overdue) {
         Ok(Finished { status, output }) => {
             let text = String::from_utf8_lossy(&output);
             if status.success() {
-                return Ok(text.into_owned());
+                return Some(Ok(text.into_owned()));
             }
             format!("failed ({status}) {}", last_words(&text))
         }
         Err(Failure::CannotRun(error)) => format!("cannot be run: {error}"),
-        Err(Failure::TimedOut) => format!("did not finish in {}s", limit.as_secs()),
+        Err(Failure::TimedOut) => return None,
         Err(Failure::TooMuchOutput) => "printed too much, and was ended".to_owned(),
     };
-    Err(format!("`{}` {}", shell_words::join(words), fault.trim_end()))
+    Some(Err(format!("`{}` {}", shell_words::join(words), fault.trim_end())))
 }
 
 /// The end of a failed command's output, without the lines of a Java stack trace.

@@ -15,18 +15,23 @@ use crate::table::{Address, Disk, Group, Id, Instance, Minion};
 pub trait Hosts {
     fn abilities(&self) -> Abilities;
 
-    /// Works on all of `hosts` at once. Returns what went wrong, for those where something did.
-    fn carry_out(&self, verb: Verb, group: &Group, hosts: &[Host]) -> BTreeMap<Id, String>;
+    /// Works on all of `hosts` at once.
+    fn carry_out(&self, verb: Verb, group: &Group, hosts: &[Host], go_on: GoOn) -> Results<()>;
 
-    fn read_disks(&self, group: &Group, hosts: &[Host]) -> Disks;
+    fn read_disks(&self, group: &Group, hosts: &[Host], go_on: GoOn) -> Disks;
 }
+
+/// It is asked about once a second while hosts are waited for. If it says no, the work is left.
+pub type GoOn<'a> = &'a dyn Fn() -> bool;
+
+/// What each host has answered, or what went wrong there. A host whose work was left has no entry.
+pub type Results<T> = BTreeMap<Id, Result<T, String>>;
 
 /// How the table learns which disks some hosts have.
 pub enum Disks {
     /// The hosts show them when they are configured.
     ShownByHosts,
-    /// What each host has, or why that cannot be read.
-    Read(BTreeMap<Id, Result<Disk, String>>),
+    Read(Results<Disk>),
     Unknown,
 }
 

@@ -1,9 +1,12 @@
 //! Hosts that are reached through the Salt runner which started this process.
 //!
 //! Each request is a line of JSON on standard output, `{"do": NAME, "with": ARGUMENT}`. The runner
-//! answers it with a line on standard input: `{"Ok": VALUE}` or `{"Err": MESSAGE}`. A [`Verb`] takes
-//! a kind and minions, and gives a reason for each minion on which it failed. The other end is the
-//! extension's `hosts.py`.
+//! answers it with a line on standard input: `{"Ok": VALUE}` or `{"Err": MESSAGE}`. The other end
+//! is the extension's `hosts.py`.
+//!
+//! A [`Verb`] takes a kind and minions, and gives a reason for each minion on which it failed. If it
+//! needs more than a second, it gives null. Then `wait` waits for another second and answers in the
+//! same way, or `leave` stops waiting. `tool` and `run` may be asked in between.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -13,8 +16,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Disks, Host, Hosts, Verb};
-use crate::driver::Tool;
+use super::{Disks, GoOn, Host, Hosts, Results, Verb};
+use crate::driver::{Tool, ToolFailure};
 use crate::heal::Abilities;
 use crate::table::{Group, Id, Minion};
 
@@ -43,34 +46,47 @@ impl Hosts for SaltRunner {
         Abilities::ALL
     }
 
-    fn carry_out(&self, verb: Verb, group: &Group, hosts: &[Host]) -> BTreeMap<Id, String> {
+    fn carry_out(&self, verb: Verb, group: &Group, hosts: &[Host], go_on: GoOn) -> Results<()> {
         let minions = Vec::from_iter(hosts.iter().map(|host| &host.minion));
         let request = json!({"kind": group.settings.kind(), "minions": minions});
-        let answer = self.ask::<BTreeMap<Minion, String>>(&verb.to_string(), request);
-        let failure = |host: &Host| match &answer {
-            Ok(failures) => Some((host.id, failures.get(&host.minion)?.clone())),
-            Err(reason) => Some((host.id, reason.clone())),
+        let mut progress = self.ask::<Option<BTreeMap<Minion, String>>>(&verb.to_string(), request);
+        let answer = loop {
+            match progress.transpose() {
+                Some(answer) => break answer,
+                None if go_on() => progress = self.ask("wait", ()),
+                None => {
+                    let _: Result<(), String> = self.ask("leave", ());
+                    return Results::new();
+                }
+            }
         };
-        hosts.iter().filter_map(failure).collect()
+        let result = |host: &Host| match &answer {
+            Ok(failures) => failures.get(&host.minion).cloned().map_or(Ok(()), Err),
+            Err(reason) => Err(reason.clone()),
+        };
+        hosts.iter().map(|host| (host.id, result(host))).collect()
     }
 
-    fn read_disks(&self, _: &Group, _: &[Host]) -> Disks {
+    fn read_disks(&self, _: &Group, _: &[Host], _: GoOn) -> Disks {
         Disks::ShownByHosts
     }
 }
 
 impl Tool for SaltRunner {
+    fn command(&self, _: &Group, _: Id) -> Result<Vec<String>, String> {
+        self.ask("tool", ())
+    }
+
     fn run(
         &self,
         group: &Group,
-        id: Id,
-        arguments: &[String],
+        host: Id,
+        command: &[String],
         limit: Duration,
-    ) -> Result<String, String> {
-        let minion = &group.holders[&id].minion;
-        self.ask(
-            "tool",
-            json!({"minion": minion, "arguments": arguments, "seconds": limit.as_secs()}),
-        )
+    ) -> Result<String, ToolFailure> {
+        let minion = &group.holders[&host].minion;
+        let request = json!({"minion": minion, "command": command, "seconds": limit.as_secs()});
+        let output: Option<String> = self.ask("run", request).map_err(ToolFailure::Failed)?;
+        output.ok_or(ToolFailure::TimedOut)
     }
 }

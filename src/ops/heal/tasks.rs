@@ -1,5 +1,6 @@
 //! Carrying out a task on the members' hosts.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::{Healing, Report};
@@ -7,7 +8,7 @@ use crate::allocator::{Allocator, Caller};
 use crate::driver;
 use crate::error::{ErrorKind, Result};
 use crate::heal::{Survey, Task, TaskResult};
-use crate::hosts::{Disks, Host, Verb};
+use crate::hosts::{Disks, GoOn, Host, Verb};
 use crate::ops::{holders, lookup};
 use crate::table::{Address, Asker, Claim, Group, Id, Left, Step};
 
@@ -21,20 +22,28 @@ pub fn carry_out(
     survey: &Survey,
     request: &Healing,
     table: Table,
-    _go_on: &dyn Fn() -> bool,
+    go_on: GoOn,
 ) -> Result<TaskResult> {
+    // Once a task is left, none of its later commands may start.
+    let is_left = Cell::new(false);
+    let go_on = &|| {
+        is_left.set(is_left.get() || !go_on());
+        !is_left.get()
+    };
     let (verbs, members): (&[Verb], _) = match task {
-        Task::ShowDisks(members) => return show_disks(members, group, request, table),
+        Task::ShowDisks(members) => return show_disks(members, group, request, table, go_on),
         Task::Rehearse(members) => (&[Verb::Rehearse], members.clone()),
-        Task::CheckSpares(spares) => return Ok(check_spares(spares, group, survey, request)),
+        Task::CheckSpares(spares) => {
+            return Ok(check_spares(spares, group, survey, request, go_on));
+        }
         Task::Clear(members) => (&[Verb::Configure], members.clone()),
         Task::Start(members) => (&[Verb::Configure, Verb::Start], members.clone()),
         Task::Restart(members) => (&[Verb::Configure, Verb::Restart], members.clone()),
         Task::MoveLead(id) => (&[Verb::Restart], vec![*id]),
-        Task::StopRemoved(step) => return stop_removed(step, group, survey, request),
+        Task::StopRemoved(step) => return stop_removed(step, group, survey, request, go_on),
     };
     let mut result = TaskResult { done: members, failures: BTreeMap::new() };
-    let disks = check_disks(&mut result, group, request, table)?;
+    let disks = check_disks(&mut result, group, request, table, go_on)?;
     // Nobody knows whether a stopped voter still has its data, so it must not be given its ID.
     let is_unverified = |id: Id| {
         let has_stamp = group.may_vote(id) && group.holders[&id].proof.stamp.is_some();
@@ -44,7 +53,7 @@ pub fn carry_out(
     };
     for &verb in verbs {
         // Voters that restart together are no majority without each other.
-        if verb == Verb::Restart && !result.failures.is_empty() {
+        if is_left.get() || (verb == Verb::Restart && !result.failures.is_empty()) {
             result.done.clear();
         }
         if result.done.is_empty() {
@@ -57,9 +66,16 @@ pub fn carry_out(
             Verb::Rehearse | Verb::Configure => "updated",
             Verb::Start | Verb::Restart | Verb::Stop => "started",
         };
-        for (id, reason) in request.hosts.carry_out(verb, group, &hosts) {
+        let mut outcomes = request.hosts.carry_out(verb, group, &hosts, go_on);
+        for Host { id, .. } in hosts {
+            match outcomes.remove(&id) {
+                Some(Ok(())) => continue,
+                Some(Err(reason)) => {
+                    result.failures.insert(id, format!("cannot be {what}: {reason}"));
+                }
+                None => {}
+            }
             result.done.retain(|&other| other != id);
-            result.failures.insert(id, format!("cannot be {what}: {reason}"));
         }
     }
     Report::of_task(group, survey, task, |id| result.done.contains(&id))
@@ -71,9 +87,18 @@ pub fn carry_out(
     Ok(result)
 }
 
-fn check_spares(spares: &[Id], group: &Group, survey: &Survey, request: &Healing) -> TaskResult {
+fn check_spares(
+    spares: &[Id],
+    group: &Group,
+    survey: &Survey,
+    request: &Healing,
+    go_on: GoOn,
+) -> TaskResult {
     let (driver, mut result) = (driver::of(group.settings.kind()), TaskResult::default());
-    for &id in spares {
+    for (index, &id) in spares.iter().enumerate() {
+        if index > 0 && !go_on() {
+            break;
+        }
         let Some(fault) = driver.promotion_fault(group, id, survey, &request.access) else {
             result.done.push(id);
             continue;
@@ -91,10 +116,12 @@ fn check_disks(
     group: &Group,
     request: &Healing,
     table: Table,
+    go_on: GoOn,
 ) -> Result<Disks> {
     let hosts = Vec::from_iter(result.done.iter().map(|&id| Host::of(group, id)));
-    let disks = request.hosts.read_disks(group, &hosts);
+    let disks = request.hosts.read_disks(group, &hosts, go_on);
     let Disks::Read(read) = &disks else { return Ok(disks) };
+    result.done.retain(|id| read.contains_key(id));
     for (&id, disk) in read {
         let claim = Claim { asker: Asker::Client, ..Claim::new(group.holders[&id].minion.clone()) };
         let show =
@@ -122,38 +149,47 @@ fn show_disks(
     group: &Group,
     request: &Healing,
     table: Table,
+    go_on: GoOn,
 ) -> Result<TaskResult> {
-    let asked = || TaskResult { done: members.to_vec(), ..TaskResult::default() };
-    if let Disks::ShownByHosts = check_disks(&mut asked(), group, request, table)? {
-        let hosts = Vec::from_iter(members.iter().map(|&id| Host::of(group, id)));
-        request.hosts.carry_out(Verb::Configure, group, &hosts);
-    }
+    let mut shown = TaskResult { done: members.to_vec(), ..TaskResult::default() };
+    let asked = match check_disks(&mut shown, group, request, table, go_on)? {
+        Disks::ShownByHosts => {
+            let hosts = Vec::from_iter(members.iter().map(|&id| Host::of(group, id)));
+            request.hosts.carry_out(Verb::Configure, group, &hosts, go_on).into_keys().collect()
+        }
+        Disks::Read(disks) => disks.into_keys().collect(),
+        Disks::Unknown => members.to_vec(),
+    };
     let now = lookup::group(table.0, &group.name)?;
     for (&id, holder) in &now.holders {
         if !holder.is_marked() && group.holders.get(&id).is_some_and(|was| was.is_marked()) {
             (request.report)(Report::of_found_disk(&now, id));
         }
     }
-    Ok(asked())
+    Ok(TaskResult { done: asked, ..TaskResult::default() })
 }
 
+/// The member counts as done even if it cannot be stopped, since that is only reported.
 fn stop_removed(
     step: &Step,
     group: &Group,
     survey: &Survey,
     request: &Healing,
+    go_on: GoOn,
 ) -> Result<TaskResult> {
+    let done = TaskResult { done: vec![step.id], ..TaskResult::default() };
     let address = address_of_removed(step.id, group, survey, request)?;
     let former = group.freed.get(&step.id).map(|freed| &freed.former);
     // Under the name of an emptied voter, only a server with its ID is not its successor's.
     if address.is_none() && former.is_some_and(|former| former.left == Left::Emptied) {
-        return Ok(TaskResult::default());
+        return Ok(done);
     }
     let instance = former.and_then(|former| former.proof.instance.clone());
     let host = Host { id: step.id, minion: step.minion.clone(), address, instance };
-    let failure = request.hosts.carry_out(Verb::Stop, group, &[host]).remove(&step.id);
-    (request.report)(Report::of_stop(group, step, failure));
-    Ok(TaskResult::default())
+    let mut outcomes = request.hosts.carry_out(Verb::Stop, group, &[host], go_on);
+    let Some(outcome) = outcomes.remove(&step.id) else { return Ok(TaskResult::default()) };
+    (request.report)(Report::of_stop(group, step, outcome.err()));
+    Ok(done)
 }
 
 /// The address may belong to another machine by now, so it counts only if that ID answers there.
@@ -163,7 +199,8 @@ fn address_of_removed(
     survey: &Survey,
     request: &Healing,
 ) -> Result<Option<Address>> {
-    let address: Option<Address> = survey.listed_host(id).and_then(|host| host.parse().ok());
+    let listed: Option<Address> = survey.listed_host(id).and_then(|host| host.parse().ok());
+    let address = listed.or_else(|| group.freed.get(&id)?.former.address.clone());
     let driver = driver::of(group.settings.kind());
     let readings = driver.probe(group, [(id, address.clone())].into(), &request.access)?;
     let answers = readings.values().flatten().any(|reading| reading.id == Some(id));

@@ -1,9 +1,11 @@
 """The minions, as the master knows and reaches them."""
 
+import contextlib
 import hashlib
-from collections.abc import Iterable
+import time
+from collections.abc import Generator, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import salt.client
 import salt.config
@@ -12,9 +14,15 @@ import salt.key
 from saltext.idalloc.command import Error
 
 _PING_SECONDS = 20
+_POLL_SECONDS = 0.01
 
 # What went wrong, for each minion on which something did.
 Failures = dict[str, str]
+
+T = TypeVar("T")
+# Work that yields whenever it waits for minions, so that its caller can do other things, or close
+# it. Closing ends no job on a minion.
+Work = Generator[None, None, T]
 
 
 class Fleet:
@@ -51,63 +59,114 @@ class Fleet:
                 client.cmd_async(targets, "saltutil.refresh_pillar", tgt_type="list")
         return targets
 
-    def answering(self, minions: Iterable[str]) -> set[str]:
-        returns = self._call(minions, "test.ping", _PING_SECONDS, {})
-        return {minion for minion, answer in returns.items() if answer.get("ret") is True}
+    def answering(self, minions: Iterable[str]) -> Work[set[str]]:
+        answers = yield from self._call(minions, "test.ping", _PING_SECONDS, {})
+        return {minion for minion, answer in answers.items() if answer is True}
 
-    def apply(self, minions: list[str], sls: str, timeout: int, test: bool) -> Failures:
+    def apply(self, minions: list[str], sls: str, timeout: int, test: bool) -> Work[Failures]:
         """Applies a state with freshly compiled pillar."""
         if self._opts.get("pillar_cache"):
             raise Error(
                 "the master has pillar_cache on, so it could get an old server list; turn that off"
             )
         options = {"mods": sls, "test": test, "queue": True, "sync_mods": "states"}
-        returns = self._call(minions, "state.sls", timeout, options)
+        answers = yield from self._call(minions, "state.sls", timeout, options)
         return {
             minion: f"state {sls} failed: {failure}"
             for minion in minions
-            if (failure := _state_failure(returns.get(minion, {}).get("ret")))
+            if (failure := _state_failure(answers.get(minion, _silence(timeout))))
         }
 
-    def service(self, minions: list[str], verb: str, name: str, timeout: int) -> Failures:
-        returns = self._call(minions, f"service.{verb}", timeout, {"name": name})
-        answers = {minion: returns.get(minion, {}).get("ret", "no answer") for minion in minions}
+    def render(self, minions: list[str], sls: str, timeout: int) -> Work[dict[str, Any]]:
+        """Each minion's list of the states in `sls`, or its errors. It applies nothing."""
+        # A removed member's pillar may have errors, and its service must still be found.
+        options = {"mods": sls, "concurrent": True, "force": True}
+        answers = yield from self._call(minions, "state.show_low_sls", timeout, options)
+        return {minion: answers.get(minion, _silence(timeout)) for minion in minions}
+
+    def service(self, names: dict[str, str], verb: str, timeout: int) -> Work[Failures]:
+        """`names` has the name of each minion's service."""
+        jobs = [
+            ([minion for minion in names if names[minion] == name], {"name": name})
+            for name in set(names.values())
+        ]
+        answers = yield from self._call_each(f"service.{verb}", jobs, timeout)
         return {
             minion: f"service.{verb} {name} failed: {answer}"
-            for minion, answer in answers.items()
-            if answer is not True
+            for minion, name in names.items()
+            if (answer := answers.get(minion, _silence(timeout))) is not True
         }
 
-    def run(self, minion: str, words: list[str], timeout: int) -> str:
-        """Runs a command without a shell, and returns what it printed."""
+    def run(self, minion: str, words: list[str], timeout: int) -> str | None:
+        """Runs a command without a shell. Returns what it printed, or None if it timed out."""
         options = {"cmd": words, "python_shell": False, "timeout": timeout, "ignore_retcode": True}
-        done = self._call([minion], "cmd.run_all", timeout + 5, options).get(minion, {}).get("ret")
+        done = _finish(self._call([minion], "cmd.run_all", timeout + 15, options)).get(minion)
         if not isinstance(done, dict):
             raise Error(f"{words[0]} cannot be run on {minion}: {done or 'no answer'}")
-        if done["retcode"] != 0:
-            # The lines of a Java stack trace begin with a tab.
-            lines = f"{done['stdout']}\n{done['stderr']}".splitlines()
-            said = " ".join(line for line in lines if not line.startswith("\t"))
-            raise Error(f"{words[0]} failed on {minion}: {said.strip()[-400:]}")
-        return str(done["stdout"])
+        if done["retcode"] == 0:
+            return str(done["stdout"])
+        if f"Timed out after {timeout} seconds" in done["stdout"]:
+            return None
+        # The lines of a Java stack trace begin with a tab.
+        lines = f"{done['stdout']}\n{done['stderr']}".splitlines()
+        said = " ".join(line for line in lines if not line.startswith("\t"))
+        raise Error(f"{words[0]} failed on {minion}: {said.strip()[-400:]}")
 
     def _call(
         self, minions: Iterable[str], function: str, timeout: int, options: dict[str, Any]
-    ) -> dict[str, dict[str, Any]]:
-        targets = self._known(minions)
-        if not targets:
-            return {}
-        with self._client() as client:
-            returns = client.cmd(
-                targets, function, kwarg=options, tgt_type="list", timeout=timeout, full_return=True
-            )
-        return {minion: answer for minion, answer in returns.items() if isinstance(answer, dict)}
+    ) -> Work[dict[str, Any]]:
+        return self._call_each(function, [(list(minions), options)], timeout)
+
+    def _call_each(
+        self, function: str, jobs: list[tuple[list[str], dict[str, Any]]], timeout: int
+    ) -> Work[dict[str, Any]]:
+        """Runs all jobs at once, and returns the answers that come in time, by minion."""
+        answers: dict[str, Any] = {}
+        with contextlib.ExitStack() as stack:
+            running = []
+            for minions, options in jobs:
+                if targets := self._known(minions):
+                    returns = stack.enter_context(self._client()).cmd_iter_no_block(
+                        targets, function, kwarg=options, tgt_type="list", timeout=timeout
+                    )
+                    running.append(stack.enter_context(contextlib.closing(returns)))
+            # Salt itself would wait for as long as a job runs. No answer is read while the caller
+            # does other things, so that time does not count.
+            waited = 0.0
+            while running and waited < timeout:
+                started = time.monotonic()
+                running = [returns for returns in running if _collect(returns, answers)]
+                time.sleep(_POLL_SECONDS)
+                waited += time.monotonic() - started
+                yield
+        return answers
 
     def _known(self, minions: Iterable[str]) -> list[str]:
         return sorted(self.accepted().intersection(minions))
 
     def _client(self) -> Any:
         return salt.client.get_local_client(self._opts["conf_file"])
+
+
+def _collect(returns: Iterable[dict[str, Any] | None], answers: dict[str, Any]) -> bool:
+    """Takes the answers that have come, and says whether there may be more."""
+    for returned in returns:
+        if returned is None:
+            return True
+        answers |= {minion: it["ret"] for minion, it in returned.items() if "ret" in it}
+    return False
+
+
+def _finish(work: Work[T]) -> T:
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            return cast(T, end.value)
+
+
+def _silence(timeout: int) -> str:
+    return f"no answer in {timeout}s"
 
 
 def _state_failure(states: Any) -> str:

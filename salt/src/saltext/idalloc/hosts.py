@@ -5,15 +5,19 @@ The idalloc command decides everything: each step, the order of restarts, and wh
 """
 
 import shlex
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from saltext.idalloc.command import Error
-from saltext.idalloc.fleet import Failures, Fleet
+from saltext.idalloc.fleet import Failures, Fleet, Work
+
+# The healer hears after this long that work is still under way.
+_TURN_SECONDS = 1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Hosts:
     fleet: Fleet
     tell: Callable[[dict[str, Any]], None]
@@ -22,29 +26,72 @@ class Hosts:
     service: str | None
     wait: int
     kafka_tool: str
+    _under_way: Work[Failures] | None = field(default=None, init=False)
 
-    def carry_out(self, request: str, argument: Any) -> Failures | str | None:
-        if request == "tell":
-            self.tell(argument)
-            return None
-        if request == "tool":
-            words = [*shlex.split(self.kafka_tool), *argument["arguments"]]
-            return self.fleet.run(argument["minion"], words, argument["seconds"])
-        # A dead minion would otherwise keep the others waiting for all of `wait`.
-        minions = argument["minions"]
-        answering = self.fleet.answering(minions)
-        silent = {name: "it does not answer Salt" for name in minions if name not in answering}
-        return silent | self._work(request, argument["kind"], sorted(answering))
-
-    def _work(self, request: str, kind: str, minions: list[str]) -> Failures:
-        sls, service = self.sls or f"idalloc.{kind}.config", self.service or kind
+    def carry_out(self, request: str, argument: Any) -> Any:
         match request:
-            case "rehearse" | "configure":
-                return self.fleet.apply(minions, sls, self.wait, test=request == "rehearse")
-            case "start" | "restart":
-                return self.fleet.service(minions, request, service, self.wait)
-            case "stop":
-                not_stopped = self.fleet.service(minions, "stop", service, self.wait)
-                return self.fleet.service(minions, "disable", service, self.wait) | not_stopped
+            case "tell":
+                return self.tell(argument)
+            case "tool":
+                return shlex.split(self.kafka_tool)
+            case "run":
+                return self.fleet.run(argument["minion"], argument["command"], argument["seconds"])
+            case "rehearse" | "configure" | "start" | "restart" | "stop":
+                self._under_way = self._work(request, argument["kind"], argument["minions"])
+                return _take_turn(self._under_way)
+            case "wait" if self._under_way:
+                return _take_turn(self._under_way)
+            case "leave" if self._under_way:
+                return self._under_way.close()
             case _:
                 raise Error(f"there is no such request as `{request}`")
+
+    def _work(self, verb: str, kind: str, minions: list[str]) -> Work[Failures]:
+        # A dead minion would otherwise keep the others waiting for all of `wait`.
+        answering = sorted((yield from self.fleet.answering(minions)))
+        failures = {name: "it does not answer Salt" for name in minions if name not in answering}
+        if verb in ("rehearse", "configure"):
+            sls, test = self.sls or f"idalloc.{kind}.config", verb == "rehearse"
+            return failures | (yield from self.fleet.apply(answering, sls, self.wait, test))
+        names, unknown = yield from self._service_names(kind, answering)
+        failures |= unknown | (yield from self.fleet.service(names, verb, self.wait))
+        if verb == "stop":
+            return (yield from self.fleet.service(names, "disable", self.wait)) | failures
+        return failures
+
+    def _service_names(
+        self, kind: str, minions: list[str]
+    ) -> Work[tuple[dict[str, str], Failures]]:
+        """Has each minion render the formula, since its pillar may rename the service."""
+        if self.service:
+            return dict.fromkeys(minions, self.service), {}
+        sls = f"idalloc.{kind}"
+        names, failures = {}, {}
+        for minion, states in (yield from self.fleet.render(minions, sls, self.wait)).items():
+            if name := _service_among(states):
+                names[minion] = name
+            elif self.sls and f"No matching sls found for '{sls}'" in str(states):
+                # This site has states of its own, and no formula.
+                names[minion] = kind
+            else:
+                failures[minion] = f"state {sls} does not name its service: {str(states)[:400]}"
+        return names, failures
+
+
+def _service_among(states: Any) -> str | None:
+    for state in states if isinstance(states, list) else ():
+        # A reserve of etcd has no running service, and its state takes the name as an argument.
+        if isinstance(state, dict) and (state["state"] == "service" or "service" in state):
+            return str(state.get("service", state["name"]))
+    return None
+
+
+def _take_turn(work: Work[Failures]) -> Failures | None:
+    """Returns None if the work is not finished yet."""
+    until = time.monotonic() + _TURN_SECONDS
+    try:
+        while time.monotonic() < until:
+            next(work)
+    except StopIteration as end:
+        return dict(end.value)
+    return None
