@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use super::{Disks, GoOn, Host, Hosts, Results, Verb};
+use super::{Disks, GoOn, Host, Hosts, QUESTION_INTERVAL, Results, Verb};
 use crate::child::{self, Failure, Finished, Output};
 use crate::driver::{Tool, ToolFailure};
 use crate::error::{Result, error, excerpt, listed};
@@ -23,8 +23,6 @@ use crate::table::{Group, GroupName, Id};
 const PLACEHOLDERS: [&str; 5] = ["{minion}", "{address}", "{instance}", "{id}", "{group}"];
 /// How much of a failed command's last output is shown.
 const SHOWN_CHARACTERS: usize = 400;
-/// How long commands are waited for between two questions whether to go on.
-const QUESTION_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The `hosts` section of a group in the configuration file.
 #[derive(Clone, Default, Deserialize)]

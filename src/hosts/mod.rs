@@ -1,15 +1,21 @@
 //! Configuring, starting and stopping a member's server on its host.
 
+mod channel;
 mod commands;
 mod salt;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+pub use channel::Channel;
 pub use commands::{CommandLines, Commands};
 pub use salt::SaltRunner;
 
 use crate::heal::Abilities;
 use crate::table::{Address, Disk, Group, Id, Instance, Minion};
+
+/// How long hosts are waited for between two questions whether to go on.
+const QUESTION_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A way to reach the members' hosts. It carries actions out, and decides nothing.
 pub trait Hosts {
@@ -21,7 +27,7 @@ pub trait Hosts {
     fn read_disks(&self, group: &Group, hosts: &[Host], go_on: GoOn) -> Disks;
 }
 
-/// It is asked about once a second while hosts are waited for. If it says no, the work is left.
+/// It is asked again and again while hosts are waited for. If it says no, the work is left.
 pub type GoOn<'a> = &'a dyn Fn() -> bool;
 
 /// What each host has answered, or what went wrong there. A host whose work was left has no entry.

@@ -11,7 +11,7 @@ use crate::cli::{Context, Status, failure};
 use crate::clock;
 use crate::error::{Result, error};
 use crate::heal::Abilities;
-use crate::hosts::{Hosts, SaltRunner};
+use crate::hosts::{Channel, Hosts, SaltRunner};
 use crate::ops::heal::{self, Ending, Healing, Report, Verdict};
 use crate::table::{Duration, Group, GroupName, Minion};
 use crate::view;
@@ -104,7 +104,7 @@ impl Args {
             let prefix = if self.change.caller().dry_run { "dry run: " } else { "" };
             say(&format!("{prefix}{}", report.message));
             if self.salt_runner {
-                SaltRunner.tell(&report);
+                SaltRunner(Channel::Parent).tell(&report);
             }
             actions.borrow_mut().push(report);
         };
@@ -154,10 +154,10 @@ impl Args {
         );
         let commands = config.host_commands(group, self.wait.to_std())?;
         let uses_salt = self.salt_runner && commands.abilities() == Abilities::default();
-        let hosts: &dyn Hosts = if uses_salt { &SaltRunner } else { &commands };
+        let hosts: &dyn Hosts = if uses_salt { &SaltRunner(Channel::Parent) } else { &commands };
         let mut access = self.servers.access(config, group)?;
         if uses_salt {
-            access.tool = Some(Arc::new(SaltRunner));
+            access.tool = Some(Arc::new(SaltRunner(Channel::Parent)));
         }
         let request = Healing {
             group: group.clone(),

@@ -46,6 +46,13 @@ class Hosts:
             case _:
                 raise Error(f"there is no such request as `{request}`")
 
+    def carry_out_whole(self, request: str, argument: Any) -> Any:
+        """For a process that gets only one request, and so cannot be asked to wait on."""
+        answer = self.carry_out(request, argument)
+        while answer is None and self._under_way:
+            answer = _take_turn(self._under_way)
+        return answer
+
     def _work(self, verb: str, kind: str, minions: list[str]) -> Work[Failures]:
         # A dead minion would otherwise keep the others waiting for all of `wait`.
         answering = sorted((yield from self.fleet.answering(minions)))
