@@ -1,5 +1,6 @@
 """Tells a Kafka node who it is, and formats it once. It never touches a node's data."""
 
+import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,8 @@ Result = dict[str, Any]
 
 # The name has the group, since a pillar without the ID does not say which one is Kafka's.
 _STAMPS = "idalloc-*.stamp"
+# Each of these leads another machine to itself.
+_OWN_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
 
 
 def node(name: str, group: str | None = None, user: str | None = None) -> Result:
@@ -23,6 +26,11 @@ def node(name: str, group: str | None = None, user: str | None = None) -> Result
         return found
     if fault := _fault(name, found["membership"], found["settings"]):
         return _result(name, False, fault)
+    obstacle = _obstacle_to_voting(name, found["membership"], found["settings"])
+    # A voter that has its data must still be started after a crash.
+    is_voter = found["membership"].get("role") == "voter"
+    if obstacle and not (is_voter and any(map(_is_formatted, _directories(found["settings"])))):
+        return _result(name, False, obstacle)
     values = found["membership"]["kafka"]
     wanted = {
         "node.id": found["membership"]["id"],
@@ -31,6 +39,8 @@ def node(name: str, group: str | None = None, user: str | None = None) -> Result
     if "rack" in values:
         wanted["broker.rack"] = values["rack"].replace("\\", "\\\\")
     written = __states__["idalloc.settings"](name, wanted)
+    if obstacle:
+        written["warnings"] = [obstacle]
     return written | {"changes": disk["changes"] | written["changes"]}
 
 
@@ -42,16 +52,27 @@ def formatted(name: str, tool: str, group: str | None = None, user: str | None =
     if fault := _fault(name, found["membership"], found["settings"]):
         return _result(name, False, fault)
     directories = _directories(found["settings"])
-    if any((directory / "meta.properties").exists() for directory in directories):
+    values = found["membership"]["kafka"]
+    command = [tool, "format", f"--config={name}"]
+    blank = [directory for directory in directories if not _is_formatted(directory)]
+    if not blank:
         return _result(name, True, "The node is formatted")
+    if blank != directories:
+        # With a founder's arguments, an empty log would get the vote of the one that is lost.
+        command += [f"--cluster-id={values['cluster_id']}", "--no-initial-controllers"]
+        return _result(
+            name,
+            False,
+            f"There is no meta.properties in {', '.join(map(str, blank))}, although the node's "
+            "other directories have one, so Kafka would not start. If a disk is not mounted, mount "
+            f"it. If it is new, run this as {user or 'the user of Kafka'}: "
+            f"`{shlex.join([*command, '--ignore-formatted'])}`",
+        )
     contents = [path for directory in directories for path in directory.glob("*")]
     others = [path for path in contents if path.name != "lost+found" and not path.match(_STAMPS)]
     if others:
         return _result(name, False, f"There is no meta.properties, but there is {others[0]}")
-    arguments = found["membership"]["kafka"]["format_arguments"]
-    return __states__["cmd.run"](
-        shlex.join([tool, "format", f"--config={name}", *arguments]), runas=user
-    )
+    return __states__["cmd.run"](shlex.join([*command, *values["format_arguments"]]), runas=user)
 
 
 def _show_disk(name: str, group: str | None, user: str | None) -> Result:
@@ -104,6 +125,38 @@ def _fault(name: str, membership: dict[str, Any], settings: dict[str, str]) -> s
                     "`idalloc replace --moved` hands its ID over"
                 )
     return None
+
+
+def _obstacle_to_voting(
+    name: str, membership: dict[str, Any], settings: dict[str, str]
+) -> str | None:
+    """Kafka runs with these settings, but `add-controller` reads the file more strictly."""
+    if "controller" not in settings.get("process.roles", ""):
+        return None
+    refusal = "Kafka cannot add this controller to the voters"
+    if not settings.get("log.dirs") and not settings.get("metadata.log.dir"):
+        return f"{refusal}, since {name} has only log.dir. Rename that to log.dirs"
+    members = membership.get("members", ())
+    address = next((it["address"] for it in members if it["id"] == membership["id"]), None)
+    hosts = _hosts(settings.get("listeners", "")) | _hosts(settings.get("advertised.listeners", ""))
+    for listener in settings.get("controller.listener.names", "").upper().split(","):
+        host = hosts.get(listener.strip())
+        if host in _OWN_MACHINE and address not in _OWN_MACHINE:
+            return (
+                f"{refusal}, since the others would look for it at {host}. In {name}, give "
+                f"{listener.strip()} this machine's address in advertised.listeners"
+            )
+    return None
+
+
+def _hosts(listeners: str) -> dict[str, str]:
+    """The host of each listener in `NAME://HOST:PORT,...`."""
+    found = re.findall(r"([^,\s]+)://\[?([^,\]]*)\]?:\d+", listeners)
+    return {listener.upper(): host or "localhost" for listener, host in found}
+
+
+def _is_formatted(directory: Path) -> bool:
+    return (directory / "meta.properties").exists()
 
 
 def _directories(settings: dict[str, str]) -> list[Path]:
