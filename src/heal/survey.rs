@@ -289,8 +289,9 @@ impl Survey {
     /// What the table says about the members, narrowed down to what the servers confirm.
     pub fn health(&self, group: &Group, now: Timestamp) -> Health {
         let is_fit = |id: &Id| self.member(*id).is_some_and(|member| member.counts_in(group));
-        let mut dead = Health::on_record(group, now).dead;
+        let Health { mut dead, mut failing, on_probation, .. } = Health::on_record(group, now);
         dead.retain(|&id| self.is_down(id));
+        failing.retain(|&id| self.is_down(id));
         let up: BTreeSet<Id> = group.holders.keys().copied().filter(is_fit).collect();
         let is_sound_observer = |member: &Member| {
             member.mode == Some(Mode::Observer) && self.divergence(member).is_none()
@@ -302,7 +303,14 @@ impl Survey {
         };
         let holders = group.holders.keys().copied();
         let spares = holders.filter(|&id| group.could_vote(id) && is_ready(id)).collect();
-        Health { up, spares, dead, leader: self.leader().map(|leader| leader.id) }
+        Health {
+            up,
+            spares,
+            dead,
+            failing,
+            on_probation,
+            leader: self.leader().map(|leader| leader.id),
+        }
     }
 }
 

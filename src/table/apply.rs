@@ -33,7 +33,9 @@ impl Group {
                 self.settings = (**settings).clone();
                 if settings.voters.is_none() {
                     self.roster = None;
-                    self.holders.values_mut().for_each(|holder| holder.down_since = None);
+                    self.holders
+                        .values_mut()
+                        .for_each(|holder| (holder.down_since, holder.probation) = (None, None));
                 }
                 if *dynamic != Some(true) {
                     self.holders.values_mut().for_each(|holder| holder.admitted = false);
@@ -141,7 +143,14 @@ impl Group {
             Change::Down { minion, id } => {
                 self.holder_mut(*id, minion)?.down_since = Some(when.time)
             }
-            Change::Up { minion, id } => self.holder_mut(*id, minion)?.down_since = None,
+            Change::Up { minion, id, probation } => {
+                let holder = self.holder_mut(*id, minion)?;
+                (holder.down_since, holder.probation) = (None, *probation);
+                if let Some(roster) = self.roster.as_mut().filter(|it| it.voters.contains(id)) {
+                    roster.lacks_spare = false;
+                }
+            }
+            Change::NoSpare => self.roster.as_mut()?.lacks_spare = true,
             Change::MajorityLost => self.roster.as_mut()?.no_majority_since = Some(when.time),
             Change::MajorityBack => self.roster.as_mut()?.no_majority_since = None,
             Change::Admit { minion, id } => {
@@ -226,6 +235,7 @@ impl Group {
             zone: attributes.zone.clone(),
             zone_by_hand: attributes.zone_by_hand,
             down_since: None,
+            probation: None,
             admitted: false,
             dismissed: false,
         };

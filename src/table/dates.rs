@@ -17,6 +17,7 @@ impl Holder {
         let latest = self
             .updated_at
             .max(self.down_since)
+            .max(self.probation.map(|probation| probation.since))
             .max(self.standing.marked_at())
             .max(Some(self.assigned_at));
         latest.filter(|&date| date > TOLERANCE.after(now))
@@ -48,6 +49,7 @@ impl Group {
                 mark.since = mark.since.min(now);
                 mark.basis.as_of = mark.basis.as_of.map(|date| date.min(now));
             }
+            holder.probation.take_if(|probation| probation.since > now);
             let dates = [&mut holder.updated_at, &mut holder.down_since];
             for date in dates.into_iter().flatten() {
                 *date = now.min(*date);

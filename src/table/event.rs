@@ -8,7 +8,8 @@ use serde_with::skip_serializing_none;
 
 use super::{
     Address, AddressSource, Basis, Digest, Duration, Gone, GroupName, Id, ImportedRole, Instance,
-    Left, Minion, Proof, Range, Reuse, Revision, Settings, Sources, Until, Zone, is_default,
+    Left, Minion, Probation, Proof, Range, Reuse, Revision, Settings, Sources, Until, Zone,
+    is_default,
 };
 
 /// What an event of an earlier format says in fields that are no longer written. Only the ledger
@@ -163,7 +164,7 @@ pub enum Change {
         versioned: bool,
     },
     Settle,
-    /// A voter does not serve, and the leader does not count it.
+    /// A voter, or a member on probation, does not serve, and the leader does not count it.
     Down {
         minion: Minion,
         id: Id,
@@ -172,10 +173,13 @@ pub enum Change {
     Up {
         minion: Minion,
         id: Id,
+        probation: Option<Probation>,
     },
     /// The healer has found no server that serves.
     MajorityLost,
     MajorityBack,
+    /// A voter is dead or lacking, and no spare can take that vote.
+    NoSpare,
     /// The servers have put an observer on their list, so it may start.
     Admit {
         minion: Minion,
@@ -311,7 +315,7 @@ impl Change {
             | Self::Return { minion, id }
             | Self::Gone { minion, id, .. }
             | Self::Down { minion, id }
-            | Self::Up { minion, id }
+            | Self::Up { minion, id, .. }
             | Self::Admit { minion, id }
             | Self::Dismiss { minion, id }
             | Self::Promote { minion, id, .. }
@@ -325,6 +329,7 @@ impl Change {
             | Self::Adopt { .. }
             | Self::MajorityLost
             | Self::MajorityBack
+            | Self::NoSpare
             | Self::Doubt { .. }
             | Self::Listed { .. }
             | Self::Ended { .. }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Address, Attributes, Digest, Evidence, Former, Identity, Instance, Left, Minion, Proof,
-    RecentHashes, Revision, Standing, Zone, is_default,
+    Address, Attributes, Digest, Evidence, Former, Identity, Instance, Left, Minion, Probation,
+    Proof, RecentHashes, Revision, Standing, Zone, is_default,
 };
 
 /// A minion that has an ID.
@@ -44,8 +44,9 @@ pub struct Holder {
     /// The zone came from `--zone`, so no fact overwrites it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub zone_by_hand: bool,
-    /// Its server stopped serving while it had a vote, and has not served since.
+    /// Its server stopped serving while it had a vote or was on probation, and has not served since.
     pub down_since: Option<Timestamp>,
+    pub probation: Option<Probation>,
     /// Servers that keep their own member list have it on that list.
     #[serde(default, skip_serializing_if = "is_default")]
     pub admitted: bool,

@@ -127,7 +127,7 @@ pub use proof::{Comparison, Digest, Disk, Identity, Proof};
 pub use protocol::{Joining, Membership, StaticChange};
 pub use range::Range;
 pub use retirements::Retirements;
-pub use roster::{Health, Named, Role, Roster, Step, StepAction, majority};
+pub use roster::{Health, Named, Probation, Role, Roster, Step, StepAction, majority};
 pub use settings::{Enroll, Heal, Setting, Settings};
 pub use source::{RecentHashes, Sources, Until};
 pub use standing::{Basis, Evidence, Gone, Mark, Standing, Strength};

@@ -200,6 +200,7 @@ impl From<StoredHolder> for Holder {
             zone: old.zone,
             zone_by_hand: old.zone_by_hand,
             down_since: old.down_since,
+            probation: None,
             admitted: old.admitted,
             dismissed: old.dismissed,
         }

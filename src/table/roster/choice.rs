@@ -54,7 +54,10 @@ impl Group {
         let gone = voters.iter().filter(|&&id| self.is_due_for_removal(id));
         let mut due: Vec<_> = gone.map(|&id| (StepAction::Remove, id)).collect();
         let has_gone = !due.is_empty();
-        let spare = self.least_crowded(&health.spares, voters);
+        // A spare on probation is the last choice, and takes no vote from a member that may serve.
+        let steady = &health.spares - &health.on_probation;
+        let spare =
+            self.least_crowded(if steady.is_empty() { &health.spares } else { &steady }, voters);
         // A promotion comes before a second demotion, so that one spare takes only one vote.
         if voters.len() < wanted && !has_gone {
             let Some(spare) = spare else {
@@ -68,14 +71,16 @@ impl Group {
             due.push((StepAction::Promote, spare));
         }
         if spare.is_some() || voters.len() > wanted {
-            let dead = health.dead.iter().filter(|&&id| !self.is_due_for_removal(id));
+            let failing = health.failing.iter().filter(|_| !steady.is_empty());
+            let dead =
+                health.dead.iter().chain(failing).filter(|&&id| !self.is_due_for_removal(id));
             due.extend(dead.map(|&id| (StepAction::Demote, id)));
         }
         if voters.len() > wanted && !has_gone {
             due.extend(self.surplus_voter(voters, health).map(|id| (StepAction::Demote, id)));
         }
         if voters.len() == wanted && voters.is_subset(&health.up) && !has_gone {
-            let spare = self.spare_for_balance(voters, &health.spares);
+            let spare = self.spare_for_balance(voters, &steady);
             due.extend(spare.map(|id| (StepAction::Promote, id)));
         }
         Ok(due)

@@ -16,6 +16,9 @@ pub struct Health {
     pub spares: BTreeSet<Id>,
     /// The voters that have been down for `dead_after`.
     pub dead: BTreeSet<Id>,
+    /// The voters that are down, and have failed again and again for `dead_after`.
+    pub failing: BTreeSet<Id>,
+    pub on_probation: BTreeSet<Id>,
     pub leader: Option<Id>,
 }
 
@@ -30,8 +33,15 @@ impl Health {
             if holder.is_up() && group.could_vote(id) {
                 health.spares.insert(id);
             }
-            if group.is_voter(id) && group.dead_from(id).is_some_and(|from| from <= now) {
+            if group.probation(id, now).is_some() {
+                health.on_probation.insert(id);
+            }
+            let is_too_long =
+                |since| group.is_voter(id) && group.settings.dead_after().after(since) <= now;
+            if holder.down_since.is_some_and(is_too_long) {
                 health.dead.insert(id);
+            } else if group.failing_since(id).is_some_and(is_too_long) {
+                health.failing.insert(id);
             }
         }
         health
@@ -65,7 +75,8 @@ impl Group {
 
     /// When a voter that stays down may lose its vote.
     pub fn dead_from(&self, id: Id) -> Option<Timestamp> {
-        Some(self.settings.dead_after().after(self.holders[&id].down_since?))
+        let since = self.failing_since(id).or(self.holders[&id].down_since)?;
+        Some(self.settings.dead_after().after(since))
     }
 }
 
@@ -81,9 +92,8 @@ impl Draft {
 
     pub fn mark_up(&mut self, id: Id) -> Result<()> {
         let holder = &self.group().holders[&id];
-        if holder.down_since.is_none() {
-            return Ok(());
-        }
-        self.record(Change::Up { minion: holder.minion.clone(), id })
+        let Some(down_since) = holder.down_since else { return Ok(()) };
+        let probation = Some(self.group().next_probation(id, down_since, self.now()));
+        self.record(Change::Up { minion: holder.minion.clone(), id, probation })
     }
 }

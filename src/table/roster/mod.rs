@@ -4,6 +4,7 @@ mod admission;
 mod choice;
 mod founding;
 mod health;
+mod probation;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -17,7 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::choice::Named;
 pub use self::health::Health;
-use crate::table::{Id, Minion};
+pub use self::probation::Probation;
+use crate::table::{Id, Minion, is_default};
 
 /// The published voters of a quorum group. Its other holders are observers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +34,9 @@ pub struct Roster {
     pub version: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_majority_since: Option<Timestamp>,
+    /// It is on record that no spare can take a vote. Each step and each voter's return clears it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks_spare: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
@@ -102,6 +107,7 @@ impl Roster {
             pending: None,
             version: None,
             no_majority_since: None,
+            lacks_spare: false,
         }
     }
 
@@ -111,7 +117,7 @@ impl Roster {
 
     pub(in crate::table) fn take(&mut self, step: Step) {
         self.voters = step.applied_to(&self.voters);
-        self.pending = Some(step);
+        (self.pending, self.lacks_spare) = (Some(step), false);
     }
 
     pub(in crate::table) fn settle(&mut self) {
