@@ -86,10 +86,36 @@ pub trait Driver {
         None
     }
 
+    /// `None` unless the servers remember every node until they are told to forget it.
+    fn registry(&self) -> Option<&dyn Registry> {
+        None
+    }
+
     /// How an operator carries out `step` on servers that manage their own member list.
     fn step_command(&self, _group: &Group, _step: &Step) -> Option<StepCommand> {
         None
     }
+}
+
+/// The nodes of a whole cluster, as its quorum remembers them. Voter `through` is asked.
+pub trait Registry {
+    /// The IDs that vote or run.
+    fn active(&self, quorum: &Group, through: Id, access: &Access) -> Result<BTreeSet<Id>, String>;
+
+    /// Makes the quorum forget a freed ID of a group in its cluster. An error may pass.
+    fn unregister(
+        &self,
+        quorum: &Group,
+        through: Id,
+        freed: (&Group, Id),
+        access: &Access,
+    ) -> Result<Unregistered, String>;
+}
+
+pub enum Unregistered {
+    Done,
+    /// Why idalloc cannot do it, and what a person can do.
+    ByHand(String),
 }
 
 /// How to talk to a group's servers.

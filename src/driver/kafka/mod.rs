@@ -3,6 +3,7 @@
 mod configuration;
 mod promotion;
 mod quorum;
+mod registrations;
 mod replication;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ mod values;
 
 use serde_json::Value;
 
-use super::{Access, Addresses, Driver, ListFormat, Members, Scope, StepCommand};
+use super::{Access, Addresses, Driver, ListFormat, Members, Registry, Scope, StepCommand};
 use crate::error::Result;
 use crate::heal::{ListFailure, NewList, Readings, Survey};
 use crate::input::Properties;
@@ -82,6 +83,10 @@ impl Driver for Kafka {
     ) -> Option<String> {
         let through = survey.leader().map_or(spare, |leader| leader.id);
         promotion::check(group, (spare, through), access).err()
+    }
+
+    fn registry(&self) -> Option<&dyn Registry> {
+        Some(self)
     }
 
     fn step_command(&self, group: &Group, step: &Step) -> Option<StepCommand> {

@@ -3,8 +3,8 @@
 use std::net::TcpListener;
 use std::sync::{Arc, OnceLock};
 
-use super::{promotion, quorum};
-use crate::driver::{Access, Addresses, Tool, ToolFailure};
+use super::{Kafka, promotion, quorum};
+use crate::driver::{Access, Addresses, Registry, Tool, ToolFailure, Unregistered};
 use crate::heal::{Majority, NoReading, Survey};
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{Claim, Duration, Group, Id, Kind, Settings};
@@ -146,4 +146,26 @@ fn a_spare_is_refused_if_the_tool_would_add_anything_else() {
     }
     assert!(check(1, "a", "A://c1:9093").unwrap_err().contains("would add ID 1"));
     assert!(check(4, "x", "A://c4:9093").unwrap_err().contains("another directory"));
+}
+
+#[test]
+fn a_controller_is_unregistered_only_if_the_tool_says_so() {
+    let group = &Controllers::new().bed.group;
+    let unregister = |answer: &'static str| {
+        let access = access(move |line| {
+            assert!(line.ends_with("--id=9"), "{line}");
+            match line.split_once(" --command-config f ").unwrap().0 {
+                "/bin/kafka-cluster.sh unregister-controller" => Ok(answer.to_owned()),
+                "/bin/kafka-cluster.sh unregister" => {
+                    Err(ToolFailure::Failed("Broker ID 9 is not currently registered".to_owned()))
+                }
+                other => panic!("{other}"),
+            }
+        });
+        Kafka.unregister(group, 1, (group, 9), &access).unwrap()
+    };
+    assert!(matches!(unregister("Controller 9 is no longer registered."), Unregistered::Done));
+    let too_old =
+        unregister("The target cluster does not support the controller unregistration API.");
+    assert!(matches!(too_old, Unregistered::ByHand(cure) if cure.contains("controller --id 9")));
 }
