@@ -45,7 +45,9 @@ class Member:
         """Replaces the member's data by a snapshot's."""
         data = self._root / self.name
         shutil.rmtree(data, ignore_errors=True)
-        command = ["etcdctl", "snapshot", "restore", snapshot, f"--name={self.name}"]
+        # An older tool would leave the former members in the data.
+        tool = "etcdctl" if self._version == "3.4" else f"{binary(self._version)}utl"
+        command = [tool, "snapshot", "restore", snapshot, f"--name={self.name}"]
         command += [f"--data-dir={data}", f"--initial-cluster={cluster}"]
         command += [f"--initial-advertise-peer-urls={self.peer_url}"]
         run(command, env=os.environ | {"ETCDCTL_API": "3"})
