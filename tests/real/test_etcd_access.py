@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from lab.etcd import Member
+from lab.etcd import Etcd, Member
 from lab.idalloc import Idalloc
 from lab.pki import issue
 from lab.support import CHECKOUT, run, shell_blocks, wait_for, write
@@ -157,6 +157,30 @@ def test_the_documented_role_suffices_and_reaches_no_further(start_etcd, configu
     many = "\n".join(f"web{n}" for n in range(255))
     idalloc("assign", "--group", "web", "--from", "-", stdin=many, status=8)
     assert idalloc("check").stdout == checked
+
+
+def doctors_problems(idalloc, tmp_path):
+    report = idalloc("--json", "doctor", "--salt-config", tmp_path, status=None).stdout
+    return " ".join(check["message"] for check in json.loads(report)["checks"] if not check["ok"])
+
+
+def test_the_documented_role_may_ask_for_the_status(start_etcd, configured, tmp_path):
+    etcd = require_login(start_etcd(), tmp_path)
+    idalloc = configured(etcd, user="idalloc", password=PASSWORD)
+    idalloc("init")
+    assert json.loads(etcd.ctl("get", "--print-value-only", "/idalloc/@cluster").stdout)["raft_index"]
+    assert "only root" not in doctors_problems(idalloc, tmp_path)
+
+
+@pytest.mark.full
+def test_doctor_says_so_if_only_root_may_ask_for_the_status(configured, tmp_path, cleanup):
+    etcd = cleanup.enter_context(Etcd(tmp_path / "etcd", version="3.6.11")).start()
+    idalloc = configured(require_login(etcd, tmp_path), user="idalloc", password=PASSWORD)
+    idalloc("init")
+    assert f"{etcd.members[0].endpoint} tells only root" in doctors_problems(idalloc, tmp_path)
+
+    etcd.ctl("user", "grant-role", "idalloc", "root")
+    assert "only root" not in doctors_problems(idalloc, tmp_path)
 
 
 def test_a_login_may_be_configured_before_logins_are_enabled(start_etcd, configured):

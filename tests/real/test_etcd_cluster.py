@@ -1,7 +1,10 @@
 """An etcd cluster that is configured only from what idalloc publishes, and heals by itself."""
 
 import base64
+import json
 import shutil
+
+import pytest
 
 from lab.etcd_fleet import PASSWORD, EtcdFleet
 from lab.support import wait_for
@@ -22,20 +25,23 @@ def verify(fleet, voters, cluster_id, acknowledged):
         assert expected <= {base64.b64decode(pair["key"]).decode() for pair in stored}
 
 
-def test_two_members_are_replaced_and_the_cluster_grows_and_shrinks(newest_release, tmp_path):
-    with EtcdFleet(newest_release, tmp_path) as fleet:
-        fleet.boot("etcd", "a", "b", "c")
-        voters = fleet.wait_for_voters("etcd", 3)
-        wait_for(
-            lambda: (
-                fleet.idalloc("drift", "--group", "etcd", "--probe", status=None).returncode == 0
-            ),
-            "all",
-        )
-        cluster_id = fleet.status("a")["header"]["cluster_id"]
-        fleet.ctl("a", "user", "add", f"root:{PASSWORD}")
-        fleet.ctl("a", "user", "grant-role", "root", "root")
-        fleet.ctl("a", "auth", "enable")
+def found(fleet):
+    """Returns the ID of the cluster of a, b and c."""
+    fleet.boot("etcd", "a", "b", "c")
+    fleet.wait_for_voters("etcd", 3)
+    drift = ("drift", "--group", "etcd", "--probe")
+    wait_for(lambda: fleet.idalloc(*drift, status=None).returncode == 0, "all")
+    return fleet.status("a")["header"]["cluster_id"]
+
+
+@pytest.mark.parametrize("login", [True, pytest.param(False, marks=pytest.mark.full)])
+def test_two_members_are_replaced_and_the_cluster_grows_and_shrinks(
+    newest_release, etcd_version, login, tmp_path
+):
+    with EtcdFleet(newest_release, tmp_path, etcd_version) as fleet:
+        voters, cluster_id = ["a", "b", "c"], found(fleet)
+        if login:
+            fleet.require_login("a")
 
         with fleet.writer() as acknowledged:
             fleet.boot("etcd", "d", "e")
@@ -74,4 +80,40 @@ def test_two_members_are_replaced_and_the_cluster_grows_and_shrinks(newest_relea
 
         config = fleet.idalloc.config
         config.write_text(config.read_text().replace(PASSWORD, "mistaken"))
-        assert "check user and password_file" in fleet.idalloc("status", "--probe", status=1).stdout
+        report = fleet.idalloc("status", "--probe", status=None).stdout
+        assert ("check user and password_file" in report) == login
+
+
+@pytest.mark.full
+def test_a_dismissed_member_returns_by_itself(newest_release, etcd_version, tmp_path):
+    with EtcdFleet(newest_release, tmp_path, etcd_version, metrics_port=True) as fleet:
+        cluster_id = found(fleet)
+        fleet.require_login("a")
+        fleet.boot("etcd", "d")
+        number, member = fleet.idalloc.ids("etcd")["c"], fleet.servers["c"].root / "data/member"
+        stamp = (member / "idalloc-etcd.stamp").read_text()
+
+        with fleet.writer() as acknowledged:
+            # The server of c cannot be started for a while, so the only reserve gets its vote.
+            command = fleet.servers["c"].command_file.rename(tmp_path / "command")
+            fleet.servers["c"].kill()
+            fleet.wait_for_voters("etcd", 3, without=["c"])
+            command.rename(fleet.servers["c"].command_file)
+
+            fleet.terminate("b")
+            voters = fleet.wait_for_voters("etcd", 3, without=["b"])
+            assert sorted(voters) == ["a", "c", "d"]
+            verify(fleet, voters, cluster_id, acknowledged)
+        assert fleet.idalloc.ids("etcd")["c"] == number
+        assert (member / "idalloc-etcd.stamp").read_text() == stamp
+        assert len(list(member.glob("snap.dismissed-*/db"))) == 1
+        assert "empty disk" not in fleet.idalloc("audit").stdout
+
+        # A stale pillar must not take the data from a voter that is merely stopped.
+        fleet.idalloc("group", "set", "etcd", "--heal", "manual")
+        wait_for(lambda: fleet.idalloc("heal", "-g", "etcd", status=None).returncode != 7, "rest")
+        fleet.servers["c"].kill()
+        stale = json.dumps({"idalloc": {"etcd": {"dismissed": True}}})
+        fleet.master.salt(["c"], "state.apply", "idalloc.etcd.config", f"pillar={stale}")
+        assert len(list(member.glob("snap.dismissed-*"))) == 1
+        assert any(member.glob("wal/*.wal"))

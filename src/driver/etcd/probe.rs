@@ -23,8 +23,6 @@ use crate::table::{Address, Group, Id};
 /// How many entries a member may be behind its leader. The two are not asked at one instant.
 const MAX_LAG: u64 = 1000;
 
-const WHERE_ARE_METRICS: &str = "give the port on which it serves /metrics, as in `idalloc group set GROUP --ports metrics=2381`";
-
 pub struct Answer {
     pub member_id: u64,
     cluster_id: u64,
@@ -195,6 +193,6 @@ fn reading(group: &Group, own: &Answer, answers: &Answers<Answer>) -> Result<Rea
         alarms: alarms.iter().map(|alarm| alarm.describe(own.member_id)).collect(),
         has_diverged: alarms.iter().any(is_corrupt),
         serving_for: None,
-        followers: followers.ok_or(WHERE_ARE_METRICS),
+        followers: followers.ok_or("set the group's `metrics` port to where it serves /metrics"),
     })
 }

@@ -17,7 +17,7 @@ PASSWORD = "correct-horse"
 class EtcdFleet(Fleet):
     """Group `etcd`, with three voters. Peers and clients use TLS, with certificates."""
 
-    def __init__(self, release, root, version=VERSIONS[0]):
+    def __init__(self, release, root, version=VERSIONS[0], metrics_port=False):
         self.version = version
         formula = {
             "config": "{{ grains.root }}/etcd/environment",
@@ -27,6 +27,8 @@ class EtcdFleet(Fleet):
         }
         super().__init__(release, root, "etcd", formula)
         self.ports = {"client": free_port(), "peer": free_port()}
+        if metrics_port:
+            self.ports["metrics"] = free_port()
         issue(root, "ca")
         issue(root, "client", "ca")
         issue(root, "member", "ca", [f"127.0.0.{host}" for host in range(1, 20)])
@@ -53,6 +55,8 @@ class EtcdFleet(Fleet):
             "LISTEN_PEER_URLS": f"https://{address}:{self.ports['peer']}",
             "BCRYPT_COST": 4,
         }
+        if port := self.ports.get("metrics"):
+            settings["LISTEN_METRICS_URLS"] = f"http://{address}:{port}"
         for side in ("", "PEER_"):
             settings[f"{side}CERT_FILE"] = self.root / "member.crt"
             settings[f"{side}KEY_FILE"] = self.root / "member.key"
@@ -62,6 +66,11 @@ class EtcdFleet(Fleet):
         script = 'set -a; . "$0"; exec "$1"'
         server.set_command("sh", "-c", script, environment, binary(self.version))
         return server
+
+    def require_login(self, name):
+        self.ctl(name, "user", "add", f"root:{PASSWORD}")
+        self.ctl(name, "user", "grant-role", "root", "root")
+        self.ctl(name, "auth", "enable")
 
     def ctl(self, name, *words, status=0):
         """Runs etcdctl against one member, and returns its JSON."""

@@ -1,0 +1,162 @@
+"""What the healer makes of etcd's logins, ports, alarms and learners. No Salt runs here."""
+
+import json
+
+import pytest
+
+from lab.etcd_hosts import EtcdHosts
+from lab.support import free_port, wait_for, write
+
+DRIFT = ("drift", "--group", "etcd", "--probe")
+
+
+@pytest.fixture
+def hosts(tmp_path, etcd_version):
+    with EtcdHosts(tmp_path, etcd_version) as hosts:
+        yield hosts
+
+
+def break_server(hosts, name):
+    write(hosts.root / name / "broken", "")
+    hosts.server(name).kill()
+
+
+def assert_voters(hosts, names):
+    """The table and etcd agree that these vote, and that there is no learner."""
+    members = hosts.members(names[0])
+    assert hosts.voters() == set(members) == set(names)
+    assert not any(member.get("isLearner") for member in members.values())
+
+
+def add_learner(hosts, name):
+    """Asks for a fourth voter, and leaves it as a learner that runs."""
+    hosts.idalloc("group", "set", "etcd", "--voters", 4, "--stable-after", "1h")
+
+    def runs():
+        hosts.heal("--wait=30s")
+        return hosts.members("a").get(name, {}).get("name")
+
+    wait_for(runs, "the learner", 120)
+    assert hosts.members("a")[name]["isLearner"]
+
+
+def warnings(hosts):
+    return hosts.idalloc.json(*DRIFT, status=None)["warnings"]
+
+
+@pytest.mark.parametrize("login", [True, pytest.param(False, marks=pytest.mark.full)])
+def test_one_reserve_takes_the_vote_of_a_dead_leader(hosts, login):
+    hosts.found("d", "e")
+    if login:
+        hosts.require_login()
+    hosts.ctl("a", "put", "key", "value")
+    dead = hosts.leader("a")
+    break_server(hosts, dead)
+
+    hosts.heal_until(lambda: dead not in hosts.voters())
+    assert_voters(hosts, sorted({*"abcd"} - {dead}))
+    assert hosts.ctl("d", "get", "key")["count"] == 1
+    assert not hosts.server("e").log.exists()
+
+
+@pytest.mark.full
+def test_a_dead_voter_is_found_through_the_metrics_port(hosts, etcd_version):
+    port = free_port()
+    flags = [f"--listen-metrics-urls=http://{{address}}:{port}"]
+    if etcd_version != "3.4":
+        # This takes /metrics off the client port. Debian's etcd is too old for it.
+        flags.append(f"--listen-client-http-urls=http://{{address}}:{free_port()}")
+    hosts.found("d", flags=flags)
+    if etcd_version == "3.4":
+        hosts.idalloc("group", "set", "etcd", "--ports", f"metrics={free_port()}")
+    break_server(hosts, "c")
+    wait_for(lambda: "`metrics` port" in hosts.heal(status=1).stdout, "the hint", 60)
+    assert hosts.voters() == set("abc")
+
+    hosts.idalloc("group", "set", "etcd", "--ports", f"metrics={port}")
+    hosts.heal_until(lambda: "c" not in hosts.voters())
+    assert_voters(hosts, "abd")
+
+
+@pytest.mark.full
+def test_a_full_quota_is_reported_until_its_alarm_is_disarmed(hosts):
+    hosts.found(flags=["--quota-backend-bytes=500000"]).require_login()
+    wait_for(lambda: not hosts.ctl("b", "put", "ballast", "x" * 100_000, status=None), "the quota")
+    wait_for(lambda: warnings(hosts), "the alarm", 30)
+    assert all("NOSPACE alarm for this member" in warning for warning in warnings(hosts))
+    assert "etcdctl alarm disarm" in hosts.idalloc("status", "--probe", status=1).stdout
+
+    hosts.ctl("a", "alarm", "disarm")
+    assert warnings(hosts) == []
+
+
+@pytest.mark.full
+def test_an_alarm_is_told_once_also_if_its_member_is_down(hosts):
+    hosts.found()
+    down = next(name for name in "bc" if name != hosts.leader("a"))
+    member_id = hosts.members("a")[down]["ID"]
+    hosts.raise_alarm("CORRUPT", member_id)
+    (alarm,) = [it for it in warnings(hosts) if "alarm" in it]
+    assert alarm.startswith(f"{down}: etcd has a CORRUPT alarm for this member")
+
+    break_server(hosts, down)
+    (alarm,) = warnings(hosts)
+    assert f"CORRUPT alarm for member {member_id:x}" in alarm
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("corrupt", ["the learner", "the leader", "nobody"])
+def test_data_that_may_be_corrupt_gets_no_vote(hosts, corrupt):
+    hosts.found("d")
+    add_learner(hosts, "d")
+    members = hosts.members("a")
+    named = {"the learner": members["d"]["ID"], "the leader": members[hosts.leader("a")]["ID"]}
+    hosts.raise_alarm("CORRUPT", named.get(corrupt, 0))
+
+    hosts.idalloc("group", "set", "etcd", "--stable-after", "1s")
+    for _ in range(2):
+        hosts.heal("--wait=20s")
+        assert {it for it, own in hosts.members("a").items() if not own.get("isLearner")} == {*"abc"}
+    assert "CORRUPT" in hosts.idalloc("status", "--probe", status=1).stdout
+
+
+@pytest.mark.full
+def test_a_member_that_the_table_lacks_has_no_id(hosts):
+    hosts.found()
+    url = f"--peer-urls=http://127.0.0.9:{hosts.ports['peer']}"
+    added = wait_for(lambda: hosts.ctl("a", "member", "add", "x", url, status=None), "a member")
+    for command in (DRIFT, ("--json", *DRIFT), ("status", "--probe"), ("heal", "--group", "etcd")):
+        done = hosts.idalloc(*command, status=None)
+        assert done.returncode != 0
+        assert f"member {added['member']['ID']:x}" in done.stdout + done.stderr
+        assert "429496729" not in done.stdout + done.stderr
+
+
+@pytest.mark.full
+def test_a_learner_whose_address_changes_is_removed_and_added_again(hosts):
+    hosts.found("d")
+    add_learner(hosts, "d")
+    first = hosts.members("a")["d"]["ID"]
+    hosts.server("d").kill()
+    hosts.place("d")
+
+    hosts.idalloc("group", "set", "etcd", "--stable-after", "1s")
+    hosts.heal_until(lambda: "d" in hosts.voters())
+    assert_voters(hosts, "abcd")
+    assert hosts.members("a")["d"]["ID"] != first
+    # Three of four are the majority only if its vote counts.
+    hosts.server("c").kill()
+    wait_for(lambda: hosts.ctl("d", "put", "key", "value", status=None), "a write", 60)
+
+
+@pytest.mark.full
+def test_a_slow_learner_gets_the_whole_wait(hosts):
+    hosts.found("d", "e")
+    program = hosts.root / "d/program.json"
+    slow = ["sh", "-c", 'echo starting; sleep 25; exec "$0" "$@"']
+    write(program, json.dumps(slow + json.loads(program.read_text())))
+
+    hosts.idalloc("group", "set", "etcd", "--voters", 4)
+    hosts.heal_until(lambda: len(hosts.voters()) == 4)
+    assert_voters(hosts, "abcd")
+    assert hosts.server("d").log.read_text().splitlines().count("starting") == 1
