@@ -1,6 +1,6 @@
 //! What a run can do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Result;
 use crate::table::{Change, Draft, Id, Role, Step};
@@ -11,8 +11,8 @@ pub enum Action {
     InTable(Record),
     OnServers(NewList),
     OnHosts(Task),
-    /// Go through the rest of the run without this member, for this reason.
-    GiveUpOn(Id, String),
+    /// Go through the rest of the run without these members.
+    GiveUpOn(Failures),
     /// Look again in a moment.
     Wait,
     /// End the run, because the voters are as asked.
@@ -21,6 +21,9 @@ pub enum Action {
     GiveUp(String),
 }
 
+/// What went wrong, for each member where something did.
+pub type Failures = BTreeMap<Id, String>;
+
 /// A change to the table.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Record {
@@ -28,6 +31,7 @@ pub enum Record {
     Up(Id),
     MajorityLost,
     MajorityBack,
+    NoSpare,
     Admit(Id),
     Dismiss(Id),
     Step(Step),
@@ -82,6 +86,7 @@ impl Record {
             Self::Up(id) => draft.mark_up(*id),
             Self::MajorityLost => draft.record(Change::MajorityLost),
             Self::MajorityBack => draft.record(Change::MajorityBack),
+            Self::NoSpare => draft.record(Change::NoSpare),
             Self::Admit(id) => draft.admit(*id),
             Self::Dismiss(id) => draft.dismiss(*id),
             Self::Step(step) => draft.take(step),

@@ -10,7 +10,7 @@ impl Survey {
         let mut faults = if group.settings.is_dynamic() {
             self.faults_of_agreed_list(group)
         } else {
-            self.faults_of_own_lists(group, group.pending_step())
+            self.faults_of_own_lists(group, group.pending_step(), Member::is_ok)
         };
         faults.extend(self.problems.iter().cloned());
         if faults.is_empty() {
@@ -33,8 +33,14 @@ impl Survey {
 
     /// A voter that keeps an old list in its file could later form a majority with other such
     /// voters. So everyone whose vote may count must run the roster, under one leader.
-    pub(super) fn faults_of_own_lists(&self, group: &Group, step: Option<&Step>) -> Vec<String> {
-        let is_late = |member: &&Member| self.is_needed(group, step, member.id) && !member.is_ok();
+    pub(super) fn faults_of_own_lists(
+        &self,
+        group: &Group,
+        step: Option<&Step>,
+        is_ready: impl Fn(&Member) -> bool,
+    ) -> Vec<String> {
+        let is_late =
+            |member: &&Member| self.is_needed(group, step, member.id) && !is_ready(member);
         let mut faults: Vec<_> = self.members.iter().filter(is_late).map(Member::summary).collect();
         faults.extend(self.unchecked.iter().cloned());
         if faults.is_empty() && self.leaders().next().is_none() {
@@ -79,9 +85,8 @@ impl Survey {
                 .with_hint("correct that first; `idalloc drift --probe` shows every member"));
         }
         group.ensure_majorities(step, is_up)?;
-        if group.settings.joining() == Joining::OnceListed && step.action == StepAction::Promote {
-            // ZooKeeper does not count an observer towards the majority that must agree to this.
-            group.ensure_majorities(step, |id| id != step.id && is_up(id)).map_err(|_| {
+        if step.action == StepAction::Promote {
+            group.ensure_majorities(step, |id| self.can_agree_to(step, group, id)).map_err(|_| {
                 error!(Refused, "cannot {step}: the voters that serve are no majority of the new list")
                     .with_hint("bring voters back; a single voter can grow only in a static ensemble, see docs/reference/healer.md")
             })?;
@@ -92,6 +97,12 @@ impl Survey {
             return Ok(());
         }
         self.ensure_successor(step)
+    }
+
+    /// ZooKeeper does not count an observer towards the majority that must agree to its promotion.
+    pub(super) fn can_agree_to(&self, step: &Step, group: &Group, id: Id) -> bool {
+        let is_left_out = group.settings.joining() == Joining::OnceListed && id == step.id;
+        !is_left_out && self.member(id).is_some_and(|member| member.counts_in(group))
     }
 
     /// Refuses to remove a voter that serves while no observer could take its vote. The ensemble

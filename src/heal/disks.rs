@@ -31,11 +31,13 @@ impl Look<'_> {
     pub fn awaits_disk_until(&self, id: Id) -> Option<Timestamp> {
         let (holder, settings) = (&self.group.holders[&id], &self.group.settings);
         // Elsewhere the disk of a removed voter can return. So only this removal is worth a wait.
-        let is_final = settings.joining() == Joining::OneAtATime
-            && holder.proof.stamp.is_some()
-            && self.candidates().is_empty();
+        let is_final = || {
+            settings.joining() == Joining::OneAtATime
+                && holder.proof.stamp.is_some()
+                && self.health(|_| true).spares.is_empty()
+        };
         let is_named = self.run.remove.as_ref() == Some(&holder.minion);
-        let waits = self.group.is_due_for_removal(id) && (holder.is_emptied() || is_final);
+        let waits = self.group.is_due_for_removal(id) && (holder.is_emptied() || is_final());
         let since = holder.standing.since().filter(|_| waits && !is_named)?;
         let until = settings.dead_after().after(since.min(holder.down_since.unwrap_or(since)));
         (self.now < until).then_some(until)

@@ -26,6 +26,9 @@ pub struct Member {
     dynamic: bool,
     #[serde(skip)]
     pub(super) state: State,
+    /// No other holder that is present has its address.
+    #[serde(skip)]
+    pub(super) has_own_address: bool,
     /// `None` unless it is part of an ensemble.
     #[serde(skip)]
     pub(super) reading: Option<Reading>,
@@ -65,7 +68,7 @@ impl Member {
             Err(NoReading::NoAnswer { is_refused: true, .. }) => State::Stopped,
             Err(_) => State::Silent,
         };
-        let running_id = reading.and_then(|reading| reading.id);
+        let running_id = reading.and_then(|it| it.id.filter(|id| !it.placeholders.contains(id)));
         let minion = holder.minion.to_string();
         Self {
             id,
@@ -75,10 +78,11 @@ impl Member {
             gone: holder.is_gone(),
             serving: reading.is_some(),
             mode: reading.map(|reading| reading.mode),
-            running_voters: reading.map(Reading::voter_ids),
+            running_voters: reading.map(|it| &it.voter_ids() - &it.placeholders),
             current: reading.is_some_and(|reading| list_difference(group, reading).is_none()),
             dynamic: reading.is_some_and(|reading| reading.list_source != ListSource::File),
             state,
+            has_own_address: false,
             reading: reading.filter(|_| matches!(state, State::Healthy | State::Unfit)).cloned(),
         }
     }
@@ -97,9 +101,10 @@ impl Member {
     }
 
     /// Whether it counts towards a majority. Servers that keep their own list never fall behind
-    /// it, though the table may be ahead.
+    /// it, though the table may be ahead. A static list may have old addresses, but no old voters.
     pub(super) fn counts_in(&self, group: &Group) -> bool {
-        if group.settings.is_dynamic() { self.is_healthy() } else { self.is_ok() }
+        let has_voters = || self.running_voters.as_ref() == group.voters();
+        self.is_healthy() && (group.settings.is_dynamic() || has_voters())
     }
 
     pub(super) fn is_healthy(&self) -> bool {
@@ -149,7 +154,8 @@ fn list_difference(group: &Group, reading: &Reading) -> Option<String> {
     };
     let ids: BTreeSet<Id> = running.iter().map(|server| server.id).collect();
     if ids != wanted {
-        return Some(format!("it runs with servers {}, not {}", listed(ids), listed(wanted)));
+        let names = ids.iter().map(|&id| reading.label(id).map_or(id.to_string(), str::to_owned));
+        return Some(format!("it runs with servers {}, not {}", listed(names), listed(wanted)));
     }
     for server in running {
         if let Some(address) = &group.holders[&server.id].address

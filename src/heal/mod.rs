@@ -7,13 +7,13 @@ mod action;
 mod consent;
 mod decide;
 mod disks;
+mod ending;
 mod member;
+mod membership;
 #[cfg(test)]
 mod model;
 mod outages;
 mod reading;
-mod reconfiguration;
-mod reserves;
 mod restarts;
 mod revival;
 mod run;
@@ -21,7 +21,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use action::{Action, ListEdit, NewList, Record, Task};
+pub use action::{Action, Failures, ListEdit, NewList, Record, Task};
 pub use decide::next_action;
 pub use member::Member;
 pub use reading::{Followers, ListSource, Mode, NoReading, Reading, Readings};

@@ -1,9 +1,8 @@
-//! Noting in the table when a voter goes down, and when it is back.
+//! Noting in the table when a member goes down or is back, and what needs a person.
 
 use std::time::Duration;
 
 use super::decide::Look;
-use super::run::Treatment;
 use super::{Action, Majority, Record};
 use crate::table::Id;
 
@@ -22,7 +21,7 @@ impl Look<'_> {
             return Some(Action::InTable(Record::Up(id)));
         }
         let down: Vec<_> = ids.filter(|id| !is_on_record(id) && self.has_outage(*id)).collect();
-        if let Some(&id) = down.iter().find(|&&id| self.notes(id).unchanged_for >= CONFIRMATION) {
+        if let Some(&id) = down.iter().find(|&&id| self.notes(id).down_for >= CONFIRMATION) {
             return Some(Action::InTable(Record::Down(id)));
         }
         let may_wait = self.run.waited < self.run.wait_limit.max(2 * CONFIRMATION);
@@ -37,16 +36,27 @@ impl Look<'_> {
             .then_some(Action::InTable(Record::MajorityLost))
     }
 
-    /// Whether a voter is down, other than by the run's own doing or because it never ran.
+    pub fn record_lack_of_spare(&self) -> Option<Action> {
+        let (health, roster) = (self.health(|_| true), self.roster);
+        let is_short = self.group.wanted_voters().is_ok_and(|wanted| roster.voters.len() < wanted);
+        let is_needed = is_short || !health.dead.is_empty() || !health.failing.is_empty();
+        let is_new = self.survey.has_majority() && roster.is_settled() && !roster.lacks_spare;
+        (is_new && is_needed && health.spares.is_empty())
+            .then_some(Action::InTable(Record::NoSpare))
+    }
+
+    /// Whether it is down, other than by the run's own doing or because it never ran. An observer's
+    /// outage matters only while it is on probation.
     fn has_outage(&self, id: Id) -> bool {
-        let notes = self.notes(id);
-        let restarts_others = !self.group.settings.is_dynamic()
-            && self.run.notes.values().any(|notes| notes.treatment == Some(Treatment::Restarted));
-        let is_expected = notes.failure.is_none() && (notes.treatment.is_some() || restarts_others);
-        self.group.may_vote(id)
+        let is_expected = || {
+            let restarts_others = self.membership().needs_hosts() && self.run.has_restarted();
+            self.notes(id).failure.is_none()
+                && (self.notes(id).treatment.is_some() || restarts_others)
+        };
+        (self.group.may_vote(id) || self.group.probation(id, self.now).is_some())
             && self.roster.founders.is_empty()
             && !self.group.is_due_for_removal(id)
             && self.survey.is_down(id)
-            && !is_expected
+            && !is_expected()
     }
 }

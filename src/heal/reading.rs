@@ -93,6 +93,12 @@ impl Reading {
         self.servers.iter().filter(|server| server.role == Role::Voter)
     }
 
+    /// The program's own name for a member, if its ID is only a placeholder.
+    pub fn label(&self, id: Id) -> Option<&str> {
+        let server = self.servers.iter().find(|server| server.id == id)?;
+        self.placeholders.contains(&id).then_some(&server.label)
+    }
+
     pub fn voter_ids(&self) -> BTreeSet<Id> {
         self.voters().map(|server| server.id).collect()
     }

@@ -1,89 +1,109 @@
-//! Bringing back members that do not serve.
+//! Bringing back members that do not serve. Voters come first.
 
 use std::time::Duration;
 
 use super::decide::Look;
 use super::member::State;
 use super::run::Treatment;
-use super::{Action, Member, Task};
-use crate::table::majority;
+use super::{Action, Failures, Member, Task};
+use crate::table::{Id, majority};
 
-/// A service may call itself active after a crash, and then ignores a start. A server whose port
-/// is still closed after this long is restarted.
+/// A service may call itself active after a crash, and then ignores a start. So a server that
+/// opens its port at once is restarted if the port is still closed after this long.
 const OPENING_THE_PORT: Duration = Duration::from_secs(15);
-/// A server that has no quorum may be catching up, and a restart would only set it back.
-const CATCHING_UP: Duration = Duration::from_secs(60);
+/// How long voters may take to find each other, or a started voter to serve before it is replaced.
+const COMING_UP: Duration = Duration::from_secs(60);
+/// A run gives up on a server that has stopped again this often.
+const MAX_CRASHES: u8 = 2;
 
 impl Look<'_> {
-    /// All start at once, because none serves until a majority runs.
-    pub fn start_stopped(&self) -> Option<Action> {
-        let stopped = self.survey.members.iter().filter(|member| {
-            let is_untried = self.notes(member.id).treatment.is_none();
-            member.state == State::Stopped && is_untried && self.may_revive(member)
-        });
-        let stopped = Vec::from_iter(stopped.map(|member| member.id));
-        (!stopped.is_empty() && self.run.abilities.start)
-            .then_some(Action::OnHosts(Task::Start(stopped)))
+    /// It never waits, and no observer's host can delay it.
+    pub fn revive_voters(&self) -> Option<Action> {
+        self.treat(|member| self.group.is_voter(member.id))
     }
 
     pub fn revive(&self) -> Option<Action> {
-        if let Some(action) = self.start_stopped() {
+        if let Some(action) = self.treat(|_| true).or_else(|| self.give_up_on_late()) {
             return Some(action);
         }
-        let patients: Vec<_> =
-            self.survey.members.iter().filter(|member| self.may_revive(member)).collect();
-        let is_stuck = |member: &&&Member| self.time_until_restart(member) == Some(Duration::ZERO);
-        let stuck = Vec::from_iter(patients.iter().filter(is_stuck).map(|member| member.id));
-        if !stuck.is_empty() {
-            return Some(Action::OnHosts(Task::Restart(stuck)));
-        }
-        if let Some(action) = self.await_treated() {
-            return Some(action);
-        }
-        let may_be_stuck = patients.iter().any(|member| self.time_until_restart(member).is_some());
-        (may_be_stuck && !self.run.is_overdue()).then_some(Action::Wait)
+        let may_be_stuck =
+            |member: &Member| self.may_revive(member) && self.time_until_restart(member).is_some();
+        let mut members = self.survey.members.iter();
+        members
+            .any(|member| self.is_awaited(member) || may_be_stuck(member))
+            .then_some(Action::Wait)
     }
 
-    /// Waits for the members that were started or restarted, and gives up on one that is late.
-    fn await_treated(&self) -> Option<Action> {
-        let late = self.survey.members.iter().find(|member| {
-            let notes = self.notes(member.id);
-            let is_back = match notes.treatment {
-                None => true,
-                Some(Treatment::Started) => member.is_healthy(),
-                Some(Treatment::Restarted) => member.counts_in(self.group),
-            };
-            !is_back && notes.failure.is_none()
-        })?;
-        if !self.run.is_overdue() {
-            return Some(Action::Wait);
+    /// All start at once, because none serves until a majority runs.
+    fn treat(&self, is_meant: impl Fn(&Member) -> bool) -> Option<Action> {
+        let members = self.survey.members.iter();
+        let unwell = Vec::from_iter(members.filter(|it| is_meant(it) && self.may_revive(it)));
+        let those = |test: &dyn Fn(&Member) -> bool| {
+            let ids = Vec::from_iter(unwell.iter().filter(|it| test(it)).map(|it| it.id));
+            Some(ids).filter(|ids| !ids.is_empty())
+        };
+        let crashing = those(&|member| self.notes(member.id).crashes >= MAX_CRASHES);
+        if let Some(ids) = crashing {
+            let failures = ids.into_iter().map(|id| (id, "stops after each start".to_owned()));
+            return Some(Action::GiveUpOn(failures.collect()));
         }
-        let (limit, detail) = (self.run.wait_limit.as_secs(), &late.finding.detail);
-        Some(Action::GiveUpOn(late.id, format!("did not come back in {limit}s: {detail}")))
+        let start = those(&|member| self.is_to_be_started(member)).map(Task::Start);
+        let is_stuck = |member: &Member| self.time_until_restart(member) == Some(Duration::ZERO);
+        start.or_else(|| those(&is_stuck).map(Task::Restart)).map(Action::OnHosts)
+    }
+
+    fn is_to_be_started(&self, member: &Member) -> bool {
+        let is_untried = self.notes(member.id).treatment.is_none();
+        member.state == State::Stopped && is_untried && self.run.abilities.start
+    }
+
+    /// A voter may have been stopped for long, as during a hold. If a start helps, it keeps its vote.
+    pub fn is_being_tried(&self, id: Id) -> bool {
+        let is_new = self.notes(id).treated_for < self.run.patience(COMING_UP);
+        let was_started = self.notes(id).treatment == Some(Treatment::Started);
+        was_started && is_new && self.survey.member(id).is_some_and(|it| self.is_awaited(it))
+    }
+
+    /// Whether it was started or restarted, and is not back yet.
+    fn is_awaited(&self, member: &Member) -> bool {
+        let notes = self.notes(member.id);
+        let is_back = match notes.treatment {
+            None => true,
+            Some(Treatment::Started) => member.is_healthy(),
+            Some(Treatment::Restarted) if self.membership().needs_hosts() => member.is_ok(),
+            Some(Treatment::Restarted) => member.is_healthy(),
+        };
+        !is_back && notes.failure.is_none()
+    }
+
+    fn give_up_on_late(&self) -> Option<Action> {
+        let limit = self.run.wait_limit;
+        let is_late = |member: &&Member| {
+            self.is_awaited(member) && self.notes(member.id).treated_for >= limit
+        };
+        let failure = |late: &Member| {
+            (late.id, format!("did not come back in {}s: {}", limit.as_secs(), late.finding.detail))
+        };
+        let failures = Failures::from_iter(self.survey.members.iter().filter(is_late).map(failure));
+        (!failures.is_empty()).then_some(Action::GiveUpOn(failures))
     }
 
     fn may_revive(&self, member: &Member) -> bool {
         let (id, group) = (member.id, self.group);
-        let holder = &group.holders[&id];
-        // The host at a shared address may be either holder's, and must not get the other's ID.
-        let shares_address = holder.address.as_ref().is_none_or(|own| {
-            group
-                .holders
-                .iter()
-                .any(|(&other, rival)| other != id && !rival.is_marked() && rival.is_at(own))
-        });
         // While a static list changes, observers and a dead voter wait for their turn.
-        let pending = self.roster.pending.as_ref();
-        let has_turn = group.settings.is_dynamic()
-            || pending.is_none()
-            || group.is_voter(id)
-            || self.survey.is_needed(group, pending, id);
+        let has_turn = || match &self.roster.pending {
+            Some(step) if self.membership().needs_hosts() => {
+                group.is_voter(id) || self.survey.is_needed(group, Some(step), id)
+            }
+            _ => true,
+        };
         !member.serves()
             && self.notes(id).failure.is_none()
-            && !holder.is_marked()
-            && !shares_address
+            && !group.holders[&id].is_marked()
+            // The host at a shared address may be either holder's, and must not get the other's ID.
+            && member.has_own_address
             && !group.awaits_admission(id)
-            && has_turn
+            && has_turn()
     }
 
     /// `None` if no restart will help this member, which does not serve.
@@ -92,37 +112,43 @@ impl Look<'_> {
         if !run.abilities.restart {
             return None;
         }
-        // While lists change, a member with an old one may be locked out, or may hang.
-        let is_left_behind = !self.group.settings.is_dynamic()
-            && self.roster.pending.is_some()
-            && self.survey.is_down(member.id);
-        match (member.state, notes.treatment) {
+        let (patience, waited) = match (member.state, notes.treatment) {
+            // Loading data has no usual length, so it gets all the time that the run has.
+            (State::Stopped, Some(Treatment::Started)) if run.opens_port_late => {
+                (run.wait_limit, notes.treated_for)
+            }
             (State::Stopped, Some(Treatment::Started)) => {
-                Some(self.time_to_open_port().saturating_sub(run.waited))
+                (run.patience(OPENING_THE_PORT), notes.treated_for)
             }
-            (State::Stopped, None) => Some(Duration::ZERO),
-            (State::NoQuorum, None) if is_left_behind => Some(Duration::ZERO),
-            (State::Silent, None) if is_left_behind && member.mode.is_none() => {
-                Some(Duration::ZERO)
+            (State::Stopped, None) => return Some(Duration::ZERO),
+            (State::NoQuorum | State::Silent, None) if self.is_left_behind(member) => {
+                return Some(Duration::ZERO);
             }
-            (State::NoQuorum, None) if self.restart_may_join(member) => {
-                Some(run.patience(CATCHING_UP).saturating_sub(notes.unchanged_for))
+            // It may be catching up, and a restart would only set it back.
+            (State::NoQuorum, None) if self.survey.has_majority() => {
+                (run.wait_limit, notes.unchanged_for)
             }
-            _ => None,
-        }
+            (State::NoQuorum, None) if self.is_in_searching_majority(member) => {
+                (run.patience(COMING_UP), notes.unchanged_for)
+            }
+            _ => return None,
+        };
+        Some(patience.saturating_sub(waited))
     }
 
-    /// Loading data has no usual length, so it gets all the patience that the run has.
-    fn time_to_open_port(&self) -> Duration {
-        let is_late = self.group.settings.kind().protocol().opens_port_late;
-        self.run.patience(if is_late { Duration::MAX } else { OPENING_THE_PORT })
+    /// While static lists change, a member with an old one may be locked out, or may hang.
+    fn is_left_behind(&self, member: &Member) -> bool {
+        let is_standalone = member.state == State::Silent && member.mode.is_some();
+        self.membership().needs_hosts()
+            && self.roster.pending.is_some()
+            && self.survey.is_down(member.id)
+            && !is_standalone
     }
 
-    /// Whether there is a majority to join, or one that runs but cannot find each other.
-    fn restart_may_join(&self, member: &Member) -> bool {
+    /// Whether it is one of a majority that runs, but whose servers cannot find each other.
+    fn is_in_searching_majority(&self, member: &Member) -> bool {
         let voters = &self.roster.voters;
-        let searching = self.survey.count_among(voters, |voter| voter.state == State::NoQuorum);
-        self.survey.has_majority()
-            || (voters.contains(&member.id) && searching >= majority(voters.len()))
+        let searching = || self.survey.count_among(voters, |voter| voter.state == State::NoQuorum);
+        voters.contains(&member.id) && searching() >= majority(voters.len())
     }
 }

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::member::State;
-use super::{Survey, Task};
+use super::{Failures, ListEdit, Survey, Task};
 use crate::table::{Address, Group, Id, Minion, Revision};
+
+/// How often in a row a change to one member's line is sent before the run gives up on it.
+const ATTEMPTS: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Run {
@@ -24,8 +27,19 @@ pub struct Run {
     pub(super) has_stopped_removed: bool,
     /// How many looks in a row have confirmed the pending step, up to two.
     pub(super) confirmations: u8,
-    /// Why the servers have refused each new list since the last one that they took.
-    pub(super) list_failures: Vec<ListFailure>,
+    /// Whether a starting server opens its port only after it has loaded its data.
+    pub(super) opens_port_late: bool,
+    /// Why the servers would take no new list at all.
+    pub(super) login_fault: Option<String>,
+    /// By the member that the changes were about, so that one member's line blocks no other's.
+    pub(super) refusals: BTreeMap<Id, Refusals>,
+}
+
+/// The changes to their list that the servers have refused in a row.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Refusals {
+    count: usize,
+    pub last: ListFailure,
 }
 
 /// What can be done on the hosts.
@@ -43,15 +57,23 @@ pub(super) struct Notes {
     generation: Revision,
     state: State,
     is_down: bool,
-    /// How long `state` and `is_down` have been as they are.
+    /// How long `state` has been as it is.
     pub unchanged_for: Duration,
+    /// How long it has been down, in whatever states.
+    pub down_for: Duration,
     /// It has served for `stable_after`. The run's own restarts do not undo that.
     pub is_stable: bool,
-    pub is_rehearsed: bool,
+    /// It has passed the check that comes before a step.
+    pub is_checked: bool,
     pub is_cleared: bool,
     pub has_shown_disk: bool,
     /// What was last done to it for the present list.
     pub treatment: Option<Treatment>,
+    pub treated_for: Duration,
+    /// It was seen to run after that.
+    has_run: bool,
+    /// How often it has then stopped again.
+    pub crashes: u8,
     /// Why the run has given up on it.
     pub failure: Option<String>,
 }
@@ -66,7 +88,7 @@ pub(super) enum Treatment {
 #[derive(Debug, Default)]
 pub struct TaskResult {
     pub done: Vec<Id>,
-    pub failures: BTreeMap<Id, String>,
+    pub failures: Failures,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +102,43 @@ impl Abilities {
     pub const ALL: Self = Self { configure: true, start: true, restart: true, stop: true };
 }
 
+impl TaskResult {
+    fn is_left(&self) -> bool {
+        self.done.is_empty() && self.failures.is_empty()
+    }
+}
+
+impl Refusals {
+    pub fn is_final(&self) -> bool {
+        self.count >= ATTEMPTS || !self.last.may_pass
+    }
+}
+
+impl Notes {
+    fn observe(&mut self, state: State, is_down: bool, passed: Duration) {
+        let count_on = |time: Duration, is_same| {
+            if is_same { time.saturating_add(passed) } else { Duration::ZERO }
+        };
+        self.unchanged_for = count_on(self.unchanged_for, self.state == state);
+        self.down_for = count_on(self.down_for, self.is_down && is_down);
+        (self.state, self.is_down) = (state, is_down);
+        if self.has_run && state == State::Stopped {
+            self.treat(None);
+            self.crashes = self.crashes.saturating_add(1);
+        }
+        self.treated_for = count_on(self.treated_for, self.treatment.is_some());
+        if matches!(state, State::Stopped | State::Silent) {
+            self.is_stable &= self.treatment.is_some();
+        } else {
+            self.has_run = self.treatment.is_some();
+        }
+    }
+
+    fn treat(&mut self, treatment: Option<Treatment>) {
+        (self.treatment, self.treated_for, self.has_run) = (treatment, Duration::ZERO, false);
+    }
+}
+
 impl Run {
     pub fn new(abilities: Abilities, wait_limit: Duration, remove: Option<Minion>) -> Self {
         Self { remove, wait_limit, abilities, ..Self::default() }
@@ -89,6 +148,10 @@ impl Run {
         Self { only_looks: true, wait_limit, ..Self::default() }
     }
 
+    pub fn with_late_ports(self, opens_port_late: bool) -> Self {
+        Self { opens_port_late, ..self }
+    }
+
     /// Takes in a look, which came `passed` after the last one or after the last action.
     pub fn observe(&mut self, group: &Group, survey: &Survey, passed: Duration) {
         self.waited = self.waited.saturating_add(passed);
@@ -96,17 +159,11 @@ impl Run {
             group.holders.get(id).is_some_and(|holder| holder.generation == notes.generation)
         });
         for member in &survey.members {
-            let (state, is_down) = (member.state, survey.is_down(member.id));
-            let is_new = !self.notes.contains_key(&member.id);
-            let notes = self.notes.entry(member.id).or_default();
-            let is_same = !is_new && (notes.state, notes.is_down) == (state, is_down);
-            notes.unchanged_for =
-                if is_same { notes.unchanged_for.saturating_add(passed) } else { Duration::ZERO };
-            (notes.generation, notes.state, notes.is_down) =
-                (group.holders[&member.id].generation, state, is_down);
-            if notes.treatment.is_none() && matches!(state, State::Stopped | State::Silent) {
-                notes.is_stable = false;
-            }
+            let generation = group.holders[&member.id].generation;
+            let passed = if self.notes.contains_key(&member.id) { passed } else { Duration::ZERO };
+            let notes =
+                self.notes.entry(member.id).or_insert(Notes { generation, ..Notes::default() });
+            notes.observe(member.state, survey.is_down(member.id), passed);
             let by_its_word = member.reading.as_ref().and_then(|reading| reading.serving_for);
             let serving_for = notes.unchanged_for.max(by_its_word.unwrap_or_default());
             notes.is_stable |=
@@ -124,7 +181,15 @@ impl Run {
         if list != self.list {
             (self.list, self.has_stopped_removed, self.confirmations) = (list, false, 0);
             if !group.settings.is_dynamic() {
-                self.notes.values_mut().for_each(|notes| notes.treatment = None);
+                self.notes.values_mut().for_each(|notes| notes.treat(None));
+            }
+        }
+        // A member that has left the list may be added again, with nothing of its earlier try.
+        for (id, notes) in &mut self.notes {
+            if group.awaits_admission(*id) {
+                notes.treat(None);
+            } else {
+                notes.is_cleared = false;
             }
         }
         // A new machine may take the name of the removed voter, and must not be removed too.
@@ -136,48 +201,49 @@ impl Run {
         self.waited = Duration::ZERO;
     }
 
-    pub fn note_list(&mut self, result: Result<(), ListFailure>) {
+    /// Returns how many changes about that member the servers have refused in a row.
+    pub fn note_list(&mut self, edit: ListEdit, result: Result<(), ListFailure>) -> usize {
         self.waited = Duration::ZERO;
-        match result {
-            Ok(()) => self.list_failures.clear(),
-            Err(failure) => self.list_failures.push(failure),
-        }
+        let earlier = self.refusals.remove(&edit.member()).map_or(0, |refusals| refusals.count);
+        let Err(last) = result else { return 0 };
+        self.refusals.insert(edit.member(), Refusals { count: earlier + 1, last });
+        earlier + 1
+    }
+
+    pub(super) fn is_refused_for_good(&self, id: Id) -> bool {
+        self.refusals.get(&id).is_some_and(Refusals::is_final)
     }
 
     /// No step is taken that could not be sent.
     pub fn note_login(&mut self, fault: Option<String>) {
-        self.list_failures.extend(fault.map(|reason| ListFailure { reason, may_pass: false }));
+        self.login_fault = fault;
     }
 
-    /// How many new lists in a row the servers have refused.
-    pub fn refusals(&self) -> usize {
-        self.list_failures.len()
+    pub(super) fn has_restarted(&self) -> bool {
+        self.notes.values().any(|notes| notes.treatment == Some(Treatment::Restarted))
     }
 
     pub fn note_task(&mut self, task: &Task, result: &TaskResult) {
         self.waited = Duration::ZERO;
-        self.has_stopped_removed |= matches!(task, Task::StopRemoved(_));
-        for (id, notes) in &mut self.notes {
-            if let Some(reason) = result.failures.get(id) {
-                notes.failure = Some(reason.clone());
-            } else if result.done.contains(id) {
-                match task {
-                    Task::ShowDisks(_) => notes.has_shown_disk = true,
-                    Task::Rehearse(_) | Task::CheckSpares(_) => notes.is_rehearsed = true,
-                    Task::Clear(_) => notes.is_cleared = true,
-                    Task::Start(_) | Task::MoveLead(_) => {
-                        notes.treatment = Some(Treatment::Started)
-                    }
-                    Task::Restart(_) => notes.treatment = Some(Treatment::Restarted),
-                    Task::StopRemoved(_) => {}
-                }
+        self.has_stopped_removed |= matches!(task, Task::StopRemoved(_)) && !result.is_left();
+        for id in &result.done {
+            let Some(notes) = self.notes.get_mut(id) else { continue };
+            match task {
+                Task::ShowDisks(_) => notes.has_shown_disk = true,
+                Task::Rehearse(_) | Task::CheckSpares(_) => notes.is_checked = true,
+                Task::Clear(_) => notes.is_cleared = true,
+                Task::Start(_) | Task::MoveLead(_) => notes.treat(Some(Treatment::Started)),
+                Task::Restart(_) => notes.treat(Some(Treatment::Restarted)),
+                Task::StopRemoved(_) => {}
             }
         }
+        self.give_up_on(&result.failures);
     }
 
-    /// Giving up is no progress, so others that are just as late get no more time.
-    pub fn give_up_on(&mut self, id: Id, reason: String) {
-        self.notes.entry(id).or_default().failure = Some(reason);
+    pub fn give_up_on(&mut self, failures: &Failures) {
+        for (id, reason) in failures {
+            self.notes.entry(*id).and_modify(|notes| notes.failure = Some(reason.clone()));
+        }
     }
 
     pub(super) fn is_overdue(&self) -> bool {

@@ -14,6 +14,7 @@ use crate::table::{Address, Group, Health, Id, majority};
 /// It serialises as `idalloc drift --probe --json`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Survey {
+    /// In the order of their IDs.
     pub members: Vec<Member>,
     /// Faults of the ensemble as a whole.
     pub problems: Vec<String>,
@@ -27,6 +28,20 @@ pub struct Survey {
     pub(super) taken: BTreeSet<Id>,
     #[serde(skip)]
     majority: Majority,
+    #[serde(skip)]
+    leader: Option<Id>,
+    #[serde(skip)]
+    count: Option<Count>,
+}
+
+/// What the one leader says about its voters.
+#[derive(Clone, Debug)]
+struct Count {
+    voters: BTreeSet<Id>,
+    /// How many of them it counts, itself included.
+    counted: usize,
+    /// How many of them serve by their own word.
+    serving: usize,
 }
 
 /// Whether a majority of the voters serves.
@@ -65,6 +80,8 @@ impl Survey {
         };
         let members = readings.iter().map(member).collect();
         let mut survey = Self { members, ..Self::default() };
+        survey.find_own_addresses(group);
+        survey.find_leader();
         survey.find_disagreements(group);
         survey.check_counts_of_leaders();
         survey.compare_count_with_serving_voters(group);
@@ -117,6 +134,33 @@ impl Survey {
         self.members.iter().filter_map(|member| Some((member, member.reading.as_ref()?)))
     }
 
+    fn find_own_addresses(&mut self, group: &Group) {
+        let mut present = BTreeMap::<String, Vec<Id>>::new();
+        for (&id, holder) in group.holders.iter().filter(|(_, holder)| !holder.is_marked()) {
+            let Some(address) = &holder.address else { continue };
+            present.entry(address.canonical()).or_default().push(id);
+        }
+        let alone =
+            BTreeSet::from_iter(present.into_values().filter(|ids| ids.len() == 1).flatten());
+        for member in &mut self.members {
+            member.has_own_address = alone.contains(&member.id);
+        }
+    }
+
+    fn find_leader(&mut self) {
+        let leader = self.leaders().next().filter(|_| self.leaders().count() == 1);
+        let count = leader.and_then(|leader| leader.reading.as_ref()).and_then(|reading| {
+            let (voters, counted) =
+                (reading.voter_ids(), reading.followers.ok()?.voting as usize + 1);
+            Some(Count { serving: self.count_among(&voters, Member::votes), voters, counted })
+        });
+        (self.leader, self.count) = (leader.map(|leader| leader.id), count);
+    }
+
+    pub(super) fn has_weighted_quorum(&self) -> bool {
+        self.readings().any(|(_, reading)| reading.has_weighted_quorum)
+    }
+
     fn find_disagreements(&mut self, group: &Group) {
         let mut problems = Vec::new();
         let mut by_id = BTreeMap::<_, Vec<_>>::new();
@@ -133,6 +177,11 @@ impl Survey {
         let voters = self.readings().filter(|(member, _)| group.is_voter(member.id));
         if BTreeSet::from_iter(voters.map(|(_, reading)| reading.list_source)).len() > 1 {
             problems.push("the voters run different versions of the member list".to_owned());
+        }
+        if self.has_weighted_quorum() {
+            let problem = "the servers count votes by `group.` or `weight.` lines, so idalloc \
+                           changes nothing in their list; take those lines out first";
+            problems.push(problem.to_owned());
         }
         self.problems.extend(problems);
     }
@@ -168,7 +217,7 @@ impl Survey {
 
     /// With one voter gone, a second server with some ID would fit into the leader's list.
     fn compare_count_with_serving_voters(&mut self, group: &Group) {
-        let Some((voting, _)) = self.count_of_leader() else { return };
+        let Some(voting) = self.count.as_ref().map(|count| count.counted - 1) else { return };
         let voters = self.members.iter().filter(|member| group.is_voter(member.id));
         let (up, down): (Vec<_>, Vec<_>) = voters.partition(|member| member.serves());
         let can_compare = group.roster.is_some()
@@ -176,7 +225,7 @@ impl Survey {
                 .iter()
                 .all(|member| member.gone || group.holders[&member.id].down_since.is_some())
             && up.iter().all(|member| member.current);
-        let serving = up.len() as u64;
+        let serving = up.len();
         if can_compare && self.problems.is_empty() && voting + 1 != serving {
             self.problems.push(format!(
                 "the leader has {voting} voting followers, but {serving} voters serve"
@@ -209,7 +258,7 @@ impl Survey {
     }
 
     pub fn member(&self, id: Id) -> Option<&Member> {
-        self.members.iter().find(|member| member.id == id)
+        self.members.get(self.members.binary_search_by_key(&id, |member| member.id).ok()?)
     }
 
     pub(super) fn leaders(&self) -> impl Iterator<Item = &Member> {
@@ -218,7 +267,7 @@ impl Survey {
 
     /// `None` unless exactly one member says that it leads.
     pub fn leader(&self) -> Option<&Member> {
-        self.leaders().next().filter(|_| self.leaders().count() == 1)
+        self.member(self.leader?)
     }
 
     pub fn majority(&self) -> Majority {
@@ -229,12 +278,6 @@ impl Survey {
         self.majority == Majority::Serves
     }
 
-    /// How many voting followers the leader counts, and who votes in its list.
-    fn count_of_leader(&self) -> Option<(u64, BTreeSet<Id>)> {
-        let reading = self.leader()?.reading.as_ref()?;
-        Some((reading.followers.ok()?.voting, reading.voter_ids()))
-    }
-
     /// Whether it does not serve, and the leader does not count it either. A leader gives a number
     /// and no names, so if it counts any silent voter, none of them is known to be down.
     pub fn is_down(&self, id: Id) -> bool {
@@ -242,24 +285,22 @@ impl Survey {
             None | Some(State::Healthy | State::Unfit) => false,
             Some(State::NoQuorum) => self.leader().is_some(),
             Some(State::Stopped | State::Silent) => {
-                self.count_of_leader().is_some_and(|(voting, voters)| {
-                    voting + 1 == self.count_among(&voters, Member::votes) as u64
-                })
+                self.count.as_ref().is_some_and(|count| count.counted == count.serving)
             }
         }
     }
 
     /// Whether it serves, by its own word or because the leader misses none of its voters.
     pub fn is_up(&self, id: Id) -> bool {
-        let is_counted = |(voting, voters): (u64, BTreeSet<Id>)| {
-            voters.contains(&id) && voting + 1 == voters.len() as u64 && !self.is_down(id)
+        let is_counted = |Count { voters, counted, .. }: &Count| {
+            voters.contains(&id) && *counted == voters.len() && !self.is_down(id)
         };
         self.member(id).is_some_and(Member::is_healthy)
-            || self.count_of_leader().is_some_and(is_counted)
+            || self.count.as_ref().is_some_and(is_counted)
     }
 
     pub(super) fn count_among(&self, ids: &BTreeSet<Id>, test: impl Fn(&Member) -> bool) -> usize {
-        self.members.iter().filter(|member| ids.contains(&member.id) && test(member)).count()
+        ids.iter().filter(|&&id| self.member(id).is_some_and(&test)).count()
     }
 
     /// The newest list that anyone runs, if a majority of its voters does. A driver whose lists
@@ -278,6 +319,17 @@ impl Survey {
         agreeing.sort_by_key(|(member, _)| !member.is_leader());
         let witnesses = agreeing.iter().map(|(member, _)| member.id).collect();
         Some(AgreedList { version, servers: &agreeing[0].1.servers, voters, witnesses })
+    }
+
+    /// Whether a voter's server has stopped since the `earlier` look.
+    pub fn has_lost_voter_since(&self, earlier: &Self, group: &Group) -> bool {
+        let is_stopped =
+            |survey: &Self, id| survey.member(id).is_some_and(|it| it.state == State::Stopped);
+        group
+            .voters()
+            .into_iter()
+            .flatten()
+            .any(|&id| is_stopped(self, id) && !is_stopped(earlier, id))
     }
 
     /// The host that any server's list has for `id`, which the table may no longer know.

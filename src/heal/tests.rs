@@ -86,11 +86,12 @@ fn edit(edit: ListEdit) -> Action {
 ///   before the pending step.
 /// - `-`: no answer. `~`: no answer, but the leader counts it. `.`: its port is closed.
 /// - `?`: it has no quorum. `C`: a follower that is catching up. `N`: an observer that has just
-///   begun to serve. `X`: a follower that runs with ID 9.
+///   begun to serve. `n`: such a follower. `X`: a follower that runs with ID 9.
 fn readings(group: &Group, letters: &str) -> Readings {
     assert_eq!(letters.len(), group.holders.len());
     let members = || group.holders.keys().copied().zip(letters.chars());
     let reading = |id, letter: char| {
+        let (is_new, letter) = ("Nn".contains(letter), if letter == 'n' { 'F' } else { letter });
         let mode = match letter.to_ascii_uppercase() {
             '-' | '~' | '.' => {
                 let (address, cause) = (format!("host{id}").parse().unwrap(), String::new());
@@ -118,7 +119,7 @@ fn readings(group: &Group, letters: &str) -> Readings {
         };
         let listed =
             group.holders.keys().filter(|&&id| !group.awaits_admission(id)).copied().collect();
-        let follows = |(id, letter): &(Id, char)| voters.contains(id) && "FfCX~".contains(*letter);
+        let follows = |(id, letter): &(Id, char)| voters.contains(id) && "FfnCX~".contains(*letter);
         let own_list = ListSource::Servers { setting: "reconfigEnabled", version: 1 };
         Ok(Reading {
             id: Some(if letter == 'X' { 9 } else { id }),
@@ -130,7 +131,7 @@ fn readings(group: &Group, letters: &str) -> Readings {
             has_weighted_quorum: false,
             alarms: Vec::new(),
             has_diverged: false,
-            serving_for: (letter != 'N').then_some(Duration::MAX),
+            serving_for: (!is_new).then_some(Duration::MAX),
             followers: Ok(Followers {
                 voting: members().filter(follows).count() as u64,
                 strays: 0,
@@ -146,6 +147,10 @@ struct Trial {
     run: Run,
     /// The hosts on which every task fails.
     broken: Vec<Id>,
+    /// The IDs with which servers run that were added by hand.
+    taken: Vec<Id>,
+    /// What the servers answer to a new list.
+    answer: Result<(), ListFailure>,
     /// Changes what the servers say.
     twist: fn(&mut Readings),
 }
@@ -153,7 +158,7 @@ struct Trial {
 impl Trial {
     fn new(bed: Testbed) -> Self {
         let run = Run::new(Abilities::ALL, Duration::from_secs(180), None);
-        Self { bed, run, broken: Vec::new(), twist: |_| {} }
+        Self { bed, run, broken: Vec::new(), taken: Vec::new(), answer: Ok(()), twist: |_| {} }
     }
 
     /// Each row is the seconds that have passed, a look, and the action that must follow. For a
@@ -164,15 +169,17 @@ impl Trial {
             let group = &self.bed.group;
             let mut readings = readings(group, letters);
             (self.twist)(&mut readings);
-            let survey = Survey::new(group, &readings);
+            let mut survey = Survey::new(group, &readings);
+            survey.taken.extend(&self.taken);
             self.bed.now = table::Duration::seconds(*seconds).after(self.bed.now);
             self.run.observe(group, &survey, Duration::from_secs(*seconds));
             let action = next_action(group, &survey, &self.run, self.bed.now);
             let action = action.unwrap_or_else(|refusal| GiveUp(refusal.sentence()));
             let fits = match (&action, expected) {
                 (GiveUp(reason), GiveUp(part)) => reason.contains(part),
-                (GiveUpOn(id, reason), GiveUpOn(expected, part)) => {
-                    id == expected && reason.contains(part)
+                (GiveUpOn(failures), GiveUpOn(parts)) => {
+                    failures.keys().eq(parts.keys())
+                        && parts.iter().all(|(id, part)| failures[id].contains(part))
                 }
                 _ => action == *expected,
             };
@@ -188,19 +195,23 @@ impl Trial {
                 self.bed.run(|draft| record.write(draft)).unwrap();
                 self.run.note_record();
             }
-            OnServers(_) => self.run.note_list(Ok(())),
+            OnServers(list) => drop(self.run.note_list(list.edit, self.answer.clone())),
             OnHosts(task) => {
                 let done = task.members().to_vec();
                 let failed = done.iter().filter(|id| self.broken.contains(id));
                 let failures = failed.map(|&id| (id, "is broken".to_owned())).collect();
                 self.run.note_task(&task, &TaskResult { done, failures });
             }
-            GiveUpOn(id, reason) => self.run.give_up_on(id, reason),
+            GiveUpOn(failures) => self.run.give_up_on(&failures),
             // The rows that follow stand for a later run, which has not waited yet.
             Finish | GiveUp(_) => self.run.waited = Duration::ZERO,
             Wait => {}
         }
     }
+}
+
+fn give_up_on(id: Id, part: &str) -> Action {
+    GiveUpOn([(id, part.to_owned())].into())
 }
 
 fn give_up(part: &str) -> Action {
@@ -214,7 +225,8 @@ fn a_voter_is_noted_as_down_once_and_keeps_its_vote_until_dead_after() {
         (0, "LF-O", Wait),
         (1, "LF-O", InTable(Record::Down(3))),
         (299, "LF-O", give_up("a spare takes its vote from 1970-01-01T00:05:01Z")),
-        (1, "LF--", give_up("no spare serves")),
+        (1, "LF--", InTable(Record::NoSpare)),
+        (0, "LF--", give_up("no spare serves")),
         (0, "LF-N", Wait),
         (10, "LF-N", take(StepAction::Demote, 3)),
         (0, "lf-o", edit(ListEdit::SetRole(3, Role::Observer))),
@@ -302,25 +314,25 @@ fn a_demoted_leader_gives_up_the_lead_first_and_gets_the_new_list_last() {
 }
 
 #[test]
-fn stopped_members_start_together_and_one_that_ignores_that_is_restarted() {
+fn stopped_voters_start_first_and_together_and_one_that_ignores_that_is_restarted() {
     Trial::new(ensemble(3, 4)).expect(&[
-        (0, "....", OnHosts(Start(vec![1, 2, 3, 4]))),
+        (0, "....", OnHosts(Start(vec![1, 2, 3]))),
+        (0, "....", OnHosts(Start(vec![4]))),
         (14, "LF.O", Wait),
         (1, "LF.O", OnHosts(Restart(vec![3]))),
         (179, "LF.O", Wait),
-        (1, "LF.O", GiveUpOn(3, "did not come back in 180s".into())),
+        (1, "LF.O", give_up_on(3, "did not come back in 180s")),
         (0, "LF.O", InTable(Record::Down(3))),
         (0, "LF.O", give_up("m3 (ID 3) did not come back")),
     ]);
 }
 
 #[test]
-fn a_kafka_controller_gets_time_to_load_its_log_before_it_is_restarted() {
-    let mut bed = dynamic(ensemble(3, 3));
-    bed.group.settings.kind = Some(Kind::Kafka);
-    Trial::new(bed).expect(&[
+fn a_server_that_opens_its_port_late_gets_the_whole_wait_before_it_is_restarted() {
+    let trial = Trial::new(dynamic(ensemble(3, 3)));
+    Trial { run: trial.run.with_late_ports(true), ..trial }.expect(&[
         (0, "...", OnHosts(Start(vec![1, 2, 3]))),
-        (59, "...", Wait),
+        (179, "...", Wait),
         (1, "LF.", OnHosts(Restart(vec![3]))),
     ]);
 }
@@ -332,7 +344,12 @@ fn voters_that_cannot_find_each_other_are_restarted_but_a_minority_is_not() {
         (59, "???", Wait),
         (1, "???", OnHosts(Restart(vec![1, 2, 3]))),
     ]);
-    Trial::new(ensemble(3, 4)).expect(&[(0, "?--?", Wait), (600, "?--?", give_up("no majority"))]);
+    Trial::new(ensemble(3, 4)).expect(&[
+        (0, "?--?", Wait),
+        (600, "?--?", InTable(Record::MajorityLost)),
+        (0, "?--?", Wait),
+        (10, "?--?", give_up("no majority")),
+    ]);
 }
 
 #[test]
@@ -361,11 +378,8 @@ fn a_named_voter_is_removed_and_stopped_and_its_namesake_is_left_alone() {
 }
 
 #[test]
-fn nothing_is_touched_where_the_table_does_not_fit_or_is_on_hold() {
-    let mut held = ensemble(3, 3);
-    held.group.settings.hold = Some(true);
-    Trial::new(held).expect(&[(0, "LF.", give_up("on hold"))]);
-    Trial::new(ensemble(3, 3)).expect(&[(0, "LX.", give_up("runs as ID 9"))]);
+fn nothing_is_touched_where_the_table_does_not_fit() {
+    Trial::new(with_down(ensemble(3, 3), 3)).expect(&[(0, "LX.", give_up("runs as ID 9"))]);
     Trial::new(with_gone(ensemble(3, 4), 3)).expect(&[(0, "LFFO", give_up("still serves"))]);
     let twists: [(fn(&mut Reading), _); 2] = [
         (
@@ -467,19 +481,28 @@ fn one_odd_member_keeps_no_crashed_server_from_being_started() {
 }
 
 #[test]
-fn a_newcomer_does_not_get_the_line_of_a_server_that_the_table_lacks() {
-    let mut bed = dynamic(ensemble(3, 4));
-    bed.group.holders.get_mut(&4).unwrap().admitted = false;
+fn a_newcomer_gets_the_line_of_its_id_unless_a_server_runs_there_with_that_id() {
+    let bed = || {
+        let mut bed = dynamic(ensemble(3, 4));
+        bed.group.holders.get_mut(&4).unwrap().admitted = false;
+        bed
+    };
     let twist: fn(&mut Readings) = |readings| {
         for reading in readings.values_mut().flatten() {
             let (hosts, role) = (vec!["by-hand".to_owned()], Role::Observer);
             reading.servers.push(Server { id: 4, hosts, role, ..reading.servers[0].clone() });
         }
     };
-    let mut seen = readings(&bed.group, "LFF.");
+    Trial { twist, ..Trial::new(bed()) }.expect(&[(0, "LFF.", edit(ListEdit::Move(4)))]);
+    Trial { twist, taken: vec![4], ..Trial::new(bed()) }.expect(&[(0, "LFF.", Finish)]);
+
+    let group = bed().group;
+    let mut seen = readings(&group, "LFF.");
     twist(&mut seen);
-    assert!(Survey::new(&bed.group, &seen).warnings[0].contains("at by-hand"));
-    Trial { twist, ..Trial::new(bed) }.expect(&[(0, "LFF.", Finish)]);
+    let mut survey = Survey::new(&group, &seen);
+    assert_eq!(survey.addresses_in_question(&group), [(4, "by-hand".parse().ok())].into());
+    survey.note_answers(&readings(&group, "LFFO").split_off(&4));
+    assert!(survey.warnings[0].contains("at by-hand"));
 }
 
 #[test]
@@ -494,14 +517,157 @@ fn a_pinned_voter_that_is_gone_is_demoted_and_keeps_its_id() {
 }
 
 #[test]
-fn a_lost_majority_is_recorded_once_and_cleared() {
-    let mut bed = ensemble(3, 3);
-    bed.group.settings.heal = Some(table::Heal::Auto);
-    Trial::new(bed).expect(&[
-        (0, "---", InTable(Record::MajorityLost)),
-        (0, "---", give_up("no majority")),
+fn a_lost_majority_is_recorded_once_and_silence_is_none() {
+    Trial::new(ensemble(3, 3)).expect(&[
+        (0, "---", give_up("cannot be asked")),
+        (10, "?--", InTable(Record::MajorityLost)),
+        (10, "?--", give_up("no majority")),
         (0, "LFF", InTable(Record::MajorityBack)),
         (0, "LFF", Finish),
+    ]);
+}
+
+#[test]
+fn on_hold_outages_are_recorded_and_nothing_is_touched() {
+    let mut held = ensemble(3, 4);
+    held.group.settings.hold = Some(true);
+    Trial::new(held).expect(&[
+        (0, "LFFO", give_up("on hold")),
+        (0, "LF.O", Wait),
+        (1, "LF.O", InTable(Record::Down(3))),
+        (600, "LF.O", give_up("on hold")),
+        (10, "?-.?", InTable(Record::MajorityLost)),
+        (10, "?-.?", give_up("on hold")),
+    ]);
+}
+
+#[test]
+fn a_run_that_only_looks_settles_a_founding_once_all_founders_serve() {
+    let mut bed = dynamic(ensemble(3, 4));
+    bed.group.roster.as_mut().unwrap().founders = [1, 2, 3].into();
+    Trial { run: Run::only_looking(Duration::from_secs(180)), ..Trial::new(wanting(bed, 4)) }
+        .expect(&[
+            (0, "LF.O", give_up("has not settled")),
+            (0, "LFFO", InTable(Record::Settle)),
+            (0, "LFFO", give_up("the next step is to promote m4")),
+        ]);
+}
+
+#[test]
+fn a_voter_that_was_stopped_for_long_is_started_before_it_is_replaced() {
+    let stopped = || Trial::new(with_down(dynamic(ensemble(3, 4)), 3));
+    let start = || OnHosts(Start(vec![3]));
+    stopped().expect(&[
+        (600, "LF.O", start()),
+        (9, "LF?O", Wait),
+        (1, "LFFO", InTable(Record::Up(3))),
+    ]);
+    stopped().expect(&[(600, "LF.O", start()), (60, "LF?O", take(StepAction::Demote, 3))]);
+}
+
+#[test]
+fn a_voter_that_crashes_after_each_start_is_replaced_after_dead_after() {
+    let crash = |seconds| {
+        [
+            (seconds, "LF.O", OnHosts(Start(vec![3]))),
+            (1, "LFnO", InTable(Record::Up(3))),
+            (1, "LFnO", Wait),
+            (1, "LF.O", Wait),
+            (1, "LF.O", InTable(Record::Down(3))),
+        ]
+    };
+    let mut trial = Trial::new(with_down(dynamic(ensemble(3, 4)), 3));
+    for _ in 0..3 {
+        trial = trial.expect(&crash(80)).expect(&crash(0)).expect(&[
+            (0, "LF.O", give_up_on(3, "stops after each start")),
+            (0, "LF.O", give_up("a spare takes its vote from 1970-01-01T00:05:00Z")),
+        ]);
+        trial.run = Trial::new(ensemble(3, 3)).run;
+    }
+    trial
+        .expect(&[(40, "LF.O", OnHosts(Start(vec![3]))), (0, "LF.O", take(StepAction::Demote, 3))]);
+}
+
+#[test]
+fn a_machine_that_flaps_must_stay_well_for_longer_each_time() {
+    let mut bed = dynamic(ensemble(3, 4));
+    for (holder, zone) in bed.group.holders.values_mut().zip(["a", "a", "b", "c"]) {
+        holder.zone = zone.parse().ok();
+    }
+    let pass =
+        |bed: &mut Testbed, seconds| bed.now = table::Duration::seconds(seconds).after(bed.now);
+    let balances = |bed: &Testbed| {
+        bed.group.next_step(None, &table::Health::on_record(&bed.group, bed.now)).unwrap().is_some()
+    };
+    // It stays well for long enough to be forgiven before the last outage.
+    for (well_for, probation) in
+        [(0, 10), (0, 300), (0, 600), (0, 1200), (0, 2400), (0, 4800), (0, 4800), (4800, 10)]
+    {
+        pass(&mut bed, well_for);
+        bed.run(|draft| draft.mark_down(4)).unwrap();
+        pass(&mut bed, 400);
+        bed.run(|draft| draft.mark_up(4)).unwrap();
+        pass(&mut bed, probation - 1);
+        assert!(!balances(&bed), "{probation}");
+        pass(&mut bed, 1);
+        assert!(balances(&bed), "{probation}");
+    }
+}
+
+#[test]
+fn a_spare_on_probation_is_the_last_choice_for_a_dead_voter() {
+    let bed = || {
+        let mut bed = with_down(dynamic(ensemble(3, 5)), 3);
+        bed.now = table::Duration::minutes(5).after(bed.now);
+        bed.run(|draft| draft.mark_down(4).and_then(|()| draft.mark_up(4))).unwrap();
+        bed
+    };
+    Trial::new(bed()).expect(&[(0, "LF-O-", take(StepAction::Demote, 3))]);
+    let mut short = after_step(bed(), None);
+    short.run(|draft| draft.settle()).unwrap();
+    Trial::new(short).expect(&[(0, "LF-OO", take(StepAction::Promote, 5))]);
+}
+
+#[test]
+fn an_observers_line_that_the_servers_refuse_does_not_keep_a_dead_voter_in_its_place() {
+    let mut bed = with_down(dynamic(ensemble(3, 5)), 3);
+    bed.group.holders.get_mut(&5).unwrap().admitted = false;
+    let answer = Err(ListFailure { reason: "invalid".to_owned(), may_pass: false });
+    Trial { answer, ..Trial::new(bed) }.expect(&[
+        (0, "LF-O.", edit(ListEdit::AddObserver(5))),
+        (0, "LF-O.", give_up("invalid")),
+        (300, "LF-O.", take(StepAction::Demote, 3)),
+    ]);
+}
+
+#[test]
+fn a_promotion_that_the_servers_refuse_gives_way_to_another_spare() {
+    let answer = Err(ListFailure { reason: "invalid".to_owned(), may_pass: false });
+    Trial { answer, ..Trial::new(dynamic(promoting())) }.expect(&[
+        (0, "lffo-", edit(ListEdit::SetRole(4, Role::Voter))),
+        (10, "lffo-", give_up("invalid")),
+        (0, "lffoo", InTable(Record::Adopt([1, 2, 3].into()))),
+        (0, "LFFOO", take(StepAction::Promote, 5)),
+    ]);
+}
+
+#[test]
+fn a_list_with_weighted_votes_is_never_changed() {
+    let mut bed = dynamic(ensemble(3, 4));
+    bed.group.holders.get_mut(&4).unwrap().admitted = false;
+    let twist: fn(&mut Readings) = |readings| {
+        readings.values_mut().flatten().for_each(|reading| reading.has_weighted_quorum = true);
+    };
+    Trial { twist, ..Trial::new(bed) }.expect(&[(10, "LFF.", give_up("`weight.` lines"))]);
+}
+
+#[test]
+fn a_kafka_spare_is_checked_before_the_dead_voter_is_removed() {
+    let mut bed = with_down(dynamic(ensemble(3, 4)), 3);
+    bed.group.settings.kind = Some(Kind::Kafka);
+    Trial { broken: vec![4], ..Trial::new(bed) }.expect(&[
+        (300, "LF-O", OnHosts(Task::CheckSpares(vec![4]))),
+        (0, "LF-O", InTable(Record::NoSpare)),
     ]);
 }
 
@@ -522,7 +688,8 @@ fn with_reserves() -> Testbed {
 #[test]
 fn a_reserve_joins_only_once_the_dead_voter_is_off_the_list() {
     Trial::new(with_down(with_reserves(), 3)).expect(&[
-        (300, "LF---", give_up("no spare")),
+        (300, "LF---", InTable(Record::NoSpare)),
+        (0, "LF---", give_up("no spare")),
         (0, "LF-..", take(StepAction::Demote, 3)),
         (0, "lf-..", edit(ListEdit::SetRole(3, Role::Observer))),
         (0, "LF-..", InTable(Record::Dismiss(3))),
@@ -538,6 +705,17 @@ fn a_learner_that_cannot_be_started_gives_up_its_place() {
     bed.run(|draft| draft.admit(4)).unwrap();
     Trial { broken: vec![4], ..Trial::new(bed) }
         .expect(&[(0, "LFF..", OnHosts(Start(vec![4]))), (0, "LFF..", edit(ListEdit::Drop(4)))]);
+}
+
+#[test]
+fn a_learner_that_is_silent_while_it_joins_gets_the_whole_wait() {
+    let mut bed = wanting(with_reserves(), 4);
+    bed.run(|draft| draft.admit(4)).unwrap();
+    Trial::new(bed).expect(&[
+        (0, "LFF-.", Wait),
+        (179, "LFF-.", Wait),
+        (1, "LFF-.", edit(ListEdit::Drop(4))),
+    ]);
 }
 
 #[test]

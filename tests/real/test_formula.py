@@ -177,11 +177,13 @@ def test_a_dynamic_list_is_seeded_once_and_then_follows_only_this_servers_move(a
     ]
     own_list = write(config.with_name("zoo.cfg.dynamic.1f"), "\n".join(lines))
     config.write_text("\n".join([*settings, *NEEDED, f"dynamicConfigFile={own_list}"]))
+    apply(member=dynamic("b"))
+    lines[2] = "server.10=new-c:2888:3888:participant;0.0.0.0:2181"
+    assert own_list.read_text().splitlines() == lines
     assert changes(apply(member=dynamic("b"))) == []
 
     apply(member=dynamic("new-b"))
     lines[1] = "server.7=new-b:2888:3888:observer;new-b:2181"
-    lines[2] = "server.10=new-c:2888:3888:participant;0.0.0.0:2181"
     assert own_list.read_text().splitlines() == lines
 
 

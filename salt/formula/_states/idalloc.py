@@ -19,6 +19,7 @@ Result = dict[str, Any]
 _DEBIAN_PLACEHOLDER = "replace this text with"
 _PROPERTY = re.compile(r"\s*([^\s=:#!][^\s=:]*)\s*[=:]?\s*(.*?)\s*")
 # The line in zoo.cfg that says how new its server list is.
+_DYNAMIC_FILE = "dynamicConfigFile"
 _VERSION_LINE = "# idalloc roster version "
 # The four-letter words with which idalloc asks a server.
 _WORDS = ("srvr", "mntr", "conf")
@@ -138,8 +139,10 @@ def zookeeper_servers(name: str, group: str, user: str | None = None) -> Result:
         needed = {}
         if membership.get("membership") == "dynamic":
             _ensure_writable(Path(name).parent, user)
-            if dynamic_file := properties.get("dynamicConfigFile"):
-                return _follow_own_move(str(Path(name).parent / dynamic_file), membership)
+            if dynamic_file := properties.get(_DYNAMIC_FILE):
+                own_list = str(Path(name).parent / dynamic_file)
+                if not _is_of_no_use(own_list, group):
+                    return _follow_moves(own_list, membership)
             needed = {"reconfigEnabled": "true", "standaloneEnabled": "false"}
         else:
             _ensure_static(name, group, properties)
@@ -238,17 +241,27 @@ def _is_user(user: str | int) -> bool:
         return False
 
 
-def _follow_own_move(name: str, membership: dict[str, Any]) -> Result:
-    """Leaves ZooKeeper's own list alone, unless this server cannot start with it.
+def _is_of_no_use(name: str, group: str) -> bool:
+    """Whether an observer cannot find the ensemble with ZooKeeper's own list, the file `name`.
 
-    A server listens on the address in its own line, so it cannot learn of its own move from its
-    peers. They may have moved too. Who votes is never changed here.
+    It has a new ID, or all the voters have changed. A voter's list is never replaced.
+    """
+    listed, published = _settings(_read(name).splitlines()), _settings(_servers(group))
+    own = f"server.{_membership(group)['id']}"
+    voters = {key for key, value in published.items() if not value.endswith(":observer")}
+    return own not in voters and (own not in listed or voters.isdisjoint(listed))
+
+
+def _follow_moves(name: str, membership: dict[str, Any]) -> Result:
+    """Gives ZooKeeper's own list the members' new addresses. Who votes is never changed here.
+
+    A server cannot start at another address than that of its own line. And it learns nothing from
+    a leader that it looks for at an old address.
     """
     addresses = {f"server.{member['id']}": member["address"] for member in membership["members"]}
     lines = _read(name).splitlines()
     moved = [_at_address(line, addresses.get(_property(line)[0])) for line in lines]
-    changed = {_property(old)[0] for old, new in zip(lines, moved, strict=True) if old != new}
-    if f"server.{membership['id']}" not in changed:
+    if moved == lines:
         return _unchanged(name, f"ZooKeeper keeps its own server list in {name}")
     return _write_lines(name, moved, lines, moved)
 
@@ -272,7 +285,8 @@ def _canonical(host: str) -> str:
 
 
 def _is_own(line: str) -> bool:
-    return line.startswith(_VERSION_LINE) or _property(line)[0].startswith("server.")
+    key = _property(line)[0]
+    return line.startswith(_VERSION_LINE) or key.startswith("server.") or key == _DYNAMIC_FILE
 
 
 def _write_lines(name: str, lines: list[str], old: list[str], new: list[str]) -> Result:
@@ -323,7 +337,7 @@ def _servers(group: str) -> list[str]:
 
 
 def _ensure_static(name: str, group: str, properties: dict[str, str]) -> None:
-    if properties.get("reconfigEnabled", "").lower() == "true" or "dynamicConfigFile" in properties:
+    if properties.get("reconfigEnabled", "").lower() == "true" or _DYNAMIC_FILE in properties:
         raise _Refusal(
             f"{name} has reconfigEnabled or dynamicConfigFile, so ZooKeeper owns its server list. "
             f"Run `idalloc group set {group} --membership dynamic`"

@@ -80,14 +80,15 @@ fn parse(conf: &str, state: &str) -> Option<Reading> {
     const STRAYS: &str = "zk_synced_non_voting_followers";
     let strays = if metric(STRAYS).is_some() { count(STRAYS) } else { Some(0) };
     let followers = count("zk_synced_followers").zip(strays);
+    let list = configuration::read(&Properties::parse(conf)).ok()?;
     Some(Reading {
         id: value_of("serverId", '=', conf)?.parse().ok(),
         mode,
-        servers: configuration::read(&Properties::parse(conf)).ok()?.servers,
+        servers: list.servers,
         list_source,
         in_sync: metric("zk_peer_state").is_none_or(|state| state.ends_with("broadcast")),
         placeholders: Default::default(),
-        has_weighted_quorum: false,
+        has_weighted_quorum: list.has_weighted_quorum,
         alarms: Vec::new(),
         has_diverged: count("zk_digest_mismatches_count").is_some_and(|count| count > 0),
         serving_for: count("zk_uptime").map(std::time::Duration::from_millis),

@@ -1,34 +1,39 @@
 //! The table, the servers and a healer, with everything that can happen to them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::ensemble::{Ensemble, Host, List};
+use super::servers::{Host, Hosts, Servers, address, refusal};
 use crate::heal::{
-    Abilities, Action, Readings, Record, Run, Survey, Task, TaskResult, next_action,
+    Abilities, Action, ListFailure, NewList, NoReading, Reading, Readings, Record, Run, Survey,
+    Task, TaskResult, next_action,
 };
 use crate::table::testbed::{Testbed, minion};
 use crate::table::{
-    self, Change, Claim, Draft, Gone, Group, Id, Kind, Membership, Settings, StepAction, When,
+    self, Attributes, Change, Claim, Draft, Gone, Group, Id, Joining, Kind, Membership, Settings,
+    StepAction, When,
 };
 
 /// All marks get this date, and every look comes after `dead_after`.
 const WHEN: When = When { revision: 100, time: Timestamp::UNIX_EPOCH };
 
 #[derive(Clone, Debug)]
-pub struct World {
+pub struct World<S> {
     pub group: Rc<Group>,
-    pub servers: Ensemble,
+    pub hosts: Hosts,
+    pub servers: S,
     run: Run,
+    /// Something has happened since the present run began.
+    pub is_disturbed: bool,
     has_waited: bool,
     /// What a second healer has decided on, and will do at some later time.
     delayed: Option<(Action, Rc<Group>)>,
     /// A member that the next look shows as it was before its last disturbance.
-    stale: Option<(Id, Box<Ensemble>)>,
+    stale: Option<(Id, Box<(S, Hosts)>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +44,15 @@ pub enum Disturbance {
     DieUnnoticed(Id),
     /// The server ends, and its host stays.
     Crash(Id),
+    CrashUnnoticed(Id),
+    /// It crashes, and ends again after each start.
+    Break(Id),
+    /// The host boots with its data at a new address, and its server does not start by itself.
+    Move(Id),
+    /// The same for two hosts, which get each other's address.
+    Swap(Id, Id),
+    /// A new machine takes its name, at a new address. One inventory shows both.
+    Rebuild(Id),
     /// The host comes back, and starts its server with whatever file it has.
     Return(Id),
     /// The host is destroyed, and the inventory says so.
@@ -52,51 +66,39 @@ pub enum Disturbance {
 }
 
 /// What a move of the healer came to.
-pub struct Move {
+pub struct Move<S> {
     pub action: Action,
-    pub worlds: Vec<World>,
+    pub worlds: Vec<World<S>>,
 }
 
 fn new_run() -> Run {
     Run::new(Abilities::ALL, Duration::from_secs(180), None)
 }
 
-impl World {
-    /// A settled ensemble of `voters` and `spares` that all serve, once for each possible leader.
-    pub fn healthy(membership: Membership, voters: u8, spares: u8) -> Vec<Self> {
+impl<S: Servers> World<S> {
+    /// A settled cluster of `voters` and `spares` that are all well, once for each possible leader.
+    pub fn healthy((kind, membership): (Kind, Membership), voters: u8, spares: u8) -> Vec<Self> {
         let mut bed = Testbed::new(Settings {
-            kind: Some(Kind::Zookeeper),
+            kind: Some(kind),
             voters: voters.try_into().ok(),
             membership: Some(membership),
             ..Settings::default()
         });
-        let ids = 1..=Id::from(voters + spares);
-        for id in ids.clone() {
-            let claim = Claim::new(minion(id)).address(format!("host{id}").parse().unwrap());
-            bed.run(|draft| draft.assign(&claim).and_then(|id| draft.admit(id))).unwrap();
+        let mut hosts = Hosts::new();
+        for id in 1..=Id::from(voters + spares) {
+            bed.run(|draft| draft.assign(&Claim::new(minion(id)).address(address(id)))).unwrap();
+            if bed.group.settings.joining() == Joining::OnceListed {
+                bed.run(|draft| draft.admit(id)).unwrap();
+            }
+            hosts.insert(id, Host { address: id, ..Host::default() });
         }
         bed.run(Draft::settle).unwrap();
-        let is_dynamic = membership == Membership::Dynamic;
-        let voters = bed.group.voters().unwrap().clone();
-        let all =
-            List { version: 1, observers: &ids.clone().collect::<BTreeSet<_>>() - &voters, voters };
-        let host = |id| {
-            let list = if is_dynamic { all.clone() } else { published_list(&bed.group, id) };
-            (
-                id,
-                Host {
-                    is_up: true,
-                    file: Some(list.clone()),
-                    running: Some(list),
-                    ..Host::default()
-                },
-            )
-        };
-        let servers = Ensemble { is_dynamic, hosts: ids.map(host).collect(), leader: None };
         Self {
+            servers: S::founded(&bed.group, &hosts),
+            hosts,
             group: bed.group.into(),
-            servers,
             run: new_run(),
+            is_disturbed: false,
             has_waited: false,
             delayed: None,
             stale: None,
@@ -118,16 +120,19 @@ impl World {
     }
 
     fn at_rest(self) -> Vec<Self> {
-        let outcomes = self.servers.clone().elections().into_iter();
+        let outcomes = self.servers.clone().elections(&self.hosts).into_iter();
         outcomes.map(|servers| Self { servers, ..self.clone() }).collect()
     }
 
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         let hash_group = |group: &Group, hasher: &mut DefaultHasher| {
-            (group.voters(), group.pending_step()).hash(hasher);
+            let roster = group.roster.as_ref().unwrap();
+            (&roster.voters, &roster.pending, roster.no_majority_since, roster.lacks_spare)
+                .hash(hasher);
             for (id, holder) in &group.holders {
-                (id, holder.is_gone(), holder.down_since, holder.admitted).hash(hasher);
+                (id, holder.is_gone(), holder.down_since, holder.admitted, holder.dismissed)
+                    .hash(hasher);
             }
         };
         hash_group(&self.group, &mut hasher);
@@ -135,7 +140,8 @@ impl World {
             format!("{action:?}").hash(&mut hasher);
             hash_group(seen, &mut hasher);
         }
-        (&self.servers, &self.run, self.has_waited, &self.stale).hash(&mut hasher);
+        (&self.hosts, &self.servers, &self.stale).hash(&mut hasher);
+        (&self.run, self.is_disturbed, self.has_waited).hash(&mut hasher);
         hasher.finish()
     }
 
@@ -145,58 +151,134 @@ impl World {
         if self.delayed.is_none() {
             all.push(DoubleHealer);
         }
-        for (&id, host) in self.servers.hosts.iter().filter(|(_, host)| !host.is_destroyed) {
-            all.push(Terminate(id));
-            if host.is_reachable() {
-                all.extend([Die(id), DieUnnoticed(id), Crash(id), CutOff(id), Restart(id)]);
-            } else {
+        let existing = self.hosts.iter().filter(|(_, host)| !host.is_destroyed);
+        for (&id, host) in existing.filter(|(id, _)| self.group.holders.contains_key(id)) {
+            all.extend([Terminate(id), Rebuild(id)]);
+            if !host.is_reachable() {
                 all.push(Return(id));
+                continue;
+            }
+            all.extend([
+                Die(id),
+                DieUnnoticed(id),
+                Crash(id),
+                CrashUnnoticed(id),
+                Break(id),
+                Move(id),
+                CutOff(id),
+                Restart(id),
+            ]);
+            let next =
+                self.hosts.get(&(id + 1)).filter(|_| self.group.holders.contains_key(&(id + 1)));
+            if next.is_some_and(Host::is_reachable) {
+                all.push(Swap(id, id + 1));
             }
         }
         all
     }
 
     pub fn disturbed(&self, disturbance: Disturbance) -> Vec<Self> {
-        let mut world = self.clone();
+        let mut world = Self { is_disturbed: true, ..self.clone() };
+        let fresh_address = self.hosts.values().map(|host| host.address).max().unwrap() + 1;
+        if let Disturbance::DieUnnoticed(id) | Disturbance::CrashUnnoticed(id) = disturbance {
+            world.stale = Some((id, (self.servers.clone(), self.hosts.clone()).into()));
+        }
         match disturbance {
-            Disturbance::Die(id) => world.kill_host(id),
-            Disturbance::DieUnnoticed(id) => {
-                world.stale = Some((id, self.servers.clone().into()));
-                world.kill_host(id);
+            Disturbance::Die(id) | Disturbance::DieUnnoticed(id) => world.kill_host(id),
+            Disturbance::Crash(id) | Disturbance::CrashUnnoticed(id) => world.servers.stop(id),
+            Disturbance::Break(id) => {
+                world.host(id).is_broken = true;
+                world.servers.stop(id);
             }
-            Disturbance::Crash(id) => world.servers.stop(id),
+            Disturbance::Move(id) => world.move_host(id, fresh_address),
+            Disturbance::Swap(one, other) => {
+                world.move_host(one, self.hosts[&other].address);
+                world.move_host(other, self.hosts[&one].address);
+            }
+            Disturbance::Rebuild(id) => world.rebuild(id, fresh_address),
             Disturbance::Return(id) => {
-                let was_up = std::mem::replace(&mut world.servers.host(id).is_up, true);
-                world.servers.host(id).is_cut_off = false;
-                if !was_up {
-                    world.servers.restart(id);
-                }
+                (world.host(id).is_off, world.host(id).is_cut_off) = (false, false);
+                world.start(id);
             }
-            Disturbance::Terminate(id) => {
-                world.kill_host(id);
-                world.servers.host(id).is_destroyed = true;
-                world.note_termination(id);
-            }
-            Disturbance::CutOff(id) => world.servers.host(id).is_cut_off = true,
+            Disturbance::Terminate(id) => world.terminate(id),
+            Disturbance::CutOff(id) => world.host(id).is_cut_off = true,
             Disturbance::Restart(id) => {
                 world.configure(id);
-                world.servers.restart(id);
+                world.servers.stop(id);
+                world.start(id);
             }
-            Disturbance::KillHealer => (world.run, world.has_waited) = (new_run(), false),
+            Disturbance::KillHealer => world.begin_run(),
             Disturbance::DoubleHealer => {
                 world.delayed = Some((world.decide(), self.group.clone()));
-                (world.run, world.has_waited) = (new_run(), false);
+                world.begin_run();
+                world.is_disturbed = true;
             }
         }
         world.at_rest()
     }
 
-    fn kill_host(&mut self, id: Id) {
-        self.servers.stop(id);
-        self.servers.host(id).is_up = false;
+    fn host(&mut self, id: Id) -> &mut Host {
+        self.hosts.get_mut(&id).unwrap()
     }
 
-    fn note_termination(&mut self, id: Id) {
+    fn begin_run(&mut self) {
+        (self.run, self.has_waited, self.is_disturbed) = (new_run(), false, false);
+    }
+
+    fn start(&mut self, id: Id) {
+        if !self.servers.is_running(id) && !self.hosts[&id].is_broken {
+            self.servers.start(id, &self.hosts);
+        }
+    }
+
+    fn configure(&mut self, id: Id) -> bool {
+        self.group.holders.contains_key(&id) && self.servers.configure(id, &self.group, &self.hosts)
+    }
+
+    fn kill_host(&mut self, id: Id) {
+        self.servers.stop(id);
+        self.host(id).is_off = true;
+    }
+
+    fn move_host(&mut self, id: Id, number: u32) {
+        self.servers.stop(id);
+        self.host(id).address = number;
+        let attributes = Attributes::from_operator(Some(address(number)), None);
+        let minion = self.group.holders[&id].minion.clone();
+        self.record(Change::Update { minion, id, attributes, previous_address: None });
+    }
+
+    /// The new machine gets an observer's ID. In a voter's place it gets a fresh one.
+    fn rebuild(&mut self, old: Id, number: u32) {
+        let attributes = Attributes::from_operator(Some(address(number)), None);
+        let mut id = old;
+        if self.group.may_vote(old) {
+            self.terminate(old);
+            id = self.hosts.keys().max().unwrap() + 1;
+            self.record(Change::Assign { minion: minion(id), id, attributes });
+        } else {
+            self.servers.stop(old);
+            let (minion, previous) = (minion(id), minion(id));
+            self.record(Change::Replace {
+                minion,
+                id,
+                previous,
+                attributes,
+                moved: false,
+                versioned: false,
+            });
+        }
+        self.hosts.insert(id, Host { address: number, ..Host::default() });
+        self.servers.add_empty(id);
+    }
+
+    fn record(&mut self, change: Change) {
+        self.change_table(|draft| draft.record(change));
+    }
+
+    fn terminate(&mut self, id: Id) {
+        self.kill_host(id);
+        self.host(id).is_destroyed = true;
         let change = Change::Gone { minion: minion(id), id, how: Gone::Terminated, as_of: None };
         self.change_table(|draft| {
             if draft.group().may_vote(id) && draft.group().holders.contains_key(&id) {
@@ -217,8 +299,8 @@ impl World {
     fn decide(&mut self) -> Action {
         let stale = self.stale.take();
         let reading = |&id: &Id| match &stale {
-            Some((late, earlier)) if *late == id => (id, earlier.reading(id)),
-            _ => (id, self.servers.reading(id)),
+            Some((late, earlier)) if *late == id => (id, ask(&earlier.0, &earlier.1, id)),
+            _ => (id, self.reading(id)),
         };
         let survey =
             Survey::new(&self.group, &Readings::from_iter(self.group.holders.keys().map(reading)));
@@ -226,29 +308,38 @@ impl World {
         let passed =
             if std::mem::take(&mut self.has_waited) { Duration::MAX } else { Duration::ZERO };
         self.run.observe(&self.group, &survey, passed);
+        // No rule asks how long a member has been healthy, once it is stable. That saves states.
+        for member in survey.members.iter().filter(|member| member.is_healthy()) {
+            let notes = self.run.notes.get_mut(&member.id).unwrap();
+            (notes.unchanged_for, notes.treated_for) = (Duration::ZERO, Duration::ZERO);
+        }
         let now = table::Duration::days(1).after(WHEN.time);
         next_action(&self.group, &survey, &self.run, now)
             .unwrap_or_else(|refusal| Action::GiveUp(refusal.to_string()))
+    }
+
+    pub fn reading(&self, id: Id) -> Result<Reading, NoReading> {
+        ask(&self.servers, &self.hosts, id)
     }
 
     pub fn has_stale_reading(&self) -> bool {
         self.stale.is_some()
     }
 
-    pub fn healer_moves(&self) -> Move {
+    pub fn healer_moves(&self) -> Move<S> {
         let mut world = self.clone();
         let action = world.decide();
         match &action {
             Action::Wait => world.has_waited = true,
-            Action::Finish | Action::GiveUp(_) => world.run = new_run(),
-            Action::GiveUpOn(id, reason) => world.run.give_up_on(*id, reason.clone()),
+            Action::Finish | Action::GiveUp(_) => world.begin_run(),
+            Action::GiveUpOn(failures) => world.run.give_up_on(failures),
             Action::InTable(record) => {
                 world.change_table(|draft| record.write(draft));
                 world.run.note_record();
             }
             Action::OnServers(list) => {
-                let result = world.servers.reconfigure(list);
-                world.run.note_list(result);
+                let result = world.change_list(list);
+                world.run.note_list(list.edit, result);
             }
             Action::OnHosts(task) => {
                 let result = world.carry_out(task);
@@ -259,51 +350,43 @@ impl World {
     }
 
     /// The healer that stalled does what it had decided on. Only the table can tell that it is late.
-    pub fn delayed_move(&self) -> Option<Move> {
+    pub fn delayed_move(&self) -> Option<Move<S>> {
         let mut world = self.clone();
         let (action, seen) = world.delayed.take()?;
+        world.is_disturbed = true;
         match &action {
             Action::InTable(record) if seen == world.group => {
                 world.change_table(|draft| record.write(draft))
             }
-            Action::OnServers(list) => drop(world.servers.reconfigure(list)),
+            Action::OnServers(list) => drop(world.change_list(list)),
             Action::OnHosts(task) => drop(world.carry_out(task)),
             _ => {}
         }
         Some(Move { action, worlds: world.at_rest() })
     }
 
+    fn change_list(&mut self, list: &NewList) -> Result<(), ListFailure> {
+        self.reading(list.through).map_err(|_| refusal())?;
+        self.servers.change_list(list, &self.hosts).ok_or_else(refusal)
+    }
+
     fn carry_out(&mut self, task: &Task) -> TaskResult {
-        let members = task.members().to_vec();
-        let (mut done, failed): (Vec<_>, Vec<_>) =
-            members.into_iter().partition(|id| self.servers.hosts[id].is_reachable());
-        if matches!(task, Task::Start(_) | Task::Restart(_)) {
-            done.iter().for_each(|&id| self.configure(id));
-        }
+        let configures = matches!(task, Task::Clear(_) | Task::Start(_) | Task::Restart(_));
+        let works = |id: &Id| self.hosts[id].is_reachable() && (!configures || self.configure(*id));
+        let (mut done, failed): (Vec<_>, Vec<_>) = task.members().iter().copied().partition(works);
         if matches!(task, Task::Restart(_)) && !failed.is_empty() {
             done.clear();
         }
         for &id in &done {
-            match task {
-                Task::Start(_) if self.servers.hosts[&id].running.is_none() => {
-                    self.servers.restart(id)
-                }
-                Task::Restart(_) | Task::MoveLead(_) => self.servers.restart(id),
-                Task::StopRemoved(_) => self.servers.stop(id),
-                _ => {}
+            if matches!(task, Task::Restart(_) | Task::MoveLead(_) | Task::StopRemoved(_)) {
+                self.servers.stop(id);
+            }
+            if matches!(task, Task::Restart(_) | Task::MoveLead(_) | Task::Start(_)) {
+                self.start(id);
             }
         }
-        TaskResult {
-            done,
-            failures: BTreeMap::from_iter(failed.into_iter().map(|id| (id, String::new()))),
-        }
-    }
-
-    /// What the formula does. It never touches a list that the servers keep.
-    fn configure(&mut self, id: Id) {
-        if !self.servers.is_dynamic && self.group.holders.contains_key(&id) {
-            self.servers.host(id).file = Some(published_list(&self.group, id));
-        }
+        let failures = BTreeMap::from_iter(failed.into_iter().map(|id| (id, String::new())));
+        TaskResult { done, failures }
     }
 
     /// A voter whose vote the action takes although the leader counts it.
@@ -316,11 +399,15 @@ impl World {
             }
             _ => return None,
         };
-        self.servers.supporters(self.servers.leader?).contains(&id).then_some(id)
+        self.servers.leader().and(self.servers.counted().contains(&id).then_some(id))
     }
 }
 
-fn published_list(group: &Group, id: Id) -> List {
-    let voters = group.voters().unwrap().clone();
-    List { version: 0, observers: &BTreeSet::from([id]) - &voters, voters }
+fn ask(servers: &impl Servers, hosts: &Hosts, id: Id) -> Result<Reading, NoReading> {
+    let host = &hosts[&id];
+    if host.is_reachable() && servers.is_running(id) {
+        return servers.reading(id, hosts);
+    }
+    let (address, is_refused) = (address(host.address), host.is_reachable());
+    Err(NoReading::NoAnswer { program: "", address, port: 0, cause: String::new(), is_refused })
 }

@@ -6,12 +6,14 @@ mod lookout;
 mod preview;
 mod report;
 mod tasks;
+mod watch;
 
 use std::time::Instant;
 
 use lookout::Lookout;
 pub use preview::{first_step, preview};
 pub use report::Report;
+use watch::Watch;
 
 use super::lookup;
 use crate::allocator::{Allocator, Caller};
@@ -118,7 +120,8 @@ fn look_and_act(
     is_alone: &dyn Fn() -> bool,
 ) -> Result<Ending> {
     let Healing { access, report, .. } = request;
-    let (mut run, mut lookout) = (request.new_run(), Lookout::default());
+    let (mut run, mut lookout) =
+        (request.new_run(&read_group(allocator, &request.group)?)?, Lookout::default());
     let (mut last_look, mut actions, mut is_login_checked) = (None::<Instant>, 0, false);
     loop {
         let group = read_group(allocator, &request.group)?;
@@ -164,23 +167,28 @@ fn look_and_act(
             }
             Action::OnServers(list) => {
                 let result = driver::of(group.settings.kind()).send_list(&group, list, access)?;
-                match &result {
-                    Ok(()) => report(Report::of_list(&group, list)),
-                    // etcd refuses changes for five seconds after a member has connected.
-                    Err(failure) if failure.may_pass => {
-                        std::thread::sleep(POLL_INTERVAL * (2 << run.refusals().min(3)))
-                    }
-                    Err(_) => {}
+                if result.is_ok() {
+                    report(Report::of_list(&group, list));
                 }
-                run.note_list(result);
+                let may_pass = result.as_ref().is_err_and(|failure| failure.may_pass);
+                let refusals = run.note_list(list.edit, result);
+                // etcd refuses changes for five seconds after a member has connected.
+                if may_pass {
+                    std::thread::sleep(POLL_INTERVAL * (1 << refusals.min(4)));
+                }
             }
-            Action::OnHosts(task) => run.note_task(
-                task,
-                &tasks::carry_out(task, &group, &survey, request, (allocator, caller), &|| true)?,
-            ),
-            Action::GiveUpOn(id, reason) => {
-                report(Report::of_failure(&group, *id, reason));
-                run.give_up_on(*id, reason.clone());
+            Action::OnHosts(task) => {
+                let watch = Watch::new(allocator, request, task, &group, &survey);
+                let table = (allocator, caller);
+                let result =
+                    tasks::carry_out(task, &group, &survey, request, table, &|| watch.go_on())?;
+                run.note_task(task, &result);
+            }
+            Action::GiveUpOn(failures) => {
+                for (&id, reason) in failures {
+                    report(Report::of_failure(&group, id, reason));
+                }
+                run.give_up_on(failures);
             }
             Action::Wait | Action::Finish | Action::GiveUp(_) => {}
         }
@@ -189,11 +197,16 @@ fn look_and_act(
 }
 
 impl Healing<'_> {
-    fn new_run(&self) -> Run {
+    fn new_run(&self, group: &Group) -> Result<Run> {
+        let wait_limit = self.wait_limit.to_std();
         if !self.acts {
-            return Run::only_looking(self.wait_limit.to_std());
+            return Ok(Run::only_looking(wait_limit));
         }
-        Run::new(self.hosts.abilities(), self.wait_limit.to_std(), self.remove.clone())
+        // With TLS, ZooKeeper too loads its data before it opens its port.
+        let has_tls = self.access.credentials.certificates()?.is_some();
+        let is_late = has_tls || group.settings.kind().protocol().opens_port_late;
+        Ok(Run::new(self.hosts.abilities(), wait_limit, self.remove.clone())
+            .with_late_ports(is_late))
     }
 }
 

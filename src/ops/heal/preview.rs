@@ -5,7 +5,7 @@ use crate::allocator::Allocator;
 use crate::clock;
 use crate::driver;
 use crate::error::Result;
-use crate::heal::{Action, Survey, Task, TaskResult};
+use crate::heal::{Action, Task, TaskResult};
 use crate::table::{Draft, Group, Health, Minion, Named, Revision, Step, When};
 
 pub fn preview(allocator: &Allocator, request: &Healing) -> Result<Ending> {
@@ -18,15 +18,15 @@ pub fn preview(allocator: &Allocator, request: &Healing) -> Result<Ending> {
         first_step(&group, request.remove.clone())?;
     }
     let mut readings = driver::probe_holders(&group, &request.access)?;
-    let survey = Survey::new(&group, &readings);
-    let (mut run, mut passed) = (request.new_run(), std::time::Duration::ZERO);
+    let survey = driver::survey_from(&group, &readings, &request.access)?;
+    let (mut run, mut passed) = (request.new_run(&group)?, std::time::Duration::ZERO);
     run.note_login(driver::login_fault(&group, &survey, &request.access)?);
     let first_look =
         Ending { survey: Some(survey), group: group.clone(), verdict: Verdict::AsAsked };
     let mut has_work = false;
     for _ in 0..MAX_ACTIONS {
         readings.retain(|id, _| group.holders.contains_key(id));
-        let survey = Survey::new(&group, &readings);
+        let survey = driver::survey_from(&group, &readings, &request.access)?;
         run.observe(&group, &survey, std::mem::take(&mut passed));
         let reports = match decide(&group, &survey, &run)? {
             Err(Verdict::AsAsked) if has_work => break,
@@ -41,7 +41,10 @@ pub fn preview(allocator: &Allocator, request: &Healing) -> Result<Ending> {
                 continue;
             }
             Ok(Action::OnHosts(
-                ref task @ (Task::Rehearse(ref done) | Task::ShowDisks(ref done)),
+                ref task @ (Task::Rehearse(ref done)
+                | Task::CheckSpares(ref done)
+                | Task::Clear(ref done)
+                | Task::ShowDisks(ref done)),
             )) => {
                 run.note_task(task, &TaskResult { done: done.clone(), ..TaskResult::default() });
                 continue;

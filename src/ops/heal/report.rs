@@ -36,6 +36,9 @@ impl Report {
             Record::MajorityBack => {
                 Self::new(group, "majority-back", None, "a majority serves again".to_owned())
             }
+            Record::NoSpare => {
+                Self::new(group, "no-spare", None, "no spare can take a vote".to_owned())
+            }
             Record::Admit(id) => about("admit", *id, "is admitted, and may start"),
             Record::Dismiss(id) => about("dismiss", *id, "cannot return with its data"),
             Record::Step(step) => {

@@ -39,8 +39,8 @@ impl Group {
             ("must first have it as a learner that has caught up", "use `idalloc heal`")
         } else if is_fixed && !settings.is_dynamic() {
             (
-                "has no supported way to change a static quorum",
-                "make it dynamic, or use `idalloc replace --destroyed`",
+                "cannot change the voters of a quorum while it is static",
+                "make it dynamic, as docs/guides/kafka.md says, or use `idalloc replace --destroyed`",
             )
         } else {
             return Ok(());
