@@ -116,6 +116,7 @@ impl Group {
                     listings: old.listings.clone(),
                     ended: false,
                     closed: false,
+                    unregistered: false,
                 };
                 self.freed.insert(*id, freed);
                 if self.is_voter(*id) {
@@ -184,6 +185,11 @@ impl Group {
             Change::Close { ids } | Change::Reopen { ids } => {
                 for id in ids.ids() {
                     self.freed.get_mut(&id)?.closed = matches!(change, Change::Close { .. });
+                }
+            }
+            Change::Unregister { ids } => {
+                for id in ids.ids() {
+                    self.freed.get_mut(&id)?.unregistered = true;
                 }
             }
             Change::ResetDates => self.reset_dates(when.time),

@@ -221,6 +221,10 @@ pub enum Change {
     Close {
         ids: Range,
     },
+    /// The servers were asked to forget the last holders of these freed IDs.
+    Unregister {
+        ids: Range,
+    },
     /// The closing of these vacancies is undone.
     Reopen {
         ids: Range,
@@ -335,6 +339,7 @@ impl Change {
             | Self::Ended { .. }
             | Self::Close { .. }
             | Self::Reopen { .. }
+            | Self::Unregister { .. }
             | Self::Trust { .. }
             | Self::ResetDates
             | Self::Forget { .. }

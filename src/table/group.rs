@@ -71,6 +71,9 @@ pub struct Freed {
     /// It was a vacancy beyond the group's size.
     #[serde(default, skip_serializing_if = "is_default")]
     pub closed: bool,
+    /// The servers were asked to forget its last holder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unregistered: bool,
 }
 
 /// Why a freed ID is kept from everyone but its last holder. The stronger reason is the greater.

@@ -169,6 +169,7 @@ impl<'a> Record<'a> {
             Change::Ended { ids } => format!("note that the last holders of {ids} have ended"),
             Change::Close { ids } => format!("close the vacancy of {ids}"),
             Change::Reopen { ids } => format!("open the vacancy of {ids} again"),
+            Change::Unregister { ids } => format!("ask the servers to forget {ids}"),
             Change::ResetDates => "move the dates in the future to now".to_owned(),
             Change::Forget { ids } => format!("forget who last held {} freed IDs", ids.count()),
         };

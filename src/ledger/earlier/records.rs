@@ -163,6 +163,7 @@ impl StoredFreed {
             listings: Default::default(),
             ended: false,
             closed: false,
+            unregistered: false,
         }
     }
 }

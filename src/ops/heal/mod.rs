@@ -2,6 +2,7 @@
 //!
 //! [`heal::next_action`] makes every decision. This folder carries them out.
 
+mod departed;
 mod lookout;
 mod preview;
 mod report;
@@ -105,7 +106,9 @@ pub fn run(allocator: &Allocator, caller: &Caller, request: &Healing) -> Result<
     let name = &read_group(allocator, &request.group)?.name;
     let mut ending = None;
     allocator.store.exclusively(name, allocator.deadline(), &mut |is_alone| {
-        ending = Some(look_and_act(allocator, caller, request, is_alone));
+        ending = Some(look_and_act(allocator, caller, request, is_alone).and_then(|ending| {
+            departed::unregister(allocator, caller, request, &ending).map(|()| ending)
+        }));
     })?;
     ending.unwrap_or_else(|| {
         Err(error!(Busy, "another rollout or healer is working on group {name}")
