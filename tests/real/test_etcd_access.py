@@ -168,7 +168,9 @@ def test_the_documented_role_may_ask_for_the_status(start_etcd, configured, tmp_
     etcd = require_login(start_etcd(), tmp_path)
     idalloc = configured(etcd, user="idalloc", password=PASSWORD)
     idalloc("init")
-    assert json.loads(etcd.ctl("get", "--print-value-only", "/idalloc/@cluster").stdout)["raft_index"]
+    assert json.loads(etcd.ctl("get", "--print-value-only", "/idalloc/@cluster").stdout)[
+        "raft_index"
+    ]
     assert "only root" not in doctors_problems(idalloc, tmp_path)
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from lab.etcd import raise_alarm
 from lab.etcd_hosts import EtcdHosts
 from lab.support import free_port, wait_for, write
 
@@ -95,7 +96,7 @@ def test_an_alarm_is_told_once_also_if_its_member_is_down(hosts):
     hosts.found()
     down = next(name for name in "bc" if name != hosts.leader("a"))
     member_id = hosts.members("a")[down]["ID"]
-    hosts.raise_alarm("CORRUPT", member_id)
+    raise_alarm(hosts.url("a"), "CORRUPT", member_id)
     (alarm,) = [it for it in warnings(hosts) if "alarm" in it]
     assert alarm.startswith(f"{down}: etcd has a CORRUPT alarm for this member")
 
@@ -105,18 +106,35 @@ def test_an_alarm_is_told_once_also_if_its_member_is_down(hosts):
 
 
 @pytest.mark.full
+def test_a_corrupt_leader_is_taken_out_as_the_guide_says(hosts):
+    hosts.found("d")
+    corrupt = hosts.leader("a")
+    sound = sorted({*"abcd"} - {corrupt})
+    raise_alarm(hosts.url("a"), "CORRUPT", hosts.members("a")[corrupt]["ID"])
+
+    hosts.heal("--remove", corrupt)
+    assert corrupt not in hosts.members(sound[0])
+    hosts.ctl(sound[0], "alarm", "disarm")
+    hosts.heal_until(lambda: len(hosts.voters()) == 3)
+    assert_voters(hosts, sound)
+    hosts.ctl("d", "put", "key", "value")
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("corrupt", ["the learner", "the leader", "nobody"])
 def test_data_that_may_be_corrupt_gets_no_vote(hosts, corrupt):
     hosts.found("d")
     add_learner(hosts, "d")
     members = hosts.members("a")
     named = {"the learner": members["d"]["ID"], "the leader": members[hosts.leader("a")]["ID"]}
-    hosts.raise_alarm("CORRUPT", named.get(corrupt, 0))
+    raise_alarm(hosts.url("a"), "CORRUPT", named.get(corrupt, 0))
 
     hosts.idalloc("group", "set", "etcd", "--stable-after", "1s")
     for _ in range(2):
         hosts.heal("--wait=20s")
-        assert {it for it, own in hosts.members("a").items() if not own.get("isLearner")} == {*"abc"}
+        assert {it for it, own in hosts.members("a").items() if not own.get("isLearner")} == {
+            *"abc"
+        }
     assert "CORRUPT" in hosts.idalloc("status", "--probe", status=1).stdout
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from lab.etcd import raise_alarm
 from lab.idalloc import Idalloc
 from lab.support import wait_for
 
@@ -132,6 +133,17 @@ def test_the_write_that_crosses_the_quota_is_reported_as_what_it_was(start_etcd)
         printed[minion] = int(done.stdout)
     assert "space quota" in done.stderr
     assert idalloc.ids("zk") == printed
+
+
+def test_a_corrupt_cluster_says_so(etcd):
+    idalloc = with_history(Idalloc(etcd.store()).init())
+    raise_alarm(etcd.members[0].client_url, "CORRUPT", 7)
+    refusal = idalloc("assign", "--group", "zk", "d", status=8).stderr
+    assert "corrupt" in refusal
+    assert "alarm disarm" in refusal
+
+    etcd.ctl("alarm", "disarm")
+    assert idalloc("assign", "--group", "zk", "d").stdout == "4\n"
 
 
 def test_compaction_loses_nothing(etcd):

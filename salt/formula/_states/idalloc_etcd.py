@@ -159,7 +159,9 @@ def _clear(name: str, data_dir: str) -> Result:
                 for old, new in moves.items():
                     old.rename(new)
     except BlockingIOError:
-        return _refuse(name, f"This member is dismissed, but etcd still runs on {data_dir}. Stop it")
+        return _refuse(
+            name, f"This member is dismissed, but etcd still runs on {data_dir}. Stop it"
+        )
     except OSError as error:
         return _refuse(name, f"The old data of this dismissed member cannot be moved: {error}")
     moved = {"moved": {str(old): str(new) for old, new in moves.items()}}

@@ -103,8 +103,8 @@ fn interpret(status: &Status) -> io::Result<Result<Option<Answer>, NoReading>> {
     } else if says("no leader") {
         Ok(Err(NoReading::NoQuorum))
     } else if says("invalid auth token") {
-        // The token is new, so this member has caught up from a snapshot, which has no tokens.
-        Err(io::Error::other("it is still catching up"))
+        // The login is right. A member that catches up from a snapshot misses the newest tokens.
+        Err(io::Error::other("it does not accept a new token, perhaps because it is catching up"))
     } else if is_about_login(status) {
         let remedy = "check user and password_file under `servers` in the configuration file";
         Ok(Err(NoReading::NotAllowed { remedy: remedy.to_owned() }))

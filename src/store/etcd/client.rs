@@ -264,13 +264,15 @@ fn refusal(status: &Status) -> Option<Error> {
     let message = status.message();
     let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
     let code = status.code();
-    let is_denied = matches!(
-        code,
-        Code::InvalidArgument | Code::PermissionDenied | Code::FailedPrecondition | Code::DataLoss
-    );
+    let is_denied =
+        matches!(code, Code::InvalidArgument | Code::PermissionDenied | Code::FailedPrecondition);
     if is_out_of_space(status) {
         let hint = "compact and defragment it, then run `etcdctl alarm disarm`";
         Some(error!(Store, "etcd has used up its space quota").with_hint(hint))
+    } else if code == Code::DataLoss {
+        let hint = "replace the member that `etcdctl alarm list` names, \
+                    then run `etcdctl alarm disarm`";
+        Some(error!(Store, "etcd has found that a member's data is corrupt").with_hint(hint))
     } else if says(&["too large", "too many operations", "larger than max"]) {
         let hint = "make it in parts, such as one --group at a time, \
                     or raise etcd's --max-request-bytes and --max-txn-ops";

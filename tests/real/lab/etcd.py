@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import urllib.request
 
 from lab.support import TOOLS, Daemon, free_port, run, wait_for
 
@@ -13,6 +14,13 @@ VERSIONS = ("3.7", "3.6", "3.4")
 def binary(version):
     """The oldest is Debian's, and `.ci/install` builds the others."""
     return "etcd" if version == "3.4" else str(TOOLS / f"etcd-{version}/etcd")
+
+
+def raise_alarm(url, alarm, member_id):
+    """Makes the call with which etcd's own checks raise one."""
+    body = json.dumps({"action": "ACTIVATE", "alarm": alarm, "memberID": str(member_id)})
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    direct.open(f"{url}/v3/maintenance/alarm", body.encode(), timeout=30).close()
 
 
 class Member:

@@ -4,7 +4,6 @@ import json
 import shlex
 import sys
 import time
-import urllib.request
 from pathlib import Path
 
 from lab.etcd import binary
@@ -101,12 +100,6 @@ class EtcdHosts:
     def leader(self, asked):
         leader = self.ctl(asked, "endpoint", "status")[0]["Status"]["leader"]
         return next(name for name, it in self.members(asked).items() if it["ID"] == leader)
-
-    def raise_alarm(self, alarm, member_id):
-        """Makes the call with which etcd's own checks raise one."""
-        body = json.dumps({"action": "ACTIVATE", "alarm": alarm, "memberID": str(member_id)})
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        direct.open(f"{self.url('a')}/v3/maintenance/alarm", body.encode(), timeout=30).close()
 
 
 def _configure(root, name, server):
