@@ -5,6 +5,9 @@
 # Several Salt masters must share one table, in etcd.
 #store: /var/lib/idalloc
 
+# Where the periodic job keeps its daily backups. Copy them to another machine.
+#backup_dir: /var/backups/idalloc
+
 # With false, an unknown group is an error and not a new group.
 #implicit_groups: true
 

@@ -8,23 +8,26 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::driver::Access;
 use crate::error::{Error, Result, error};
 use crate::hosts::{CommandLines, Commands};
 use crate::input::{self, Credentials};
 use crate::store::Store;
 use crate::store::etcd::{Etcd, Url};
 use crate::store::local::{Directory, Local, mistake_in};
-use crate::table::GroupName;
+use crate::table::{Duration, GroupName};
 
 const DEFAULT_FILE: &str = "/etc/idalloc/config.yaml";
 /// There is no per-user default: two tables for one fleet mean duplicate IDs.
 const DEFAULT_STORE: &str = "/var/lib/idalloc";
+const DEFAULT_BACKUP_DIR: &str = "/var/backups/idalloc";
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// As it is written: a relative path starts at the file.
     store: Option<PathBuf>,
+    backup_dir: Option<PathBuf>,
     pub implicit_groups: Option<bool>,
     etcd: Option<Credentials>,
     groups: BTreeMap<GroupName, GroupConfig>,
@@ -109,11 +112,12 @@ impl Config {
                 );
             }
             error.at(path.display()).with_hint(
-                "the keys are store, implicit_groups, etcd, groups and serve; see `man idalloc`",
+                "the keys are store, backup_dir, implicit_groups, etcd, groups and serve; see `man idalloc`",
             )
         })?;
         let mut config = Self { file: Some(path.to_owned()), ..config.unwrap_or_default() };
         let base = path.parent().unwrap_or(path);
+        config.backup_dir = config.backup_dir.map(|directory| base.join(directory));
         if let Some(credentials) = &mut config.etcd {
             credentials.anchor(base, "etcd".to_owned());
         }
@@ -133,8 +137,18 @@ impl Config {
         self.groups.keys()
     }
 
-    pub fn server_credentials(&self, group: &GroupName) -> Credentials {
-        self.groups.get(group).map(|group| group.servers.clone()).unwrap_or_default()
+    /// Where the periodic job keeps its backups.
+    pub fn backup_dir(&self) -> PathBuf {
+        let of_process = std::env::var_os("IDALLOC_BACKUP_DIR").filter(|value| !value.is_empty());
+        let chosen = self.backup_dir.clone().or(of_process.map(PathBuf::from));
+        chosen.unwrap_or_else(|| DEFAULT_BACKUP_DIR.into())
+    }
+
+    /// How to talk to a group's servers. Each has `limit` to answer.
+    pub fn access(&self, group: &GroupName, limit: Duration) -> Result<Access> {
+        let credentials = self.groups.get(group).map(|group| group.servers.clone());
+        let tool = self.host_commands(group, limit.to_std())?.tool();
+        Ok(Access { credentials: credentials.unwrap_or_default(), limit, tool })
     }
 
     /// Each command has `limit` to finish.
@@ -177,10 +191,12 @@ impl Config {
     pub fn open(&self, location: &Location) -> Result<Box<dyn Store>> {
         Ok(match location {
             Location::Local(directory) => Box::new(Local(directory.clone())),
-            Location::Etcd(url) => {
-                Box::new(Etcd::new(url.clone(), &self.etcd.clone().unwrap_or_default())?)
-            }
+            Location::Etcd(url) => Box::new(self.open_etcd(url)?),
         })
+    }
+
+    pub fn open_etcd(&self, url: &Url) -> Result<Etcd> {
+        Etcd::new(url.clone(), &self.etcd.clone().unwrap_or_default())
     }
 }
 

@@ -21,8 +21,38 @@ tests:
       - {series: 'idalloc_reconcile_refused{group="zk"}', values: 0x24}
       - {series: 'idalloc_ids_vacant{group="zk"}', values: 0x21 1x2}
       - {series: 'idalloc_newcomers_waiting{group="zk"}', values: 0x21 1x2}
+      - {series: idalloc_job_timestamp_seconds, values: 1+300x24}
+      - {series: idalloc_job_failed, values: 0x22 1x1}
+      - {series: idalloc_backup_timestamp_seconds, values: 1x24}
+      - {series: 'idalloc_heal_auto{group="zk"}', values: 1x24}
+      - {series: 'idalloc_look_overdue{group="zk"}', values: 0x24}
+      - {series: 'idalloc_roster_unknown{group="zk"}', values: 0x22 1x1}
+      - {series: 'idalloc_heal_degraded_seconds{group="zk"}', values: 0x22 60 360}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2h, exp_samples: []}
+
+  - name: the schedule dies, and only a group that should heal is an emergency
+    interval: 5m
+    input_series:
+      - {series: idalloc_revision, values: 7x360}
+      - {series: idalloc_job_timestamp_seconds, values: 1x360}
+      - {series: idalloc_backup_timestamp_seconds, values: 1x360}
+      - {series: 'idalloc_heal_auto{group="zk"}', values: 1x360}
+      - {series: 'idalloc_heal_auto{group="manual"}', values: 0x360}
+      - {series: 'idalloc_look_overdue{group="zk"}', values: 0 1x359}
+      - {series: 'idalloc_look_overdue{group="manual"}', values: 0 1x359}
+      - {series: 'idalloc_roster_unknown{group="zk"}', values: 0 1x359}
+    promql_expr_test:
+      - expr: count by (alertname, group) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="IdallocLookOverdue", group="zk"}', value: 1}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 28h
+        exp_samples:
+          - {labels: '{alertname="IdallocLookOverdue"}', value: 1}
+          - {labels: '{alertname="IdallocJobStopped"}', value: 1}
+          - {labels: '{alertname="IdallocBackupMissing"}', value: 1}
 
   - name: everything wrong at once
     interval: 5m
@@ -44,10 +74,17 @@ tests:
       - {series: 'idalloc_ids_vacant{group="zk"}', values: 1x24}
       - {series: 'idalloc_newcomers_waiting{group="zk"}', values: 1x24}
       - {series: 'idalloc_roster_no_majority{group="zk"}', values: 1x24}
+      - {series: idalloc_job_failed, values: 1x24}
+      - {series: 'idalloc_look_overdue{group="zk"}', values: 0x24}
+      - {series: 'idalloc_roster_unknown{group="zk"}', values: 1x24}
+      - {series: 'idalloc_heal_degraded_seconds{group="zk"}', values: 0+300x24}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 2h
         exp_samples:
+          - {labels: '{alertname="IdallocJobFailing"}', value: 1}
+          - {labels: '{alertname="IdallocServersUnknown"}', value: 1}
+          - {labels: '{alertname="IdallocHealerStuck"}', value: 1}
           - {labels: '{alertname="IdallocStoreUnreadable"}', value: 1}
           - {labels: '{alertname="IdallocMetricsStale"}', value: 1}
           - {labels: '{alertname="IdallocHistoryWentBack"}', value: 1}

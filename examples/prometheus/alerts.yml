@@ -68,7 +68,49 @@ groups:
         expr: idalloc_roster_no_majority == 1
         labels: {severity: critical}
         annotations:
-          summary: Group {{ $labels.group }} takes no writes, or the healer cannot reach it.
+          summary: Group {{ $labels.group }} takes no writes.
+
+      - alert: IdallocLookOverdue
+        expr: idalloc_look_overdue == 1 and idalloc_heal_auto == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Nothing looks at {{ $labels.group }}, so it does not heal. Run `idalloc doctor`.
+
+      # Raise `for` if a run on one group can keep the others waiting for longer.
+      - alert: IdallocServersUnknown
+        expr: idalloc_roster_unknown == 1 and idalloc_look_overdue == 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: The servers of {{ $labels.group }} may be down. Run `idalloc status --probe`.
+
+      # Make the limit longer than the group's dead_after.
+      - alert: IdallocHealerStuck
+        expr: idalloc_heal_degraded_seconds > 900
+        labels: {severity: critical}
+        annotations:
+          summary: The healer cannot finish its work on {{ $labels.group }}. See `idalloc status`.
+
+      - alert: IdallocJobStopped
+        expr: time() - idalloc_job_timestamp_seconds > 3600 and idalloc_job_timestamp_seconds > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The periodic job has not run for an hour. Run `idalloc doctor`.
+
+      - alert: IdallocJobFailing
+        expr: idalloc_job_failed == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The periodic job cannot reconcile or back up. See `idalloc status`.
+
+      - alert: IdallocBackupMissing
+        expr: time() - idalloc_backup_timestamp_seconds > 26 * 3600 and idalloc_revision > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The periodic job has taken no backup for more than a day. Run `idalloc doctor`.
 
       - alert: IdallocNoFailureTolerance
         expr: idalloc_roster_failure_tolerance == 0 and idalloc_roster_voters_wanted > 2

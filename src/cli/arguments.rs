@@ -9,6 +9,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 use strum::{EnumMessage, VariantArray};
 
+use super::Context;
 use super::output::warn;
 use super::progress::Progress;
 use crate::allocator::{Actor, Caller};
@@ -19,6 +20,7 @@ use crate::error::{Result, error};
 use crate::observed::IdFact;
 use crate::ops::import::{Ids, Observed};
 use crate::ops::lookup::Moment;
+use crate::ops::reach::{Reach, connected_master};
 use crate::reconcile::Inventory;
 use crate::source::inventory::{self, Choices, Dating, Format, NameFrom, Place};
 use crate::source::{ids, salt};
@@ -102,7 +104,11 @@ pub struct InventoryArgs {
 impl InventoryArgs {
     /// `None` if no inventory was given.
     pub fn load(&self) -> Result<Option<Inventory>> {
-        self.load_dated(Dating::None, None)
+        self.load_dated(None, Dating::None, None)
+    }
+
+    pub fn is_given(&self) -> bool {
+        !self.places().is_empty()
     }
 
     fn places(&self) -> Vec<Place> {
@@ -111,8 +117,13 @@ impl InventoryArgs {
         files.chain(commands).chain(self.salt_keys.iter().cloned().map(Place::SaltKeys)).collect()
     }
 
-    fn load_dated(&self, dating: Dating, source: Option<SourceName>) -> Result<Option<Inventory>> {
-        let places = self.places();
+    fn load_dated(
+        &self,
+        first: Option<Place>,
+        dating: Dating,
+        source: Option<SourceName>,
+    ) -> Result<Option<Inventory>> {
+        let places = Vec::from_iter(first.into_iter().chain(self.places()));
         if places.is_empty() {
             return Ok(None);
         }
@@ -121,7 +132,17 @@ impl InventoryArgs {
     }
 
     pub fn require(&self, dating: Dating, source: Option<SourceName>) -> Result<Inventory> {
-        self.load_dated(dating, source)?.ok_or_else(|| {
+        self.require_with(None, dating, source)
+    }
+
+    /// Reads `first` as well.
+    pub fn require_with(
+        &self,
+        first: Option<Place>,
+        dating: Dating,
+        source: Option<SourceName>,
+    ) -> Result<Inventory> {
+        self.load_dated(first, dating, source)?.ok_or_else(|| {
             error!(Invalid, "no inventory was given")
                 .with_hint("pass --inventory, --inventory-cmd or --salt-keys")
         })
@@ -184,9 +205,24 @@ pub struct ProbeArgs {
 
 impl ProbeArgs {
     pub fn access(&self, config: &Config, group: &GroupName) -> Result<Access> {
-        let limit = self.probe_timeout;
-        let tool = config.host_commands(group, limit.to_std())?.tool();
-        Ok(Access { credentials: config.server_credentials(group), limit, tool })
+        config.access(group, self.probe_timeout)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ReachArgs {
+    #[command(flatten)]
+    servers: ProbeArgs,
+    /// The configuration directory of the Salt master, if one is connected
+    #[arg(long, value_name = "DIR", default_value = salt::USUAL_CONFIG)]
+    salt_config: PathBuf,
+}
+
+impl ReachArgs {
+    /// `wait` is how long a command may take on a host.
+    pub fn reach<'a>(&self, context: &'a Context, wait: Duration) -> Result<Reach<'a>> {
+        let salt = connected_master(&self.salt_config, &context.location()?, wait);
+        Ok(Reach { config: context.config()?, salt, probe_limit: self.servers.probe_timeout, wait })
     }
 }
 

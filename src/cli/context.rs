@@ -8,7 +8,8 @@ use super::Globals;
 use super::output::{Label, Output, tell, warn};
 use crate::allocator::{Allocator, Caller, Outcome};
 use crate::config::{Config, Location};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::ops::daily_backup::Backups;
 use crate::ops::store::init_on_first_use;
 use crate::table::{Change, Id};
 use crate::view::audit::{Record, changes};
@@ -52,6 +53,14 @@ impl Context {
             tell(Label::Note, &new.describe(&location));
         }
         Ok(allocator)
+    }
+
+    /// An error about a missing store should name that store's backup.
+    pub fn explain(&self, error: Error) -> Error {
+        match (self.config.get(), self.config.get().and_then(|_| self.location().ok())) {
+            (Some(Ok(config)), Some(location)) => Backups::of(config, &location).explain(error),
+            _ => error,
+        }
     }
 
     /// Reports a change whose result is the change itself.

@@ -10,10 +10,7 @@ use serde_json::json;
 use super::commands::Command;
 use super::output::{Label, tell};
 use crate::allocator::explain_panic;
-use crate::error::{Error, ErrorKind, error};
-
-pub const REFUSED: u8 = ErrorKind::Refused.exit_status();
-pub const BUSY: u8 = ErrorKind::Busy.exit_status();
+use crate::error::{Error, error};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod context;
 mod failure;
+mod healing;
 mod help;
 mod output;
 mod progress;
@@ -32,8 +33,8 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "\
-The configuration file takes `store`, `implicit_groups`, `etcd` (ca_file, cert_file, key_file, user,
-password or password_file), `groups` for the healer, and `serve` for the service.
+The configuration file takes `store`, `backup_dir`, `implicit_groups`, `etcd` (ca_file, cert_file,
+key_file, user, password or password_file), `groups` for the healer, and `serve` for the service.
 
 Exit status:
   0  done, or nothing to do          5  the group is full
@@ -94,7 +95,7 @@ impl Cli {
     /// What the extension and the command tell each other may change with any release.
     fn check_extension_version(&self) -> Result<()> {
         let own = env!("CARGO_PKG_VERSION");
-        let is_runner = matches!(&self.command, Command::Heal(heal) if heal.salt_runner);
+        let is_runner = matches!(&self.command, Command::Heal(heal) if heal.healing.salt_runner);
         let theirs = match self.globals.extension_version.as_deref() {
             Some(version) if version != own => format!("has version {}", excerpt(version)),
             None if is_runner => "is older".to_owned(),
@@ -137,6 +138,6 @@ pub fn main() -> ExitCode {
         Ok(Status::Done) => ExitCode::SUCCESS,
         Ok(Status::FoundProblem) => ExitCode::FAILURE,
         Ok(Status::Exactly(status)) => status.into(),
-        Err(error) => failure::report(&error).into(),
+        Err(error) => failure::report(&context.explain(error)).into(),
     }
 }

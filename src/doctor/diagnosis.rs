@@ -14,11 +14,13 @@ pub struct Diagnosis {
     pub hint: Option<String>,
     /// The check could not be made, which is no problem in itself.
     pub skipped: bool,
+    /// It is worth knowing, and may be as the operator wants it.
+    pub note: bool,
 }
 
 impl Diagnosis {
     pub fn fine(message: impl Into<String>) -> Self {
-        Self { ok: true, message: message.into(), hint: None, skipped: false }
+        Self { ok: true, message: message.into(), hint: None, skipped: false, note: false }
     }
 
     pub fn problem(message: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -29,9 +31,15 @@ impl Diagnosis {
         Self { skipped: true, hint: Some(hint.into()), ..Self::fine(message) }
     }
 
+    pub fn note(message: impl Into<String>) -> Self {
+        Self { note: true, ..Self::fine(message) }
+    }
+
     pub fn label(&self) -> &'static str {
         if self.skipped {
             "skipped"
+        } else if self.note {
+            "note"
         } else if self.ok {
             "ok"
         } else {

@@ -188,7 +188,8 @@ impl Site<'_> {
                     "the state idalloc.kafka needs a dynamic quorum, and group {name} is static"
                 ),
                 format!(
-                    "if its quorum is dynamic or new, run `idalloc group set {name} --membership dynamic`"
+                    "if its quorum is dynamic or new, run `idalloc group set {name} --membership dynamic`; \
+                     docs/guides/kafka.md says how to convert a static one"
                 ),
             ));
         }

@@ -2,11 +2,13 @@
 
 mod calls;
 mod diagnosis;
+mod etcd_status;
 mod extension;
 mod formula;
 mod functions;
 mod groups;
 mod includes;
+mod job;
 mod permissions;
 mod pillar_cache;
 mod pillar_order;
@@ -17,10 +19,12 @@ use std::path::Path;
 
 pub use diagnosis::Diagnosis;
 
+use crate::clock;
 use crate::config::{Config, Location};
 use crate::error::{Error, Result, StoreFault};
 use crate::source::salt::{Master, key_directory_refusal};
 use crate::table::Group;
+use crate::view::look::Notes;
 use crate::wiring::{Call, SlsFile, advise_on_lost_store};
 
 /// `groups` is what came of reading the store at `location`.
@@ -28,6 +32,7 @@ pub fn examine(
     location: &Location,
     config: &Config,
     groups: Result<Vec<Group>>,
+    notes: &Notes,
     salt_config: &Path,
 ) -> Vec<Diagnosis> {
     let (mut found, master) = (Vec::new(), Master::read(salt_config));
@@ -36,6 +41,8 @@ pub fn examine(
             let message = format!("the store {location} can be read; groups: {}", groups.len());
             found.push(Diagnosis::fine(message));
             found.extend(groups::examine(groups, config));
+            found.extend(etcd_status::examine(location, config));
+            found.extend(job::examine(master.as_ref().ok(), groups, notes, clock::now()));
         }
         Err(error) => found.push(advise(error.clone(), location, master.as_ref().ok()).into()),
     }

@@ -13,7 +13,7 @@ use crate::ledger::{History, Reader, Sealed};
 use crate::table::{Group, GroupName, GroupScope, Revision};
 use crate::view::audit::{Filter, Record};
 use crate::view::html::{self, Page};
-use crate::view::status::GroupStatus;
+use crate::view::status::Status;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const OVERVIEW_RECORDS: u64 = 1000;
@@ -75,9 +75,9 @@ pub fn select<'a>(
 
 /// The service's page: how these groups are doing, and their latest records.
 pub fn overview(allocator: &Allocator, scope: GroupScope) -> Result<String> {
-    let statuses = status::on_record(allocator, &scope)?;
+    let status = status::on_record(allocator, &scope)?;
     let filter = Filter { scope, ..Filter::default() };
-    select(allocator, filter, Some(OVERVIEW_RECORDS), &|_, _| {})?.page(statuses)
+    select(allocator, filter, Some(OVERVIEW_RECORDS), &|_, _| {})?.page(status)
 }
 
 impl Audit<'_> {
@@ -113,10 +113,10 @@ impl Audit<'_> {
         Ok(())
     }
 
-    /// The records as one HTML page, below these `statuses` and a timeline for each group.
-    pub fn page(&self, statuses: Vec<GroupStatus>) -> Result<String> {
+    /// The records as one HTML page, below `status` and a timeline for each group.
+    pub fn page(&self, status: Status) -> Result<String> {
         let mut page = self.allocator.read(|reader| Ok(self.blank_page(reader)))?;
-        page.statuses = statuses;
+        page.status = status;
         // The timeline needs all of history, to know who held an ID when the page begins.
         self.history.forward(1, |sealed| {
             if self.filter.until.is_some_and(|until| sealed.commit.time > until) {

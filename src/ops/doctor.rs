@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
-use super::lookup;
+use super::daily_backup::Backups;
+use super::{lookup, notes};
 use crate::allocator::Allocator;
 use crate::config::{Config, Location};
 use crate::doctor::{self, Diagnosis};
 use crate::error::Result;
+use crate::view::look::Notes;
 
 /// Examines the store, and how the Salt master with this configuration directory is wired to it.
 pub fn examine(
@@ -15,9 +17,13 @@ pub fn examine(
     location: &Location,
     salt_config: &Path,
 ) -> Vec<Diagnosis> {
+    let mut notes = Notes::default();
     let groups = allocator.and_then(|allocator| {
         allocator.examine_cluster()?;
-        lookup::all_groups(&allocator)
+        let groups = lookup::all_groups(&allocator)?;
+        notes = notes::read(&allocator, &groups);
+        Ok(groups)
     });
-    doctor::examine(location, config, groups, salt_config)
+    let groups = groups.map_err(|error| Backups::of(config, location).explain(error));
+    doctor::examine(location, config, groups, &notes, salt_config)
 }

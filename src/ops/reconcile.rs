@@ -3,7 +3,7 @@
 use crate::allocator::{Allocator, Caller, Outcome};
 use crate::error::{Result, error};
 use crate::reconcile::{self, Inventory, Options, Plan};
-use crate::table::{Duration, GroupName};
+use crate::table::{Duration, GroupName, GroupScope};
 
 pub struct Reconcile {
     /// Empty for all groups.
@@ -22,11 +22,22 @@ pub fn reconcile(
     caller: &Caller,
     request: &Reconcile,
 ) -> Result<Outcome<Plan>> {
+    reconcile_among(allocator, caller, request, &GroupScope::All)
+}
+
+/// Passes over the groups outside `scope`.
+pub fn reconcile_among(
+    allocator: &Allocator,
+    caller: &Caller,
+    request: &Reconcile,
+    scope: &GroupScope,
+) -> Result<Outcome<Plan>> {
     let Reconcile { groups, inventory, grace, target, force } = request;
     let named = !groups.is_empty();
     let options = Options { grace: *grace, target: target.clone(), named, force: *force };
     let ((), mut rehearsal) = allocator.rehearse(|edit| {
-        let names = if named { groups.clone() } else { edit.reader.group_names()? };
+        let mut names = if named { groups.clone() } else { edit.reader.group_names()? };
+        names.retain(|name| scope.has(name));
         if target.is_some() && !named && names.len() != 1 {
             return Err(error!(Invalid, "--target does not say which group it is for")
                 .with_hint("add --group"));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::lookup;
+use super::{lookup, notes};
 use crate::allocator::Allocator;
 use crate::driver::{self, ListFormat, ListOptions, Members, Scope};
 use crate::error::Result;
@@ -47,12 +47,25 @@ pub fn member_list(allocator: &Allocator, request: &MemberList) -> Result<(Strin
 
 pub fn metrics(allocator: &Allocator, group: Option<&GroupName>) -> Result<(String, Revision)> {
     let (groups, revision) = read(allocator, group)?;
-    Ok((prometheus::metrics(&groups, revision, crate::clock::now()), revision))
+    Ok((
+        prometheus::metrics(
+            &groups,
+            &notes::read(allocator, &groups),
+            revision,
+            crate::clock::now(),
+        ),
+        revision,
+    ))
 }
 
 pub fn metrics_among(allocator: &Allocator, scope: &GroupScope) -> Result<String> {
     let (groups, revision) = lookup::groups_among(allocator, scope)?;
-    Ok(prometheus::metrics(&groups, revision, crate::clock::now()))
+    Ok(prometheus::metrics(
+        &groups,
+        &notes::read(allocator, &groups),
+        revision,
+        crate::clock::now(),
+    ))
 }
 
 /// Also returns a warning for each minion that is left out.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::unistd::geteuid;
 use tempfile::NamedTempFile;
 
+use super::daily_backup::Backups;
 use super::lookup;
 use super::store::{self, Initialised};
 use crate::allocator::{Allocator, Caller};
@@ -27,6 +28,7 @@ const FIRST_GROUP: &str = "Say who belongs in a group:\n  \
 pub struct Setup<'a> {
     pub salt_config: &'a Path,
     pub location: &'a Location,
+    pub backups: &'a Backups,
     /// Whether the store was named for this command alone. The master must then be told of it.
     pub is_store_chosen: bool,
     /// The configuration file, if it was named in the same way.
@@ -53,8 +55,8 @@ pub fn run(allocator: &Allocator, caller: &Caller, request: &Setup) -> Result<Re
     let new_settings = with_additions(&settings, &additions)?;
 
     let mut report = Report::default();
-    let is_new =
-        prepare_store(allocator, caller, request.location, &master, &account, &mut report)?;
+    let is_new = prepare_store(allocator, caller, request, &master, &account, &mut report)?;
+    let advice = prepare_backups(caller, request.backups, &account, &mut report)?;
     let mut apply = |action: String, files: &[(PathBuf, String)]| {
         report.actions.push(action);
         if caller.dry_run {
@@ -74,6 +76,9 @@ pub fn run(allocator: &Allocator, caller: &Caller, request: &Setup) -> Result<Re
     if additions.keys.contains(&"ext_pillar") {
         apply(format!("tell the master to read the store {}", request.store_name()), &[])?;
     }
+    if additions.keys.contains(&"schedule") {
+        apply("tell the master to run the periodic job every minute".to_owned(), &[])?;
+    }
     let top = wiring::place_for_starter_top(&master);
     if let Some(top) = &top {
         let action = format!("write {}, which gives group zk its myid files", top.display());
@@ -81,6 +86,7 @@ pub fn run(allocator: &Allocator, caller: &Caller, request: &Setup) -> Result<Re
     }
 
     report.left = additions.by_hand.iter().map(|step| step.trim_end().to_owned()).collect();
+    report.left.extend(advice);
     let is_changed = !outdated.is_empty() || !additions.keys.is_empty();
     if is_changed || !report.left.is_empty() || wiring::awaits_restart(&master) {
         report.left.push(RESTART.into());
@@ -142,7 +148,7 @@ fn ensure_may_run(account: &Account, binary: &Path) -> Result<()> {
 fn prepare_store(
     allocator: &Allocator,
     caller: &Caller,
-    location: &Location,
+    &Setup { location, backups, .. }: &Setup,
     master: &Master,
     account: &Account,
     report: &mut Report,
@@ -160,6 +166,9 @@ fn prepare_store(
     let Location::Local(directory) = location else {
         return allocator.verify().map(|()| false);
     };
+    if !directory.has_trace()? {
+        backups.ensure_none()?;
+    }
     if !calls.is_empty() {
         allocator.verify().map_err(wiring::advise_on_lost_store)?;
     }
@@ -173,6 +182,28 @@ fn prepare_store(
     }
     report.actions.extend(owner.map(|owner| format!("give the store to user {owner}")));
     Ok(is_new)
+}
+
+/// Returns what is left for the operator. A directory that exists may have other uses.
+fn prepare_backups(
+    caller: &Caller,
+    backups: &Backups,
+    account: &Account,
+    report: &mut Report,
+) -> Result<Option<String>> {
+    let (directory, user) = (backups.directory(), &account.user);
+    if !directory.exists() {
+        report.actions.push(format!("create {} for the daily backups", directory.display()));
+        if !caller.dry_run {
+            backups.prepare(geteuid().is_root().then_some(user))?;
+        }
+        return Ok(None);
+    }
+    Ok(account.obstacle(directory, READ | WRITE | SEARCH).map(|_| {
+        let directory = directory.to_string_lossy();
+        let command = shell_words::join(["chown", "-R", &user.name, &directory]);
+        format!("Let the master keep its daily backups:\n  {command}")
+    }))
 }
 
 /// The whole new text of the settings file, if it needs one.

@@ -2,63 +2,74 @@
 
 use std::thread;
 
-use super::{lookup, roster};
+use super::reach::Reach;
+use super::{lookup, notes};
 use crate::allocator::Allocator;
 use crate::clock;
-use crate::driver::{self, Access};
-use crate::error::Result;
-use crate::heal::Survey;
+use crate::driver;
+use crate::error::{ErrorKind, Result};
 use crate::table::{Group, GroupName, GroupScope};
-use crate::view::status::GroupStatus;
+use crate::view::job::JobStatus;
+use crate::view::look::{Look, Notes};
+use crate::view::status::{GroupStatus, Status};
 
 /// Dead servers make a group's survey slow, so several groups are asked at once.
 const SURVEYS_AT_ONCE: usize = 32;
 
-/// With no `names`, all groups. The servers of a group are asked if `access` gives a way.
-pub fn status(
-    allocator: &Allocator,
-    names: &[GroupName],
-    access: impl Fn(&GroupName) -> Result<Option<Access>>,
-) -> Result<Vec<GroupStatus>> {
+/// With no `names`, all groups and the periodic job. With `reach`, the servers are asked now.
+pub fn status(allocator: &Allocator, names: &[GroupName], reach: Option<&Reach>) -> Result<Status> {
     let groups = match names {
         [] => lookup::all_groups(allocator)?,
         names => names.iter().map(|name| lookup::group(allocator, name)).collect::<Result<_>>()?,
     };
-    let mut statuses = Vec::new();
-    for groups in groups.chunks(SURVEYS_AT_ONCE) {
-        for (group, survey) in groups.iter().zip(surveys(groups, &access)) {
-            statuses.push(GroupStatus::new(group, survey.transpose()?.as_ref(), clock::now()));
+    let mut notes = notes::read(allocator, &groups);
+    if let Some(reach) = reach {
+        for groups in groups.chunks(SURVEYS_AT_ONCE) {
+            for (name, look) in looks(groups, reach)? {
+                notes.probed.insert(name, look);
+            }
         }
     }
-    Ok(statuses)
+    let mut job = JobStatus::new(&groups, &notes, clock::now());
+    if !names.is_empty() {
+        job = JobStatus { problems: Vec::new(), notes: Vec::new(), ..job };
+    }
+    Ok(Status::new(of_groups(&groups, &notes), job))
 }
 
-/// From the table alone.
-pub fn on_record(allocator: &Allocator, scope: &GroupScope) -> Result<Vec<GroupStatus>> {
+/// For the service: from the table and its notes alone.
+pub fn on_record(allocator: &Allocator, scope: &GroupScope) -> Result<Status> {
     let (groups, _) = lookup::groups_among(allocator, scope)?;
-    Ok(groups.iter().map(|group| GroupStatus::new(group, None, clock::now())).collect())
+    let notes = notes::read(allocator, &groups);
+    let job = JobStatus::new(&groups, &notes, clock::now()).without_causes();
+    Ok(Status::new(of_groups(&groups, &notes), job))
 }
 
-fn surveys(
-    groups: &[Group],
-    access: impl Fn(&GroupName) -> Result<Option<Access>>,
-) -> Vec<Option<Result<Survey>>> {
+fn of_groups(groups: &[Group], notes: &Notes) -> Vec<GroupStatus> {
+    let now = clock::now();
+    groups.iter().map(|group| GroupStatus::new(group, &notes.about(group, now), now)).collect()
+}
+
+fn looks(groups: &[Group], reach: &Reach) -> Result<Vec<(GroupName, Look)>> {
     thread::scope(|scope| {
-        let workers = groups.iter().map(|group| {
-            let can_be_asked = group.roster.is_some() && group.settings.can_heal();
-            let access = access(&group.name).transpose().filter(|_| can_be_asked)?;
-            Some(scope.spawn(move || survey(group, &access?)))
-        });
-        let finished =
-            Vec::from_iter(workers).into_iter().map(|worker| worker.map(|worker| worker.join()));
-        finished
-            .map(|survey| Some(survey?.unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
-            .collect()
+        let ensembles = groups.iter().filter(|group| group.roster.is_some());
+        let workers = ensembles.map(|group| (group, scope.spawn(move || look(group, reach))));
+        let mut looks = Vec::new();
+        for (group, worker) in Vec::from_iter(workers) {
+            match worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+                Ok(look) => looks.push((group.name.clone(), look)),
+                // Some programs cannot be asked at all.
+                Err(error) if error.kind() == ErrorKind::Refused && !group.settings.can_heal() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(looks)
     })
 }
 
-fn survey(group: &Group, access: &Access) -> Result<Survey> {
-    let mut survey = roster::survey(group, access)?;
-    survey.warnings.extend(driver::login_fault(group, &survey, access)?);
-    Ok(survey)
+fn look(group: &Group, reach: &Reach) -> Result<Look> {
+    let access = reach.access(&group.name)?;
+    let mut survey = driver::survey(group, &access)?;
+    survey.warnings.extend(driver::login_fault(group, &survey, &access)?);
+    Ok(Look::new(group, &survey, clock::now()))
 }

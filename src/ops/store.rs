@@ -2,6 +2,7 @@
 
 use nix::unistd::{User, geteuid};
 
+use super::daily_backup::Backups;
 use crate::allocator::{Allocator, Caller, OnProgress};
 use crate::config::{Config, Location, is_default_store};
 use crate::error::{Error, Result, StoreFault, error};
@@ -77,6 +78,7 @@ pub fn init_on_first_use(
     if config.file.is_some() || directory.has_trace()? {
         return Ok(None);
     }
+    Backups::of(config, location).ensure_none()?;
     wiring::ensure_no_master_relies_on(location)?;
     if caller.dry_run {
         *allocator = Allocator::new(Box::<Memory>::default());

@@ -252,9 +252,7 @@ async fn minion_pillar(
 
 async fn group_status(State(service): Shared, Extension(token): Asker) -> Answer {
     token.ensure_may(Right::Read, None)?;
-    let groups = service.run(move |it| status::on_record(it, &token.groups)).await?;
-    let healthy = groups.iter().all(|group| group.healthy);
-    Ok(Json(json!({"healthy": healthy, "groups": groups})).into_response())
+    Ok(Json(service.run(move |it| status::on_record(it, &token.groups)).await?).into_response())
 }
 
 async fn metrics(State(service): Shared, Extension(token): Asker) -> Answer {

@@ -89,6 +89,17 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
+    /// Reads notes, which stand beside the table and are in no history or backup. One that cannot
+    /// be read is `None`. The default is for a store that keeps none.
+    fn notes(&self, names: &[String], _deadline: Instant) -> Vec<Option<Vec<u8>>> {
+        vec![None; names.len()]
+    }
+
+    /// Replaces a note. `name` has only the characters of a group's name.
+    fn keep_note(&self, _name: &str, _bytes: &[u8], _deadline: Instant) -> Result<()> {
+        Ok(())
+    }
+
     // The rest is for a store on a cluster of servers.
 
     /// Asks all servers, not only the one in use, whether they are the table's own cluster.

@@ -4,7 +4,7 @@ use askama::Template;
 use jiff::Timestamp;
 
 use super::audit::{Filter, Record};
-use super::status::GroupStatus;
+use super::status::Status;
 use super::timeline::{Bar, Period, Timeline};
 use crate::ledger::Tip;
 use crate::table::{GroupName, Id, Reason, Revision};
@@ -17,8 +17,8 @@ pub const MAX_ROWS: usize = 10_000;
 const ROOMY_ROWS: usize = 32;
 
 pub struct Page {
-    /// Only the service shows these.
-    pub statuses: Vec<GroupStatus>,
+    /// Only the service shows this.
+    pub status: Status,
     pub timeline: Timeline,
     /// How many groups have records here and no timeline.
     undrawn: usize,
@@ -45,7 +45,7 @@ struct Html<'a> {
 
 impl Html<'_> {
     fn title(&self) -> &'static str {
-        if self.page.statuses.is_empty() { "idalloc audit" } else { "idalloc" }
+        if self.page.status.groups.is_empty() { "idalloc audit" } else { "idalloc" }
     }
 
     const STYLE: &'static str = include_str!("audit.css");
@@ -70,7 +70,7 @@ struct Axis {
 impl Page {
     pub fn new(drawn: &[&GroupName], undrawn: usize) -> Self {
         let timeline = Timeline::new(drawn);
-        Self { statuses: Vec::new(), timeline, undrawn, records: Vec::new(), first: None }
+        Self { status: Status::default(), timeline, undrawn, records: Vec::new(), first: None }
     }
 
     pub fn add(&mut self, record: Record) {

@@ -2,12 +2,14 @@
 
 use jiff::Timestamp;
 
-use crate::table::{Group, Health, Revision, Usage};
+use super::job::JobStatus;
+use super::look::{Knowledge, Notes};
+use crate::table::{Group, Heal, Revision, Usage};
 
 /// A name, its help, and its value for the groups that it applies to.
 type Gauge = (&'static str, &'static str, fn(&Group, &Usage) -> Option<u64>);
 
-const GAUGES: [Gauge; 17] = [
+const GAUGES: [Gauge; 15] = [
     ("ids_used", "IDs that are held.", |_, usage| Some(usage.used)),
     ("ids_free", "IDs that a newcomer could get.", |_, usage| Some(usage.free)),
     ("ids_missing", "Held IDs whose holders are missing or gone.", |_, usage| Some(usage.missing)),
@@ -42,16 +44,8 @@ const GAUGES: [Gauge; 17] = [
         let down = group.voters()?.iter().filter(|id| group.holders[id].down_since.is_some());
         Some(down.count() as u64)
     }),
-    (
-        "roster_failure_tolerance",
-        "How many more voters may fail before writes stop.",
-        |group, _| Some(health(group).failure_tolerance(group.voters()?)),
-    ),
     ("roster_no_majority", "Whether `idalloc heal` has found no majority.", |group, _| {
         Some(group.roster.as_ref()?.no_majority_since.is_some().into())
-    }),
-    ("roster_spares", "Observers that the table allows to take a vote.", |group, _| {
-        group.roster.is_some().then(|| health(group).spares.len() as u64)
     }),
     ("roster_zone_risk", "Whether losing one zone would stop writes.", |group, _| {
         group.roster.is_some().then(|| group.zone_at_risk().is_some().into())
@@ -63,27 +57,79 @@ const GAUGES: [Gauge; 17] = [
     ),
 ];
 
-/// The time tells only which voters are dead, and no gauge asks that.
-fn health(group: &Group) -> Health {
-    Health::as_last_seen(group, Timestamp::MIN)
+/// The same for a founded quorum group, from what is known of its servers.
+type LookGauge = (&'static str, &'static str, fn(&Group, &Knowledge, Timestamp) -> Option<u64>);
+
+const LOOK_GAUGES: [LookGauge; 7] = [
+    ("heal_auto", "Whether the group has heal: auto.", |group, _, _| {
+        Some((group.settings.heal() == Heal::Auto).into())
+    }),
+    ("checked_timestamp_seconds", "When the servers were last asked, or 0.", |_, known, _| {
+        Some(seconds(known.checked_at))
+    }),
+    ("look_overdue", "Whether no run has asked the servers in time.", |_, known, _| {
+        Some(known.is_overdue.into())
+    }),
+    ("roster_unknown", "Whether it is unknown if a majority serves.", |_, known, _| {
+        Some((!known.is_certain()).into())
+    }),
+    ("heal_degraded_seconds", "For how long every run has ended degraded.", |_, known, now| {
+        Some(
+            known
+                .degraded
+                .map_or(0, |it| seconds(Some(now)).saturating_sub(seconds(Some(it.since))).max(1)),
+        )
+    }),
+    (
+        "roster_failure_tolerance",
+        "How many more voters may fail before writes stop, if that is known.",
+        |group, known, now| known.failure_tolerance(group, now),
+    ),
+    ("roster_spares", "Observers that were seen ready to take a vote.", |group, known, now| {
+        Some(known.health(group, now).spares.len() as u64)
+    }),
+];
+
+fn seconds(time: Option<Timestamp>) -> u64 {
+    time.and_then(|time| time.as_second().try_into().ok()).unwrap_or(0)
 }
 
-pub fn metrics(groups: &[Group], revision: Revision, now: Timestamp) -> String {
+pub fn metrics(groups: &[Group], notes: &Notes, revision: Revision, now: Timestamp) -> String {
     let heading = |name: &str, help: &str| {
         format!("# HELP idalloc_{name} {help}\n# TYPE idalloc_{name} gauge")
     };
-    let usages: Vec<_> = groups.iter().map(|group| group.usage(now)).collect();
-    let mut lines = vec![
-        heading("revision", "The number of the latest commit."),
-        format!("idalloc_revision {revision}"),
-    ];
+    let sample = |name: &str, group: &Group, value: Option<u64>| {
+        Some(format!("idalloc_{name}{{group=\"{}\"}} {}", group.name, value?))
+    };
+    let (job, mut lines) = (JobStatus::new(groups, notes, now), Vec::new());
+    for (name, help, value) in [
+        ("revision", "The number of the latest commit.", revision),
+        ("job_timestamp_seconds", "When the periodic job last ran, or 0.", seconds(job.ran_at)),
+        (
+            "job_failed",
+            "Whether that run could not reconcile or back up.",
+            (!job.problems.is_empty()).into(),
+        ),
+        (
+            "backup_timestamp_seconds",
+            "When its newest backup was taken, or 0.",
+            seconds(job.backup_at),
+        ),
+    ] {
+        lines.extend([heading(name, help), format!("idalloc_{name} {value}")]);
+    }
+    let usages = Vec::from_iter(groups.iter().map(|group| (group, group.usage(now))));
     for (name, help, value) in GAUGES {
         lines.push(heading(name, help));
-        for (group, usage) in groups.iter().zip(&usages) {
-            if let Some(value) = value(group, usage) {
-                lines.push(format!("idalloc_{name}{{group=\"{}\"}} {value}", group.name));
-            }
-        }
+        lines.extend(usages.iter().filter_map(|(group, it)| sample(name, group, value(group, it))));
+    }
+    let ensembles = groups.iter().filter(|group| group.roster.is_some());
+    let known = Vec::from_iter(ensembles.map(|group| (group, notes.about(group, now))));
+    for (name, help, value) in LOOK_GAUGES {
+        lines.push(heading(name, help));
+        lines.extend(
+            known.iter().filter_map(|(group, it)| sample(name, group, value(group, it, now))),
+        );
     }
     lines.join("\n")
 }

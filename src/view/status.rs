@@ -6,9 +6,12 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::job::{JobStatus, START_THE_JOB};
+use super::look::{Knowledge, LIFETIME, Look};
+use super::problem::{Problem, sort_worst_first};
 use crate::driver::{Members, Scope};
 use crate::error::listed;
-use crate::heal::{Mode, Survey};
+use crate::heal::Majority;
 use crate::table::{
     Address, Group, GroupName, Heal, Health, Id, Kind, Minion, Role, Usage, Zone, majority,
 };
@@ -16,12 +19,33 @@ use crate::table::{
 /// How many members a problem names before it says "and N more".
 const NAMED: usize = 3;
 
+#[derive(Default, Serialize)]
+pub struct Status {
+    pub healthy: bool,
+    pub groups: Vec<GroupStatus>,
+    pub job: JobStatus,
+}
+
+impl Status {
+    pub fn new(groups: Vec<GroupStatus>, job: JobStatus) -> Self {
+        let healthy = job.problems.is_empty() && groups.iter().all(|group| group.healthy);
+        Self { healthy, groups, job }
+    }
+}
+
 #[derive(Serialize)]
 pub struct GroupStatus {
     pub group: GroupName,
     pub healthy: bool,
+    /// The code of the worst problem. Without one it is `ok`, or `unknown` if nobody has looked.
+    pub state: &'static str,
+    /// When the servers were last asked.
+    pub checked_at: Option<Timestamp>,
+    /// The worst comes first.
     pub problems: Vec<Problem>,
-    /// How many more voters may fail. It is 0 too if they are no majority now.
+    /// What is worth knowing, and needs no attention.
+    pub notes: Vec<String>,
+    /// How many more voters may fail, if that is known. It is 0 too if they are no majority now.
     pub failure_tolerance: Option<u64>,
     pub kind: Kind,
     pub heal: Heal,
@@ -36,14 +60,6 @@ pub struct GroupStatus {
 }
 
 #[derive(Serialize)]
-pub struct Problem {
-    /// One word, for programs.
-    pub code: &'static str,
-    pub message: String,
-    pub hint: String,
-}
-
-#[derive(Serialize)]
 pub struct MemberStatus {
     pub id: Id,
     pub minion: Minion,
@@ -52,38 +68,45 @@ pub struct MemberStatus {
     pub role: Role,
     pub state: &'static str,
     /// Only if its server was asked, and answered.
-    pub mode: Option<Mode>,
+    pub mode: Option<String>,
 }
 
 impl GroupStatus {
-    /// `survey` is `None` where the servers were not asked.
-    pub fn new(group: &Group, survey: Option<&Survey>, now: Timestamp) -> Self {
-        let mut health = Health::as_last_seen(group, now);
-        if let Some(survey) = survey {
-            health = survey.health(group, now);
-            health.up.extend(group.holders.keys().filter(|&&id| survey.is_up(id)));
-        }
-        let mut check = Check { group, survey, health: &health, now, problems: Vec::new() };
+    pub fn new(group: &Group, known: &Knowledge, now: Timestamp) -> Self {
+        let seen = known.health(group, now);
+        // What is due does not wait for a look, so without one it goes by the table.
+        let on_record = Health::as_last_seen(group, now);
+        let health = if known.look.is_some() { &seen } else { &on_record };
+        let mut check = Check { group, look: known.look, health, now, problems: Vec::new() };
         check.table();
         if group.settings.voters.is_some() {
             check.roster();
             check.members();
         }
         check.servers();
+        check.runs(known);
+        sort_worst_first(&mut check.problems);
+        let without_problem =
+            if group.roster.is_none() || known.is_certain() { "ok" } else { "unknown" };
         let voters = group.voters();
         let zones = voters.into_iter().flat_map(|voters| group.count_by_zone(voters));
         let members = group.holders.keys().filter(|_| group.settings.voters.is_some());
         Self {
             group: group.name.clone(),
             healthy: check.problems.is_empty(),
-            failure_tolerance: voters.map(|voters| health.failure_tolerance(voters)),
+            state: check.problems.first().map_or(without_problem, |problem| problem.code),
+            checked_at: known.checked_at,
+            notes: check.notes(),
+            failure_tolerance: known.failure_tolerance(group, now),
             kind: group.settings.kind(),
             heal: group.settings.heal(),
             usage: group.usage(now),
-            voters_up: voters.map(|voters| voters.intersection(&health.up).count()),
+            voters_up: voters
+                .filter(|_| known.is_certain())
+                .map(|voters| voters.intersection(&seen.up).count()),
             voters_wanted: group.settings.voters.map(Into::into),
             voters_by_zone: zones.map(|(zone, count)| (zone.clone(), count)).collect(),
-            spares: voters.map(|_| health.spares.len()),
+            spares: voters.map(|_| seen.spares.len()),
             members: members.map(|&id| check.member(id)).collect(),
             problems: check.problems,
         }
@@ -102,7 +125,7 @@ impl GroupStatus {
 
 struct Check<'a> {
     group: &'a Group,
-    survey: Option<&'a Survey>,
+    look: Option<&'a Look>,
     health: &'a Health,
     now: Timestamp,
     problems: Vec<Problem>,
@@ -176,8 +199,14 @@ impl Check<'_> {
         };
         let (count, up) =
             (roster.voters.len(), roster.voters.intersection(&self.health.up).count());
-        let has_majority = self.survey.map_or(up >= majority(count), Survey::has_majority);
-        if !has_majority {
+        let on_record = if up >= majority(count) { Majority::Serves } else { Majority::Lost };
+        let verdict = self.look.map_or(on_record, |look| look.majority);
+        if verdict == Majority::Unknown {
+            let message =
+                "its servers cannot be asked, so it is not known whether a majority serves";
+            self.add("unknown", message.into(), self.drift_hint());
+        }
+        if verdict == Majority::Lost {
             let message = format!(
                 "no majority: it needs {} of its {count} voters, so it takes no writes and cannot heal",
                 majority(count)
@@ -196,7 +225,7 @@ impl Check<'_> {
             self.add("unsettled", format!("the step to {step} has not settled"), &heal);
         } else if !roster.is_settled() {
             self.add("unsettled", "its founding has not settled".into(), &heal);
-        } else if has_majority {
+        } else if verdict == Majority::Serves {
             match group.next_step(None, self.health) {
                 Ok(None) => {}
                 Ok(Some(step)) => {
@@ -264,46 +293,72 @@ impl Check<'_> {
                 hint,
             );
         }
-        if let Some(names) = self.names(|id| self.state(id) == "dismissed") {
-            let hint = "terminate it; or empty its data directory, and it is tried when no reserve is left";
-            self.add(
-                "dismissed",
-                format!("off the list, and any data on it is of no more use: {names}"),
-                hint,
-            );
-        }
         if let Some(names) = self.names(|id| self.state(id) == "unadmitted") {
             self.add("unadmitted", format!("not admitted yet: {names}"), &heal);
         }
     }
 
     fn servers(&mut self) {
-        let Some(survey) = self.survey else { return };
-        let drift =
-            format!("`idalloc drift --group {} --probe` shows every member", self.group.name);
+        let Some(look) = self.look else { return };
+        let drift = self.drift_hint();
         let is_explained = |id| {
             matches!(
                 self.state(id),
                 "down" | "emptied" | "gone" | "missing" | "unadmitted" | "dismissed"
             )
         };
-        let unwell =
-            survey.members.iter().filter(|member| !member.is_ok() && !is_explained(member.id));
-        let unwell: Vec<_> = unwell.map(|member| member.summary()).collect();
-        for message in unwell.into_iter().chain(survey.problems.iter().cloned()) {
+        let ids = self.group.holders.keys().copied().filter(|&id| !is_explained(id));
+        let unwell = Vec::from_iter(ids.filter_map(|id| look.of(self.group, id)?.fault.clone()));
+        for message in unwell.into_iter().chain(look.problems.iter().cloned()) {
             self.add("server", message, &drift);
         }
-        for message in &survey.warnings {
+        for message in &look.warnings {
             self.add("warning", message.clone(), "");
         }
-        for message in &survey.unchecked {
+        for message in &look.unchecked {
             self.add("unchecked", message.clone(), &drift);
         }
     }
 
+    /// What can be wrong with the runs that should heal it.
+    fn runs(&mut self, known: &Knowledge) {
+        if known.is_overdue && self.group.settings.heal() == Heal::Auto {
+            let message =
+                format!("it should heal, but no run has asked its servers for {LIFETIME}");
+            self.add("overdue", message, START_THE_JOB);
+        }
+        if let Some(degraded) = known.degraded {
+            let (since, name) = (degraded.since, &self.group.name);
+            self.add(
+                "degraded",
+                format!("every run since {since:.0} has ended degraded: {}", degraded.reason),
+                format!("`idalloc heal --group {name}` tries again, and says all that is wrong"),
+            );
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let group = self.group;
+        let on_probation = group.holders.keys().filter_map(|&id| {
+            let until = group.probation(id, self.now)?;
+            Some(format!(
+                "{} is back from an outage, and on probation until {until:.0}",
+                group.label(id)
+            ))
+        });
+        let dismissed = self.names(|id| self.state(id) == "dismissed").map(|names| {
+            format!("off the list: {names}; when no reserve is left, the healer moves the old data aside and adds it again")
+        });
+        on_probation.chain(dismissed).collect()
+    }
+
+    fn drift_hint(&self) -> String {
+        format!("`idalloc drift --group {} --probe` shows every member", self.group.name)
+    }
+
     fn member(&self, id: Id) -> MemberStatus {
         let holder = self.group.holders[&id].clone();
-        let mode = self.survey.and_then(|survey| survey.member(id)?.mode);
+        let mode = self.look.and_then(|look| look.of(self.group, id)?.mode.clone());
         let (role, state) = (self.group.role(id), self.state(id));
         MemberStatus {
             id,
@@ -318,14 +373,14 @@ impl Check<'_> {
 
     fn state(&self, id: Id) -> &'static str {
         let (holder, member) =
-            (&self.group.holders[&id], self.survey.and_then(|survey| survey.member(id)));
+            (&self.group.holders[&id], self.look.and_then(|look| look.of(self.group, id)));
         if holder.is_emptied() {
             "emptied"
         } else if holder.is_gone() {
             "gone"
         } else if holder.is_marked() {
             "missing"
-        } else if member.is_some_and(|member| member.serves()) {
+        } else if member.is_some_and(|member| member.serves) {
             "serving"
         } else if holder.dismissed && !self.group.is_voter(id) {
             "dismissed"
@@ -335,6 +390,10 @@ impl Check<'_> {
             "down"
         } else if self.group.roster.is_some() && self.group.awaits_admission(id) {
             "unadmitted"
+        } else if self.look.is_some_and(|look| look.majority == Majority::Unknown) {
+            "unknown"
+        } else if self.look.is_some() && member.is_none() {
+            "present"
         } else if member.is_some() || !self.health.up.contains(&id) {
             "not-serving"
         } else {
@@ -349,7 +408,7 @@ impl Check<'_> {
         }
         match self.group.settings.heal() {
             Heal::Auto => format!(
-                "the next `idalloc heal` sees to it; `idalloc heal --group {name} --dry-run` shows how"
+                "the periodic job sees to it; `idalloc heal --group {name} --dry-run` shows how"
             ),
             Heal::Manual => format!("run `idalloc heal --group {name}`"),
         }

@@ -9,11 +9,12 @@ use serde_json::Value;
 
 use super::bundle::Bundle;
 use super::call::{Call, find_program};
+use super::schedule::{JOB_ENTRY, schedules_job};
 use super::states::{SlsFile, environments_without_formula};
 use crate::source::salt::{Layer, Master};
 
 /// The settings that wire a master.
-pub const KEYS: [&str; 3] = ["module_dirs", "ext_pillar", "file_roots"];
+pub const KEYS: [&str; 4] = ["module_dirs", "ext_pillar", "schedule", "file_roots"];
 
 const HEADER: &str = "\
 # `idalloc setup` only ever adds to this file, so you may edit it.
@@ -65,6 +66,10 @@ impl Additions {
                 entry.binary.display(),
                 call.binary().display()
             ));
+        }
+        // The job is a function of the extension, and reads the store from that entry.
+        if !schedules_job(master) && (calls.is_empty() || calls.iter().any(Call::is_extension)) {
+            additions.add(master, "schedule", JOB_ENTRY);
         }
         if !master.serves_file_roots() {
             additions.by_hand.push("Add `roots` to fileserver_backend, for the formula.".into());

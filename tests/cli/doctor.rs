@@ -93,11 +93,13 @@ fn every_option_of_the_extension_is_known() {
 #[test]
 fn a_group_that_heals_needs_more_than_the_names_of_its_voters() {
     let sandbox = Sandbox::new();
-    sandbox.ok("group set zk --kind zookeeper --voters 1 --heal auto");
+    sandbox.ok("group set zk --kind zookeeper --voters 1 --heal auto --ports client=1");
     assert_eq!(examine(&sandbox, "", EXTENSION).status, Some(0));
-    sandbox.ok("assign --group zk a --address 10.0.0.1");
+    sandbox.ok("assign --group zk a --address 127.0.0.1");
     examine(&sandbox, "", EXTENSION).assert_fails(1, "only the name of voter a");
     sandbox.ok("assign --group zk a --write myid");
+    examine(&sandbox, "", EXTENSION).assert_fails(1, "no run has asked the servers");
+    sandbox.run("maintain --wait 0");
     assert_eq!(examine(&sandbox, "", EXTENSION).status, Some(0));
 }
 

@@ -12,6 +12,7 @@ mod disk;
 mod doctor;
 mod examples;
 mod formats;
+mod health;
 mod inventories;
 mod key_stores;
 mod layers;

@@ -7,12 +7,12 @@ use std::thread;
 
 use crate::sandbox::{ROOT, Sandbox};
 
-fn captured(name: &str) -> String {
+pub fn captured(name: &str) -> String {
     fs::read_to_string(format!("{ROOT}/tests/data/zookeeper/4lw-{name}.txt")).unwrap()
 }
 
 /// The answers to `conf` and `mntr` of a healthy member of three, where 3 leads.
-fn healthy(id: u32) -> [String; 2] {
+pub fn healthy(id: u32) -> [String; 2] {
     let leader =
         captured("mntr-leader-duplicate-id-excerpt").replace("followers\t3", "followers\t2");
     let follower = "zk_server_state\tfollower\nzk_peer_state\tfollowing - broadcast\n".to_owned();
@@ -23,7 +23,7 @@ fn healthy(id: u32) -> [String; 2] {
 }
 
 /// A founded group whose members at 127.0.0.1 to 127.0.0.3 give these answers; `None` hangs.
-fn ensemble(answers: [Option<[String; 2]>; 3]) -> Sandbox {
+pub fn ensemble(answers: [Option<[String; 2]>; 3]) -> Sandbox {
     let bind_all = || {
         let first = TcpListener::bind("127.0.0.1:0").ok()?;
         let port = first.local_addr().ok()?.port();
@@ -48,7 +48,7 @@ fn ensemble(answers: [Option<[String; 2]>; 3]) -> Sandbox {
                     thread::park()
                 }
             };
-            for mut stream in listener.incoming().flatten().take(50) {
+            for mut stream in listener.incoming().flatten().take(2000) {
                 let mut word = [0; 4];
                 stream.read_exact(&mut word).unwrap();
                 stream.write_all(if &word == b"conf" { &conf } else { &mntr }.as_bytes()).unwrap();

@@ -60,6 +60,7 @@ impl Sandbox {
             .env("PATH", format!("{binaries}:{ROOT}/tests/data/bin:/usr/bin:/bin:/usr/sbin:/sbin"))
             .env("DATA", format!("{ROOT}/tests/data"))
             .env("IDALLOC_STORE", &self.store)
+            .env("IDALLOC_BACKUP_DIR", self.path("backups"))
             .env("IDALLOC_ACTOR", "ops@master")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

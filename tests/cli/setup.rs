@@ -65,7 +65,8 @@ fn its_files_are_readable_whatever_the_umask_is() {
 
 #[test]
 fn a_setting_that_its_file_would_replace_is_left_to_the_operator() {
-    let own = "ext_pillar: [git: []]\nfile_roots: {prod: [/none]}\nmodule_dirs: [/none]\n";
+    let own = "ext_pillar: [git: []]\nfile_roots: {prod: [/none]}\nmodule_dirs: [/none]\n\
+               schedule: {own: {function: jobs.active, hours: 1}}\n";
     for (main, named) in [(own, "salt/master"), ("include: own.yaml", "salt/own.yaml")] {
         let sandbox = master(main);
         sandbox.write("salt/own.yaml", own);
@@ -76,8 +77,48 @@ fn a_setting_that_its_file_would_replace_is_left_to_the_operator() {
             let step = format!("{named}, add this to the end of the list under {list}\n     - ");
             assert!(said.contains(&step), "{said}");
         }
+        assert!(said.contains("under schedule:\n     idalloc-maintain: {"), "{said}");
         assert!(!said.contains("/srv/salt"), "{said}");
     }
+}
+
+#[test]
+fn the_periodic_job_is_scheduled_once() {
+    for (own, is_added) in [
+        ("{function: jobs.active, hours: 1}", true),
+        ("{function: idalloc.heal, args: [zk], minutes: 1}", true),
+        ("{function: idalloc.heal, minutes: 1}", false),
+        ("{function: idalloc.maintain, minutes: 2}", false),
+    ] {
+        let sandbox = master("");
+        sandbox.write("salt/master.d/own.conf", format!("schedule: {{own: {own}}}"));
+        setup(&sandbox);
+        setup(&sandbox);
+        let count = read(&sandbox, OWN_FILE).matches("function: idalloc.maintain").count();
+        assert_eq!(count, usize::from(is_added), "{own}");
+    }
+}
+
+#[test]
+fn a_new_master_gets_no_empty_table_beside_the_backups_of_the_old_one() {
+    let sandbox = master("");
+    sandbox.ok("assign --group zk zk-a");
+    sandbox.ok("maintain");
+    fs::remove_dir_all(sandbox.path("store")).unwrap();
+    sandbox.run("setup --salt-config salt").assert_fails(8, "its newest backup is");
+    assert!(!sandbox.path("store").exists());
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_masters_user_gets_the_backups_and_can_read_the_notes() {
+    let sandbox = master("user: nobody");
+    let ran = sandbox.shell(
+        "chmod 755 .; cp \"$(command -v idalloc)\" .; PATH=$PWD:$PATH; set -e
+         idalloc setup --salt-config salt >&2; idalloc assign --group zk a >&2; idalloc maintain >&2
+         stat -c %U backups backups/* store/job.note",
+    );
+    assert_eq!(ran.stdout, "nobody\n".repeat(3), "{ran:?}");
 }
 
 #[test]

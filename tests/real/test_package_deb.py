@@ -102,14 +102,18 @@ def test_the_heal_timer_is_disabled_and_its_service_heals_after_a_failed_reconci
     assert master("systemd-analyze verify --man=no idalloc-heal.{timer,service} 2>&1") == ""
 
     unit = master("cat /lib/systemd/system/idalloc-heal.service").replace("%n", "timer")
-    # systemd carries on after a command that begins with a minus.
-    reconcile, heal = re.findall(r"^ExecStart=-(.*)\nExecStart=(.*)", unit, re.MULTILINE)[0]
+    (job,) = re.findall(r"^ExecStart=(.*)", unit, re.MULTILINE)
     master("idalloc group set zk --target 'zk*' --kind zookeeper --voters 3 --heal auto")
-    master(reconcile, status=2)
+    assert "of the 3 holders that it needs" in master(job, status=2)
+    assert master("stat -c %U /var/backups/idalloc{,/idalloc-*.txt}") == "salt\nsalt\n"
     write(master.path("/etc/idalloc/inventory"), "#!/bin/sh\necho zk1; echo web1\n").chmod(0o755)
-    master(reconcile)
-    assert "of the 3 holders that it needs" in master(heal, status=1)
+    master(job, status=1)
     assert master("idalloc get --group zk zk1", user="salt") == "1\n"
+
+
+def test_no_store_is_created_beside_the_backups_of_a_lost_one(machine):
+    write(machine.path("/var/backups/idalloc/idalloc-2026-03-02T100000Z.txt"), "")
+    machine(f"{INSTALL}; test ! -e /var/lib/idalloc")
 
 
 def test_the_service_is_disabled_and_hardened(master):

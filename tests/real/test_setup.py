@@ -7,7 +7,7 @@ import pytest
 
 from lab.salt import Master, Release, extension
 from lab.shell import Shell
-from lab.support import write
+from lab.support import wait_for, write
 
 
 @pytest.fixture
@@ -76,3 +76,50 @@ def test_doctor_finds_settings_that_salt_cannot_read(bare, shell, tmp_path):
     write(master.etc / "master.d/twice.conf", "nodegroups:\n  zk: zk*\n  zk: zk-*\n")
     said = shell("idalloc", "doctor", "--salt-config", master.etc, status=1).stdout
     assert "problem: Salt cannot read" in said and "twice.conf" in said
+
+
+@pytest.mark.full
+def test_the_job_runs_once_beside_the_masters_own_schedule(bare, shell, idalloc, tmp_path):
+    master = Master(bare, tmp_path, loop_interval=1)
+    shell("idalloc", "setup", "--salt-config", master.etc)
+    idalloc("assign", "--group", "web", "web1")
+    own = {"mine": {"function": "idalloc.heal", "days": 1, "run_on_start": False}}
+    own["other"] = {"function": "test.arg", "seconds": 2}
+    schedule = write(master.etc / "master.d/own.conf", json.dumps({"schedule": own}))
+    write(master.etc / "master.d/zzz.conf", "schedule: {idalloc-maintain: {minutes: 0, seconds: 2}}")
+
+    def last_run():
+        return idalloc.json("status")["job"]["ran_at"]
+
+    with master:
+        events = master.spawn("events", "salt-run", "state.event", "__schedule_return")
+        try:
+            for words in ("the schedule runs this job as idalloc.heal", "test.arg"):
+                wait_for(lambda words=words: words in events.log.read_text(), words)
+        finally:
+            events.kill()
+        assert last_run() is None
+        schedule.unlink()
+        master.restart()
+        wait_for(last_run, "the job")
+
+
+@pytest.mark.full
+def test_the_job_reclaims_only_where_it_may_and_prints_lines(bare, shell, idalloc, tmp_path):
+    master = Master(bare, tmp_path)
+    shell("idalloc", "setup", "--salt-config", master.etc)
+    idalloc.set_group("zk", kind="zookeeper", voters=3, heal="auto")
+    for group, minion in [("web", "a"), ("web", "gone"), ("zk", "a"), ("zk", "gone")]:
+        idalloc("assign", "--group", group, minion)
+    write(master.root / "pki/minions/a", "")
+
+    def missing():
+        return [group["missing"] for group in idalloc.json("status", status=1)["groups"]]
+
+    with master:
+        said = master.run("salt-run", "idalloc.maintain", status=1).stdout
+        assert said.startswith("zk: group zk has ") and len(said.splitlines()) == 1
+        assert missing() == [0, 1]
+        report = master.runner("idalloc.heal", status=1)
+        assert report["reconciled"]["result"] and report["groups"][0]["group"] == "zk"
+        assert missing() == [1, 1]

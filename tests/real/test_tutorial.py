@@ -38,12 +38,13 @@ def test_the_tutorial_ends_with_an_ensemble_that_has_healed(salt_version, idallo
         for name, number in ids().items():
             assert site.myid(name) == number
 
-        follow(start)
+        assert "zk: the voters are as asked" in follow(start)
         assert roster()["settled"]
         follow(add_spare)
         assert roster()["observers"] == [4]
         said = follow(turn_on)
         assert "ok: Salt loads the extension" in said
+        assert "ok: the periodic job last ran" in said
         assert "skipped" not in said
 
         before = ids()
@@ -54,3 +55,4 @@ def test_the_tutorial_ends_with_an_ensemble_that_has_healed(salt_version, idallo
         master("idalloc drift --group zk --probe | grep -c ' ok' | grep -x 3")
         assert "missing" in follow(reclaim)
         assert ids() == before
+        master("idalloc restore --dry-run --store /tmp/copy $(ls /var/backups/idalloc/* | tail -1)")

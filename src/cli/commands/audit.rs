@@ -81,7 +81,7 @@ impl Args {
         let audit = select(&allocator, filter, limit, &show)?;
         match format {
             Format::Html => {
-                let page = audit.page(Vec::new())?;
+                let page = audit.page(Default::default())?;
                 progress.clear();
                 out.bytes(page.as_bytes());
                 return Ok(());

@@ -15,6 +15,7 @@ mod heal;
 mod import;
 mod init;
 mod list;
+mod maintain;
 mod man;
 mod r#match;
 mod pillar;
@@ -81,6 +82,8 @@ pub enum Command {
     Roster(roster::Command),
     /// Start stopped members, and give a dead voter's vote to a spare
     Heal(heal::Args),
+    /// Run the periodic job: reconcile, heal, look at the servers and back up
+    Maintain(maintain::Args),
     /// Print a member list, an Ansible inventory or metrics
     Render(render::Args),
     /// List the minions that a Salt target selects
@@ -134,6 +137,7 @@ impl Command {
             Self::Doctor(args) => return args.run(context),
             Self::Drift(args) => return args.run(context),
             Self::Heal(args) => return args.run(context),
+            Self::Maintain(args) => return args.run(context),
             Self::Status(args) => return args.run(context),
             Self::Roster(command) => command.run(context),
             Self::Assign(args) => args.run(context),

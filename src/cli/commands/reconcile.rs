@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 use strum::VariantArray;
 
 use crate::allocator::Outcome;
@@ -64,26 +64,32 @@ impl Args {
     }
 }
 
-fn print(context: &Context, outcome: &Outcome<Plan>) {
-    let entries = &outcome.value.entries;
-    if context.json() {
-        let mut document = json!({"revision": outcome.tip.revision, "dry_run": outcome.dry_run});
-        for &verdict in Verdict::VARIANTS {
-            let own = entries.iter().filter(|entry| entry.verdict == verdict);
-            document[verdict.name()] = json!(Vec::from_iter(own));
-        }
-        context.out.json(&document);
-        return;
+pub fn as_json(outcome: &Outcome<Plan>) -> Value {
+    let mut document = json!({"revision": outcome.tip.revision, "dry_run": outcome.dry_run});
+    for &verdict in Verdict::VARIANTS {
+        let own = outcome.value.entries.iter().filter(|entry| entry.verdict == verdict);
+        document[verdict.name()] = json!(Vec::from_iter(own));
     }
+    document
+}
+
+pub fn print_entries(context: &Context, outcome: &Outcome<Plan>) {
     let row = |Entry { verdict, group, minion, id, reason, .. }: &Entry| {
         let (verdict, group) = (verdict.name().to_owned(), group.to_string());
         [verdict, group, cell(*id), cell(minion.as_ref()), reason.clone()]
     };
-    context.out.table(None, entries.iter().map(row));
+    context.out.table(None, outcome.value.entries.iter().map(row));
+}
+
+fn print(context: &Context, outcome: &Outcome<Plan>) {
+    if context.json() {
+        return context.out.json(&as_json(outcome));
+    }
+    print_entries(context, outcome);
     if outcome.dry_run {
         context.out.footnote(Label::Note, "this was a dry run; nothing changed");
         context.offer_revision(outcome);
-    } else if entries.is_empty() {
+    } else if outcome.value.entries.is_empty() {
         context.out.footnote(Label::Note, "every holder is in the inventory");
     }
 }

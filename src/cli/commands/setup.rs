@@ -5,14 +5,16 @@ use serde_json::json;
 use crate::allocator::{Actor, Caller};
 use crate::cli::Context;
 use crate::error::Result;
+use crate::ops::daily_backup::Backups;
 use crate::ops::setup::{self, Setup};
 use crate::source::salt::USUAL_CONFIG;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Creates the store, writes the Salt extension and formula to DIR/idalloc, and names them in
-DIR/master.d/zz-idalloc.conf. A master without any states also gets a top file. It overrides no
-setting, and ends with what is left to do. Run it again after each upgrade of idalloc.
+DIR/master.d/zz-idalloc.conf, where it also schedules the periodic job. A master without any states
+gets a top file. It overrides no setting, and ends with what is left to do. Run it again after each
+upgrade of idalloc.
 
 Example:
   sudo idalloc setup")]
@@ -31,6 +33,7 @@ impl Args {
         let request = Setup {
             salt_config: &self.salt_config,
             location: &context.location()?,
+            backups: &Backups::of(context.config()?, &context.location()?),
             is_store_chosen: context.globals.store.is_some(),
             chosen_config: context.globals.config.as_deref(),
         };

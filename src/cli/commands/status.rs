@@ -1,20 +1,22 @@
-use serde_json::json;
-
-use crate::cli::arguments::ProbeArgs;
+use crate::cli::arguments::ReachArgs;
 use crate::cli::output::{Output, cell};
 use crate::cli::{Context, Status};
 use crate::error::Result;
 use crate::ops::status;
-use crate::table::GroupName;
+use crate::table::{Duration, GroupName};
+use crate::view::job::JobStatus;
 use crate::view::status::{GroupStatus, MemberStatus};
 
 /// With more groups in trouble than this, their hints would push the table off the screen.
 const MAX_GROUPS_WITH_HINTS: usize = 5;
 
+/// How long Salt may take to run Kafka's tool, beyond the tool's own limit.
+const SALT_WAIT: Duration = Duration::minutes(1);
+
 #[derive(clap::Args)]
 #[command(after_help = "\
-Changes nothing. Status 1 if something needs attention. Without --probe it reads only the table,
-which knows of an outage once `idalloc heal` has seen it.
+Changes nothing. Status 1 if something needs attention. Without --probe it shows what the periodic job
+or `idalloc heal` last saw, and `?` for what nobody has seen in the last five minutes.
 
 Examples:
   idalloc status
@@ -27,22 +29,20 @@ pub struct Args {
     #[arg(long)]
     probe: bool,
     #[command(flatten)]
-    servers: ProbeArgs,
+    reach: ReachArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let config = context.config()?;
-        let access =
-            |group: &GroupName| self.probe.then(|| self.servers.access(config, group)).transpose();
-        let groups = status::status(&context.allocator()?, &self.group, access)?;
-        let healthy = groups.iter().all(|group| group.healthy);
+        let reach = self.probe.then(|| self.reach.reach(context, SALT_WAIT)).transpose()?;
+        let status = status::status(&context.allocator()?, &self.group, reach.as_ref())?;
         if context.json() {
-            context.out.json(&json!({"healthy": healthy, "groups": groups}));
+            context.out.json(&status);
         } else {
-            print(context, &groups);
+            print(context, &status.groups);
+            print_job_and_notes(&context.out, &status.groups, &status.job);
         }
-        Ok(if healthy { Status::Done } else { Status::FoundProblem })
+        Ok(if status.healthy { Status::Done } else { Status::FoundProblem })
     }
 }
 
@@ -52,7 +52,8 @@ fn print(context: &Context, groups: &[GroupStatus]) {
         return out
             .line("there are no groups yet; `idalloc assign --group GROUP MINION` starts one");
     }
-    let header = ["GROUP", "STATE", "USED", "FREE", "VOTERS", "SPARES", "SURVIVES", "ZONES"];
+    let header =
+        ["GROUP", "STATE", "USED", "FREE", "VOTERS", "SPARES", "SURVIVES", "ZONES", "CHECKED"];
     out.table(Some(header), groups.iter().map(group_row));
     if let [group] = groups
         && !group.members.is_empty()
@@ -69,6 +70,23 @@ fn print(context: &Context, groups: &[GroupStatus]) {
     } else {
         print_problems(out, &troubled);
     }
+}
+
+fn print_job_and_notes(out: &Output, groups: &[GroupStatus], job: &JobStatus) {
+    let of_groups = groups
+        .iter()
+        .flat_map(|group| group.notes.iter().map(|note| format!("{}: {note}", group.group)));
+    let mut notes = Vec::from_iter(of_groups.chain(job.notes.iter().cloned()));
+    if groups.iter().any(|group| group.healthy && group.state == "unknown") {
+        notes.push("`idalloc status --probe` asks the servers that are unknown".to_owned());
+    }
+    if !notes.is_empty() || !job.problems.is_empty() {
+        out.line("");
+    }
+    for problem in &job.problems {
+        out.line(&format!("{}: {}", problem.message, problem.hint));
+    }
+    out.labelled("note", notes);
 }
 
 fn print_problems_briefly(out: &Output, groups: &[&GroupStatus]) {
@@ -95,31 +113,35 @@ fn print_problems(out: &Output, groups: &[&GroupStatus]) {
     }
 }
 
-fn group_row(group: &GroupStatus) -> [String; 8] {
-    let voters =
-        group.voters_wanted.map(|wanted| format!("{}/{wanted}", group.voters_up.unwrap_or(0)));
+fn group_row(group: &GroupStatus) -> [String; 9] {
+    let is_founded = group.spares.is_some();
+    let known = |count: Option<u64>| count.map_or("?".to_owned(), |count| count.to_string());
+    let up = if is_founded { group.voters_up.map(|up| up as u64) } else { Some(0) };
+    let voters = group.voters_wanted.map(|wanted| format!("{}/{wanted}", known(up)));
+    let checked = group.checked_at.map_or("never".to_owned(), |at| format!("{at:.0}"));
     let zones =
         Vec::from_iter(group.voters_by_zone.iter().map(|(zone, count)| format!("{zone}:{count}")));
     [
         group.group.to_string(),
-        group.problems.first().map_or("ok", |problem| problem.code).to_owned(),
+        group.state.to_owned(),
         group.usage.used.to_string(),
         group.usage.free.to_string(),
         cell(voters),
         cell(group.spares),
-        cell(group.failure_tolerance),
+        cell(is_founded.then(|| known(group.failure_tolerance))),
         cell((!zones.is_empty()).then(|| zones.join(","))),
+        cell(is_founded.then_some(checked)),
     ]
 }
 
 fn member_row(member: &MemberStatus) -> [String; 6] {
-    let mode = member.mode.filter(|_| member.state == "serving");
+    let mode = member.mode.clone().filter(|_| member.state == "serving");
     [
         member.id.to_string(),
         member.minion.to_string(),
         cell(member.address.as_ref()),
         cell(member.zone.as_ref()),
         member.role.to_string(),
-        mode.map_or(member.state.to_owned(), |mode| mode.to_string()),
+        mode.unwrap_or_else(|| member.state.to_owned()),
     ]
 }

@@ -27,6 +27,8 @@ pub enum Place {
     File(PathBuf),
     Command(String),
     SaltKeys(PathBuf),
+    /// The text that the runner has sent. It counts as a pipe, as in the runner's `reconcile`.
+    SaltRunner(String),
 }
 
 /// Where the inventory's date comes from.
@@ -88,6 +90,7 @@ impl Place {
     /// What it is known by from one pass to the next. A pipe has no name.
     fn name(&self, is_regular_file: bool) -> Option<String> {
         match self {
+            Self::SaltRunner(_) => None,
             Self::Command(line) => Some(line.trim().to_owned()),
             Self::File(path) if path == Path::new("-") || !(is_regular_file || path.is_dir()) => {
                 None
@@ -110,6 +113,7 @@ impl Place {
             Self::File(path) | Self::SaltKeys(path) => {
                 return Ok((salt::keys::read_directory(path)?, None));
             }
+            Self::SaltRunner(text) => (Ok(text.clone()), None),
             Self::Command(line) => (input::run_command(line, options.command_timeout), None),
         };
         let listing = text.and_then(|text| parse(text, &options.choices));
@@ -126,6 +130,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) | Self::SaltKeys(path) => path.display().fmt(f),
+            Self::SaltRunner(_) => f.write_str("the master's keys"),
             Self::Command(line) => write!(f, "`{line}`"),
         }
     }

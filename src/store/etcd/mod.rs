@@ -59,6 +59,10 @@ impl Etcd {
         format!("/{}/@loading", self.url.prefix)
     }
 
+    fn note_key(&self, name: &str) -> String {
+        format!("/{}/@note/{name}", self.url.prefix)
+    }
+
     fn operation(&self, (key, value): &Write) -> RequestOp {
         match value {
             Some(value) => RequestOp::put(self.url.key(key), value.clone()),
@@ -107,6 +111,23 @@ impl Store for Etcd {
 
     fn exclusively(&self, group: &GroupName, deadline: Instant, work: ExclusiveWork) -> Result<()> {
         self.under_lease(group, deadline, work)
+    }
+
+    fn notes(&self, names: &[String], deadline: Instant) -> Vec<Option<Vec<u8>>> {
+        let read = |names: &[String]| {
+            let success = names.iter().map(|name| RequestOp::get(self.note_key(name), 0)).collect();
+            match self.transact(&TxnRequest { success, ..TxnRequest::default() }, deadline) {
+                Ok(response) => response.found().map(|found| Some(found?.value)).collect(),
+                Err(_) => vec![None; names.len()],
+            }
+        };
+        names.chunks(MAX_OPERATIONS).flat_map(read).collect()
+    }
+
+    fn keep_note(&self, name: &str, bytes: &[u8], deadline: Instant) -> Result<()> {
+        let success = vec![RequestOp::put(self.note_key(name), bytes.to_vec())];
+        self.transact(&TxnRequest { success, ..TxnRequest::default() }, deadline)?;
+        Ok(())
     }
 
     fn examine_cluster(&self, deadline: Instant) -> Result<()> {

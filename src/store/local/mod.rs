@@ -8,6 +8,7 @@ mod database;
 mod directory;
 mod lock;
 mod name;
+mod notes;
 #[cfg(test)]
 mod power_cut_tests;
 
@@ -157,6 +158,14 @@ impl Store for Local {
             work(&|| true);
         }
         Ok(())
+    }
+
+    fn notes(&self, names: &[String], _: Instant) -> Vec<Option<Vec<u8>>> {
+        names.iter().map(|name| notes::read(&self.0, name).ok()).collect()
+    }
+
+    fn keep_note(&self, name: &str, bytes: &[u8], _: Instant) -> Result<()> {
+        notes::write(&self.0, name, bytes).map_err(|error| self.0.failure("write", error))
     }
 
     fn compact(&self, deadline: Instant) -> Result<(u64, u64)> {

@@ -53,7 +53,7 @@ class Fleet:
         self.master.configure(ext_pillar=[extension(self.idalloc, **_given(options))])
 
     def schedule_healing(self):
-        schedule = {"idalloc-heal": {"function": "idalloc.heal", "seconds": 10}}
+        schedule = {"idalloc-maintain": {"function": "idalloc.maintain", "seconds": 10}}
         self.master.configure(schedule=schedule, loop_interval=2)
 
     def boot(self, role, *names, zone=None, volume=None):

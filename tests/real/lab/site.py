@@ -62,11 +62,7 @@ class Site:
             self._nodes = {
                 name: network.add_node() for name in ("salt", *self._names, *self._later)
             }
-            self.master = self._machine("salt", "master", _MASTER)
-            self.master.add_command("systemctl", _SYSTEMCTL)
-            self.master(_MASTERS_USER)
-            self.master(f"runuser -u salt -- mkdir -p /var/cache/salt/master/{FILE_LISTS}")
-            self.master("systemctl restart salt-master")
+            self._start_master()
             for name in self._names:
                 self._start_minion(name)
             self.wait_for_minions()
@@ -100,6 +96,11 @@ class Site:
         self.remove(name)
         self.boot(name)
 
+    def replace_master(self):
+        """A new machine takes the master's name and address, and has none of its files."""
+        self.master.power_off()
+        self._start_master()
+
     def rotate_key(self, name):
         self.minions[name]("pkill -KILL -f '[s]alt-minion'; rm /etc/salt/pki/minion/minion.p*")
         self.master(f"salt-key --yes --delete {name}")
@@ -116,6 +117,13 @@ class Site:
             self.master(command)
             self.wait_for_minions()
 
+    def _start_master(self):
+        self.master = self._machine("salt", "master", _MASTER)
+        self.master.add_command("systemctl", _SYSTEMCTL)
+        self.master(_MASTERS_USER)
+        self.master(f"runuser -u salt -- mkdir -p /var/cache/salt/master/{FILE_LISTS}")
+        self.master("systemctl restart salt-master")
+
     def _start_minion(self, name):
         minion = self.minions[name] = self._machine(name, "minion", _MINION)
         minion(f"{_WITHOUT_ZOOKEEPER}\nsalt-minion --daemon")
@@ -124,7 +132,8 @@ class Site:
         directory, nodes = Path(tempfile.mkdtemp(prefix=name, dir=self._root)), self._nodes
         machine = self._cleanup.enter_context(Machine(directory, nodes[name]))
         machine(
-            f"hostname {name}; rm -rf /etc/salt /etc/idalloc /var/lib/idalloc /srv/salt /srv/pillar"
+            f"hostname {name}; rm -rf /etc/salt /etc/idalloc /var/{{lib,backups}}/idalloc"
+            f" /srv/salt /srv/pillar"
             f"; ! getent passwd salt || userdel --force salt"
             f"; ln -sf {TOOLS}/salt-{self._version}/bin/salt* /usr/local/bin"
         )

@@ -1,6 +1,6 @@
 """A night in the life of an ensemble under Salt, shared by the tests and by examples/healing.
 
-Machines come and go, and the master's schedule runs `idalloc.heal`. Nothing else changes anything.
+Machines come and go, and the master's schedule runs the periodic job. Nothing else changes anything.
 """
 
 import json
@@ -14,7 +14,7 @@ SETTINGS = {"membership": "dynamic", "heal": "auto", "zone_from": "zone", "dead_
 
 
 def unattended(release, root, tell):
-    """Returns the tags of the Salt events that the healer has fired."""
+    """Returns the tags of the Salt events of the healer's actions."""
     ensemble = Ensemble(release, root, **SETTINGS)
     ensemble.give_healer({"zk": {"servers": LOGIN}})
     ensemble.schedule_healing()
@@ -24,7 +24,7 @@ def unattended(release, root, tell):
             _night(ensemble, events, tell)
         finally:
             events.listener.kill()
-    return events.tags
+    return [tag for tag in events.tags if tag.startswith("idalloc/heal/") and "degraded" not in tag]
 
 
 def _night(ensemble, events, tell):

@@ -1,17 +1,24 @@
 """What every lab needs: ports, patience and processes that are sure to end."""
 
+import atexit
 import contextlib
 import os
 import random
 import re
+import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 TOOLS = Path(os.environ.get("IDALLOC_TOOLS", "/var/tmp/idalloc-tools"))
+# The periodic job must not write into this machine's own directory for backups.
+BACKUPS = Path(tempfile.mkdtemp(prefix="idalloc-backups-"))
+os.environ["IDALLOC_BACKUP_DIR"] = str(BACKUPS)
+atexit.register(shutil.rmtree, BACKUPS, ignore_errors=True)
 
 # Below the ephemeral range, where no outgoing connection takes a port before its server does.
 # Each of pytest's workers has a share of its own.

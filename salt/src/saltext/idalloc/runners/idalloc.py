@@ -4,15 +4,19 @@ The binary and the store are those of the master's `idalloc` ext_pillar entry. E
 returns `result`; on failure also `comment`, and idalloc's exit status as `retcode`.
 """
 
+import json
 import logging
+import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime, timezone
+from functools import cached_property
 from typing import Any
 
 import salt.utils.args
 
-from saltext.idalloc.command import INVALID, REFUSED, VERSION, Command, Error, flags
+from saltext.idalloc.command import BUSY, INVALID, REFUSED, VERSION, Command, Error, flags
 from saltext.idalloc.completeness import INCOMPLETE
 from saltext.idalloc.fleet import Fleet
 from saltext.idalloc.hosts import Hosts
@@ -20,6 +24,7 @@ from saltext.idalloc.hosts import Hosts
 __context__: dict[str, Any]
 __opts__: dict[str, Any]
 __salt__: dict[str, Callable[..., Any]]
+__tag__: str
 __user__: str
 
 __func_alias__ = {"list_": "list"}
@@ -101,9 +106,7 @@ def reconcile(
 
     def work() -> Report:
         options = _flags(group=group, reason=reason) + flags(grace=grace, force=force, dry_run=test)
-        command = _command()
-        options += flags(inventory_cmd=command.inventory_cmd, name_from=command.name_from)
-        options += flags(source=command.source)
+        options += _inventory_flags()
         time.sleep(delay)
         try:
             report = _idalloc("reconcile", "--inventory=-", *options, stdin=_inventory())
@@ -112,10 +115,25 @@ def reconcile(
                 raise
             # One group was refused or full, and the rest of the pass has committed.
             report = error.document | _failure(error)
-        changes = [change for kind in _RECONCILE_CHANGES for change in report[kind]]
-        return dict(report, refreshed=[] if test else _refresh(changes))
+        return _after_pass(report, test)
 
     return _report(work)
+
+
+def maintain(wait: int = _WAIT_SECONDS, test: bool = False) -> Report | str:
+    """Run the periodic job: reconcile, heal, look at the servers and back up.
+
+    `idalloc setup` schedules it. It reclaims and heals in the groups with `heal: auto`, and with
+    an `inventory_cmd` it reclaims in every group.
+
+    CLI Example: ``salt-run idalloc.maintain``
+    """
+    run = _Run(None, None, wait, test, is_for_person=_is_for_person("maintain"))
+    groups = _scheduled_for_heal() if "/scheduler/" in __tag__ else []
+    if None in groups:
+        return {"result": True, "comment": "the schedule runs this job as idalloc.heal"}
+    words = [f"--except={group}" for group in groups]
+    return run.conclude(_report(lambda: run.job(words)))
 
 
 def heal(
@@ -124,25 +142,31 @@ def heal(
     service: str | None = None,
     wait: int = _WAIT_SECONDS,
     test: bool = False,
-) -> Report:
+) -> Report | str:
     """Reconcile, and then do all that is safe for `group`, or for each group with `heal: auto`.
 
-    It is made to be scheduled. Each action fires the event ``idalloc/heal/GROUP/ACTION``. The
-    other arguments are those of `rollout`.
+    Without a group, it is the periodic job, and reclaims in every group. Each action fires the
+    event ``idalloc/heal/GROUP/ACTION``. The other arguments are those of `rollout`.
 
-    CLI Example: ``salt-run idalloc.heal``
+    CLI Example: ``salt-run idalloc.heal zk``
     """
-    # An inventory that is refused must not keep a dead voter in its place.
-    reconciled = reconcile(group, test=test)
-    report = _report(lambda: _heal(group, None, sls, service, wait, test))
-    report["reconciled"] = reconciled
-    if report["result"] and not reconciled["result"]:
-        report |= _failure(Error(f"reconcile: {reconciled['comment']}", reconciled["retcode"]))
-        __context__["retcode"] = report["retcode"]
-    if not report["result"]:
-        # A schedule shows its result to nobody.
-        log.warning("idalloc heal: %s", report["comment"])
-    return report
+    run = _Run(sls, service, wait, test, is_for_person=_is_for_person("heal"))
+    if group is None:
+        report = _report(lambda: run.job(["--reconcile-all"]))
+        report.setdefault("reconciled", report.copy())
+    else:
+        # An inventory that is refused must not keep a dead voter in its place.
+        reconciled = reconcile(group, test=test)
+        run.tell_of_pass(reconciled)
+        report = _report(lambda: run.serve(["heal", *_flags(group=group)]))
+        report["reconciled"] = reconciled
+    if "groups" in report:
+        # Its result is about the healing and the pass alone.
+        failures = _failures(report["groups"], report["reconciled"])
+        report = {key: report[key] for key in report if key not in ("comment", "retcode")}
+        report |= {"healthy": all(healed["healthy"] for healed in report["groups"])}
+        report |= _worst(failures)
+    return run.conclude(report)
 
 
 def rollout(
@@ -161,7 +185,8 @@ def rollout(
         A voter to take out first.
     sls, service
         The state that writes a member's files, and the service to restart after it. By default,
-        idalloc.KIND.config and KIND, for the group's kind.
+        idalloc.KIND.config for the group's kind, and the service that the formula runs on that
+        minion.
     wait
         The seconds that a member may take to come back.
 
@@ -170,7 +195,8 @@ def rollout(
     done: list[str] = []
 
     def work() -> Report:
-        (healed,) = _heal(group, remove, sls, service, wait, test)["groups"]
+        words = ["heal", *_flags(group=group, remove=remove)]
+        (healed,) = _Run(sls, service, wait, test).serve(words)["groups"]
         done.extend(action["message"] for action in healed["actions"] if not test)
         problem = "\n".join(healed["problems"])
         if healed["roster"] is None:
@@ -187,44 +213,190 @@ def rollout(
     return _report(work) | {"done": done}
 
 
-def _heal(
-    group: str | None,
-    remove: str | None,
-    sls: str | None,
-    service: str | None,
-    wait: int,
-    test: bool,
-) -> Report:
-    def tell(action: Report) -> None:
-        if not test:
-            # The lowest level that reaches the terminal and the master's log by default.
+def carry_out() -> Report:
+    """Do one thing on the minions for an idalloc command. It is of no use by hand.
+
+    The request comes on standard input, so that no user of Salt's API can make one.
+    """
+
+    def work() -> Report:
+        if __opts__.get("fun") != "idalloc.carry_out" or sys.stdin.isatty():
+            raise Error("only the idalloc command calls this function", INVALID)
+        call = json.load(sys.stdin)
+        if call["version"] != VERSION:
+            raise Error(f"the Salt extension has version {VERSION}; run `idalloc setup`", INVALID)
+        run = _Run(None, None, call["wait"], test=False)
+        name, argument = call["request"]["do"], call["request"]["with"]
+        try:
+            if name == "finished":
+                for action in argument["actions"]:
+                    run.tell(action)
+                return {"answer": {"Ok": run.answer(name, argument)}}
+            return {"answer": {"Ok": run.hosts.carry_out_whole(name, argument)}}
+        except Error as error:
+            return {"answer": {"Err": str(error)}}
+
+    return _report(work)
+
+
+@dataclass
+class _Run:
+    """One run of the healer. The idalloc command decides, and this answers its requests."""
+
+    sls: str | None
+    service: str | None
+    wait: int
+    test: bool
+    is_for_person: bool = False
+    reconciled: Report | None = None
+
+    @cached_property
+    def hosts(self) -> Hosts:
+        tool = _command().kafka_tool
+        return Hosts(Fleet(__opts__), self.tell, self.sls, self.service, self.wait, tool)
+
+    def job(self, words: list[str]) -> Report:
+        report = self.serve(["maintain", *words, *_inventory_flags()])
+        report["reconciled"] = self.reconciled
+        failures = _failures(report["groups"] + report["looked_at"], self.reconciled)
+        if failure := (report["backup"] or {}).get("failure"):
+            failures.append(Error(f"backup: {failure['message']}", failure["status"]))
+            self._alert("backup", failure["message"])
+        return report | _worst(failures)
+
+    def serve(self, words: list[str]) -> Report:
+        if not isinstance(self.wait, int | float):
+            raise Error(f"wait takes a number of seconds, not {self.wait!r}", INVALID)
+        words = [*words, *flags(salt_runner=True, wait=f"{self.wait}s", dry_run=self.test)]
+        # Between two requests it may wait for a member, and then for the roster to settle.
+        patience = 2 * self.wait + 120
+        try:
+            return dict(
+                _command().serve(*words, carry_out=self.answer, actor=_actor(), patience=patience)
+            )
+        except Error as error:
+            if not error.document:
+                raise
+            return dict(error.document) | _worst(_failures(error.document["groups"], None))
+
+    def answer(self, request: str, argument: Any) -> Any:
+        match request:
+            case "inventory":
+                return _inventory()
+            case "reconciled":
+                return self._take_pass(argument)
+            case "finished":
+                return self._finish(argument)
+            case _:
+                return self.hosts.carry_out(request, argument)
+
+    def tell(self, action: Report) -> None:
+        if self.is_for_person:
+            _print(f"{action['group']}: {'dry run: ' if self.test else ''}{action['message']}")
+        elif not self.test:
+            # The lowest level that reaches the master's log by default.
             log.warning("idalloc heal %s: %s", action["group"], action["message"])
-            __salt__["event.send"](f"idalloc/heal/{action['group']}/{action['action']}", action)
+        self._fire(f"heal/{action['group']}/{action['action']}", action)
 
-    if not isinstance(wait, int | float):
-        raise Error(f"wait takes a number of seconds, not {wait!r}", INVALID)
-    command = _command()
-    hosts = Hosts(Fleet(__opts__), tell, sls, service, wait, command.kafka_tool)
-    words = ["heal", "--salt-runner", *_flags(group=group, remove=remove)]
-    words += flags(wait=f"{wait}s", dry_run=test)
-    # Between two requests it may wait for a member, and then for the roster to settle.
-    patience = 2 * wait + 120
-    try:
-        report = command.serve(*words, carry_out=hosts.carry_out, actor=_actor(), patience=patience)
-    except Error as error:
-        if not error.document:
-            raise
-        report = error.document | _failure(error) | {"comment": _problems(error.document)}
-    if not test:
-        _refresh([action for healed in report["groups"] for action in healed["actions"]])
-    return dict(report)
+    def tell_of_pass(self, report: Report) -> None:
+        for kind in _RECONCILE_CHANGES if self.is_for_person else ():
+            for change in report.get(kind, ()):
+                _print(f"{change['group']}: {kind} {change['minion']} (ID {change['id']})")
+
+    def conclude(self, report: Report) -> Report | str:
+        __context__["retcode"] = report.get("retcode", 0)
+        if self.is_for_person:
+            lines = []
+            for group in report.get("groups", []) + report.get("looked_at", []):
+                lines += [f"{group['group']}: note: {note}" for note in group["notes"]]
+                if group["healthy"]:
+                    lines.append(f"{group['group']}: the voters are as asked")
+            lines += report.get("comment", "").splitlines()
+            return "\n".join(map(_printable, lines)) or "there is no ensemble to heal or look at"
+        if not report["result"]:
+            # A schedule shows its result to nobody.
+            log.warning("idalloc heal: %s", report["comment"])
+        return report
+
+    def _take_pass(self, document: Report) -> None:
+        failure = document.pop("failure", None)
+        self.reconciled = {"result": True} | document
+        if failure:
+            self.reconciled |= _failure(Error(failure["message"], failure["status"]))
+            self._alert("reconcile", failure["message"])
+        if document:
+            self.tell_of_pass(document)
+            self.reconciled = _after_pass(self.reconciled, self.test)
+
+    def _finish(self, result: Report) -> None:
+        if result["status"] not in (0, BUSY):
+            group, message = result["group"], "\n".join(result["problems"])
+            event = {"group": group, "action": "degraded", "id": None, "minion": None}
+            self._fire(f"heal/{group}/degraded", event | {"message": message})
+        if result["actions"] and not self.test:
+            _refresh(result["actions"])
+
+    def _alert(self, part: str, message: str) -> None:
+        self._fire(f"job/{part}-failed", {"message": message})
+
+    def _fire(self, tag: str, data: Report) -> None:
+        if not self.test:
+            __salt__["event.send"](f"idalloc/{tag}", data)
 
 
-def _problems(report: Report) -> str:
-    lines = [
-        f"{group['group']}: {line}" for group in report["groups"] for line in group["problems"]
+def _scheduled_for_heal() -> list[str | None]:
+    """The group of each `idalloc.heal` in the master's schedule. None stands for all groups."""
+    jobs = [job for job in (__opts__.get("schedule") or {}).values() if isinstance(job, dict)]
+    return [
+        (job.get("args") or [(job.get("kwargs") or {}).get("group")])[0]
+        for job in jobs
+        if job.get("function") == "idalloc.heal" and job.get("enabled", True)
     ]
-    return "\n".join(lines)
+
+
+def _is_for_person(function: str) -> bool:
+    """Whether salt-run has called it, and was not told how to print the result."""
+    return __opts__.get("fun") == f"idalloc.{function}" and not __opts__.get("output")
+
+
+def _print(line: str) -> None:
+    print(_printable(line), flush=True)
+
+
+def _printable(line: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+
+
+def _failures(groups: list[Report], reconciled: Report | None) -> list[Error]:
+    failures = [
+        Error("\n".join(f"{group['group']}: {line}" for line in group["problems"]), group["status"])
+        for group in groups
+        if not group["healthy"]
+    ]
+    # A group that is busy is in good hands, so any other trouble says more.
+    failures.sort(key=lambda failure: (failure.status == BUSY, -failure.status))
+    if reconciled and not reconciled["result"]:
+        failures.append(Error(f"reconcile: {reconciled['comment']}", reconciled["retcode"]))
+    return failures
+
+
+def _worst(failures: list[Error]) -> Report:
+    """The first failure gives the status."""
+    if not failures:
+        return {"result": True}
+    return _failure(Error("\n".join(map(str, failures)), failures[0].status))
+
+
+def _inventory_flags() -> list[str]:
+    command = _command()
+    return flags(
+        inventory_cmd=command.inventory_cmd, name_from=command.name_from, source=command.source
+    )
+
+
+def _after_pass(report: Report, test: bool) -> Report:
+    changes = [change for kind in _RECONCILE_CHANGES for change in report[kind]]
+    return dict(report, refreshed=[] if test else _refresh(changes))
 
 
 def _report(work: Callable[[], Report]) -> Report:

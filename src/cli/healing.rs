@@ -1,0 +1,75 @@
+//! What `heal` and `maintain` share: their options, and how they tell of a run.
+
+use serde_json::json;
+
+use super::Context;
+use super::arguments::{ChangeArgs, ReachArgs};
+use super::output::warn;
+use crate::error::Result;
+use crate::hosts::{Channel, SaltRunner};
+use crate::ops::heal::Report;
+use crate::ops::healer::{GroupResult, Healer};
+use crate::ops::reach::Reach;
+use crate::table::Duration;
+
+#[derive(clap::Args)]
+pub struct HealingArgs {
+    /// How long a command may take, and a member to come back
+    #[arg(long, value_name = "DURATION", default_value = "3m")]
+    wait: Duration,
+    #[command(flatten)]
+    reach: ReachArgs,
+    #[command(flatten)]
+    change: ChangeArgs,
+    /// Reach hosts through the Salt runner that started this process
+    #[arg(long, hide = true)]
+    pub salt_runner: bool,
+}
+
+impl HealingArgs {
+    /// Hands `work` a healer that prints a line for each action.
+    pub fn with_healer<T>(
+        &self,
+        context: &Context,
+        work: impl FnOnce(&Healer) -> Result<T>,
+    ) -> Result<T> {
+        let allocator = context.allocator()?;
+        let caller = allocator.check_revision_once(self.change.caller())?;
+        let parent = self.salt_runner.then_some(SaltRunner(Channel::Parent));
+        let found = self.reach.reach(context, self.wait)?;
+        let reach = Reach { salt: parent.clone().or(found.salt), ..found };
+        let report = |report: &Report| {
+            let prefix = if caller.dry_run { "dry run: " } else { "" };
+            say(context, &format!("{}: {prefix}{}", report.group, report.message));
+            parent.iter().for_each(|runner| runner.tell(report));
+        };
+        let finished = |result: &GroupResult| {
+            print_ending(context, result);
+            // A `salt-run` takes seconds to start, so it hears of the actions only now.
+            let has_news = !caller.dry_run && (!result.healthy || !result.actions.is_empty());
+            if let Some(salt) = reach.salt.as_ref().filter(|_| has_news || parent.is_some()) {
+                let told = salt.ask::<()>("finished", json!(result));
+                warn(told.err().map(|why| format!("no Salt event was fired: {why}")).as_slice());
+            }
+        };
+        let (allocator, caller, reach) = (&allocator, &caller, &reach);
+        work(&Healer { allocator, caller, reach, report: &report, finished: &finished })
+    }
+}
+
+/// Prints a line at once, unless the output is JSON.
+pub fn say(context: &Context, line: &str) {
+    if !context.json() {
+        context.out.line(line);
+        // A failure is kept, and is reported at the end.
+        let _ = context.out.flush();
+    }
+}
+
+fn print_ending(context: &Context, result: &GroupResult) {
+    let notes = result.notes.iter().map(|note| format!("note: {note}"));
+    let success = result.healthy.then(|| "the voters are as asked".to_owned());
+    for line in notes.chain(result.problems.iter().cloned()).chain(success) {
+        say(context, &format!("{}: {line}", result.group));
+    }
+}

@@ -1,0 +1,228 @@
+//! The backups that the periodic job keeps: one for each of the last days.
+//!
+//! A file's name has its store and its time, so several stores can share the directory.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use nix::unistd::User;
+use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::backup;
+use crate::allocator::Allocator;
+use crate::clock;
+use crate::config::{Config, Location, is_default_store};
+use crate::error::{Error, Result, StoreFault, error};
+use crate::input;
+use crate::ledger::{History, Tip};
+use crate::store::local::Directory;
+use crate::table::Duration;
+
+const DAYS_KEPT: usize = 14;
+const TIME_IN_NAME: &str = "%Y-%m-%dT%H%M%SZ.txt";
+/// Today's backup follows the table's changes, and a large one does so less often.
+const BYTES_PER_SECOND: u64 = 16 << 10;
+
+pub struct Backups {
+    directory: PathBuf,
+    store: Location,
+}
+
+#[derive(Serialize)]
+pub struct Backup {
+    #[serde(serialize_with = "as_text")]
+    pub file: PathBuf,
+    pub taken_at: Timestamp,
+    /// Whether this run has written it.
+    pub is_new: bool,
+}
+
+impl Backups {
+    pub fn of(config: &Config, store: &Location) -> Self {
+        Self { directory: input::absolute(&config.backup_dir()), store: store.clone() }
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// A backup from the future does not count, since it would keep new ones from being taken.
+    pub fn newest(&self) -> Option<Backup> {
+        self.up_to(clock::now()).pop()
+    }
+
+    /// Refuses to go on where a backup shows that there was a store.
+    pub fn ensure_none(&self) -> Result<()> {
+        let Some(Backup { file, .. }) = self.newest().or_else(|| self.all().pop()) else {
+            return Ok(());
+        };
+        let file = file.to_string_lossy();
+        Err(error!(Store, "the store {} is lost; its newest backup is {file}", self.store).with_hint(
+            format!(
+                "run `idalloc restore {}`; `idalloc init` creates an empty store, which hands out every ID again",
+                shell_words::quote(&file)
+            ),
+        ))
+    }
+
+    /// Names the backup, if `error` says that there is no store.
+    pub fn explain(&self, error: Error) -> Error {
+        if error.is(StoreFault::Absent) { self.ensure_none().err().unwrap_or(error) } else { error }
+    }
+
+    /// Takes a backup if one is due, and deletes the old ones. Returns the newest.
+    pub fn keep(&self, allocator: &Allocator) -> Result<Option<Backup>> {
+        let (history, now) = (allocator.history(&|_, _| {})?, clock::now());
+        if history.tip.revision == 0 {
+            return Ok(None);
+        }
+        let todays = match self.newest().filter(|backup| day(backup.taken_at) == day(now)) {
+            Some(backup) if !backup.is_outdated(history.tip, now) => return Ok(Some(backup)),
+            todays => todays,
+        };
+        self.make_directory()?;
+        let file = self.directory.join(format!("{}{}", self.prefix(), now.strftime(TIME_IN_NAME)));
+        backup::to_file(allocator, &self.store, &file, &|_, _| {})?;
+        if let Ok(directory) = self.directory.metadata() {
+            // Only root may give a file away, and only root's would lock the owner out.
+            let _ = lchown(&file, Some(directory.uid()), Some(directory.gid()));
+        }
+        // After `init` or a restore, the earlier backup may be the only copy of another history.
+        let superseded = todays.filter(|backup| backup.is_part_of(&history));
+        for old in superseded.into_iter().chain(self.expired(now)) {
+            match fs::remove_file(&old.file) {
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    return Err(self.failure("delete an old backup in", &error));
+                }
+                _ => {}
+            }
+        }
+        Ok(self.newest().map(|backup| Backup { is_new: true, ..backup }))
+    }
+
+    /// Creates the directory for `owner`. One that exists stays as it is.
+    pub fn prepare(&self, owner: Option<&User>) -> Result<()> {
+        if !self.make_directory()? {
+            return Ok(());
+        }
+        let Some(User { uid, gid, .. }) = owner else { return Ok(()) };
+        lchown(&self.directory, Some(uid.as_raw()), Some(gid.as_raw()))
+            .map_err(|error| self.failure("give away", &error))
+    }
+
+    /// Returns whether it is new. Everyone may list it, and so learn that there was a store.
+    fn make_directory(&self) -> Result<bool> {
+        if let Location::Local(store) = &self.store
+            && place_of(&self.directory).starts_with(place_of(store.path()))
+        {
+            return Err(error!(
+                Invalid,
+                "the backups in {} would be lost with the store",
+                self.directory.display()
+            )
+            .with_hint("set `backup_dir` in the configuration file to a directory outside it"));
+        }
+        let missing = Vec::from_iter(self.directory.ancestors().take_while(|it| !it.exists()));
+        for new in missing.iter().rev() {
+            fs::create_dir_all(new)
+                .and_then(|()| fs::set_permissions(new, Permissions::from_mode(0o755)))
+                .map_err(|error| self.failure("create", &error))?;
+        }
+        Ok(!missing.is_empty())
+    }
+
+    /// Days without a backup do not count, so a job that has paused deletes no more than one.
+    fn expired(&self, now: Timestamp) -> Vec<Backup> {
+        let mut backups = self.up_to(now);
+        let days = BTreeSet::from_iter(backups.iter().map(|backup| day(backup.taken_at)));
+        let first_kept = days.into_iter().rev().take(DAYS_KEPT).next_back();
+        backups.retain(|backup| Some(day(backup.taken_at)) < first_kept);
+        backups
+    }
+
+    fn up_to(&self, now: Timestamp) -> Vec<Backup> {
+        self.all().into_iter().filter(|backup| backup.taken_at <= now).collect()
+    }
+
+    /// This store's, oldest first.
+    fn all(&self) -> Vec<Backup> {
+        let prefix = self.prefix();
+        let entries = fs::read_dir(&self.directory).into_iter().flatten().flatten();
+        let mut backups = Vec::from_iter(entries.filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let time = DateTime::strptime(TIME_IN_NAME, name.strip_prefix(&prefix)?).ok()?;
+            let taken_at = TimeZone::UTC.to_timestamp(time).ok()?;
+            Some(Backup { file: entry.path(), taken_at, is_new: false })
+        }));
+        backups.sort_by_key(|backup| backup.taken_at);
+        backups
+    }
+
+    /// It comes from the store's place alone, so that it is known when the store is lost.
+    fn prefix(&self) -> String {
+        let place = match &self.store {
+            Location::Local(store) => {
+                let place = place_of(store.path());
+                if is_default_store(store) || is_default_store(&Directory::new(place.clone())) {
+                    return "idalloc-".to_owned();
+                }
+                place.into_os_string().into_encoded_bytes()
+            }
+            Location::Etcd(url) => {
+                format!("{:?}/{}", BTreeSet::from_iter(&url.endpoints), url.prefix).into_bytes()
+            }
+        };
+        format!("store-{:012x}-", xxh3_64(&place) >> 16)
+    }
+
+    fn failure(&self, verb: &str, error: &io::Error) -> Error {
+        error!(Store, "cannot {verb} {}: {error}", self.directory.display()).with_hint(
+            "run `idalloc setup` as root, or set `backup_dir` in the configuration file to a \
+             directory that the periodic job can write",
+        )
+    }
+}
+
+impl Backup {
+    fn is_outdated(&self, tip: Tip, now: Timestamp) -> bool {
+        let size = self.file.metadata().map_or(0, |metadata| metadata.len());
+        let pause = Duration::seconds(1 + size / BYTES_PER_SECOND);
+        self.head() != Some(tip) && pause.after(self.taken_at) <= now
+    }
+
+    fn is_part_of(&self, history: &History) -> bool {
+        self.head()
+            .is_some_and(|head| history.commit(head.revision).is_ok_and(|it| it.tip() == head))
+    }
+
+    /// What its last line states.
+    fn head(&self) -> Option<Tip> {
+        let (mut file, mut end) = (File::open(&self.file).ok()?, Vec::new());
+        file.seek(SeekFrom::End(-100)).and_then(|_| file.read_to_end(&mut end)).ok()?;
+        String::from_utf8_lossy(&end).rsplit_once("\nend ")?.1.parse().ok()
+    }
+}
+
+fn day(time: Timestamp) -> Date {
+    TimeZone::UTC.to_datetime(time).date()
+}
+
+/// The absolute path without links, as far as it exists.
+fn place_of(path: &Path) -> PathBuf {
+    let path = input::absolute(path);
+    let place = path
+        .ancestors()
+        .find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
+    place.unwrap_or(path).components().collect()
+}
+
+fn as_text<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}

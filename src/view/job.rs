@@ -1,0 +1,64 @@
+//! How the periodic job is doing.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::look::{Age, Notes};
+use super::problem::Problem;
+use crate::table::{Group, Heal};
+
+pub const START_THE_JOB: &str = "`idalloc doctor` checks Salt's schedule; without Salt, run \
+    `idalloc maintain` every minute, as idalloc-heal.timer does";
+
+#[derive(Default, Serialize)]
+pub struct JobStatus {
+    pub ran_at: Option<Timestamp>,
+    pub backup_at: Option<Timestamp>,
+    pub problems: Vec<Problem>,
+    /// What is worth knowing, and may be as the operator wants it.
+    pub notes: Vec<String>,
+}
+
+impl JobStatus {
+    /// `groups` are all that the reader may see.
+    pub fn new(groups: &[Group], notes: &Notes, now: Timestamp) -> Self {
+        let Some(job) = &notes.job else { return Self::default() };
+        let mut status = Self { ran_at: Some(job.at), backup_at: job.backup_at, ..Self::default() };
+        if notes.job_age(now) == Age::Overdue {
+            let since = job.at;
+            status.notes.push(format!(
+                "the periodic job has not run since {since:.0}, so nothing is looked at or backed up"
+            ));
+            return status;
+        }
+        for (code, verb, failure) in [
+            ("reconcile", "reconcile", &job.reconcile_failure),
+            ("backup", "back the table up", &job.backup_failure),
+        ] {
+            let message = format!("the periodic job cannot {verb}");
+            status.problems.extend(failure.clone().map(|hint| Problem { code, message, hint }));
+        }
+        status.notes.extend(nothing_heals(groups));
+        status
+    }
+
+    /// The cause of a failure may name files, commands and other groups.
+    pub fn without_causes(mut self) -> Self {
+        for problem in &mut self.problems {
+            "`idalloc status` says why".clone_into(&mut problem.hint);
+        }
+        self
+    }
+}
+
+/// Says so if there are ensembles, and the periodic job may act on none of them.
+pub fn nothing_heals(groups: &[Group]) -> Option<String> {
+    let can_heal = |group: &&Group| group.settings.voters.is_some() && group.settings.can_heal();
+    let name = &groups.iter().find(can_heal)?.name;
+    groups.iter().all(|group| group.settings.heal() != Heal::Auto).then(|| {
+        format!(
+            "no group has `heal: auto`, so nothing heals by itself; \
+             `idalloc group set {name} --heal auto` turns that on"
+        )
+    })
+}

@@ -1,0 +1,232 @@
+//! What was last seen of the servers and of the periodic job, and how far that still holds.
+//!
+//! These notes stand beside the table, since a look that changes nothing commits nothing. Only
+//! reports rest on them, and never a decision.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::heal::{Majority, Survey};
+use crate::table::{Duration, Group, GroupName, Health, Id, Revision};
+
+/// The periodic job runs every minute, so a note of this age has missed several runs.
+pub const LIFETIME: Duration = Duration::minutes(5);
+/// A run that takes longer than this hangs, and no longer explains why a look is late.
+const LONGEST_RUN: Duration = Duration::minutes(60);
+
+#[derive(Default)]
+pub struct Notes {
+    pub groups: BTreeMap<GroupName, GroupNote>,
+    /// Looks that the reader has just taken. They do not show that any run takes place.
+    pub probed: BTreeMap<GroupName, Look>,
+    pub job: Option<JobNote>,
+    /// When a long run last said that it is still at work.
+    pub at_work: Option<Timestamp>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct GroupNote {
+    pub look: Option<Look>,
+    pub degraded: Option<Degraded>,
+    /// Whether the last run was one that may act.
+    pub acts: bool,
+}
+
+/// Every run from `since` to `at` has left something undone.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Degraded {
+    pub since: Timestamp,
+    pub at: Timestamp,
+    pub reason: String,
+}
+
+/// How the last run of the periodic job ended.
+#[skip_serializing_none]
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JobNote {
+    pub at: Timestamp,
+    pub backup_at: Option<Timestamp>,
+    pub backup_failure: Option<String>,
+    pub reconcile_failure: Option<String>,
+}
+
+/// What a report needs of a [`Survey`].
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Look {
+    pub at: Timestamp,
+    #[serde(with = "StoredMajority")]
+    pub majority: Majority,
+    pub leader: Option<Id>,
+    pub members: BTreeMap<Id, Seen>,
+    pub problems: Vec<String>,
+    pub warnings: Vec<String>,
+    pub unchecked: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Majority", rename_all = "lowercase")]
+enum StoredMajority {
+    Serves,
+    Lost,
+    Unknown,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    /// What was seen of one machine says nothing about the next that has its ID.
+    generation: Revision,
+    pub serves: bool,
+    /// `None` if neither the member nor its leader tells.
+    up: Option<bool>,
+    spare: bool,
+    pub mode: Option<String>,
+    pub fault: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Age {
+    Recent,
+    /// It is old, but a run is still at work, and the next one has to wait for that.
+    Delayed,
+    Overdue,
+}
+
+impl Look {
+    pub fn new(group: &Group, survey: &Survey, at: Timestamp) -> Self {
+        let health = survey.health(group, at);
+        let members = survey.members.iter().map(|member| {
+            let id = member.id;
+            let is_up = health.up.contains(&id) || survey.is_up(id);
+            let seen = Seen {
+                generation: group.holders[&id].generation,
+                serves: member.serves(),
+                up: (is_up || (group.is_voter(id) && survey.is_down(id))).then_some(is_up),
+                spare: health.spares.contains(&id),
+                mode: member.mode.map(|mode| mode.to_string()),
+                fault: (!member.is_ok()).then(|| member.summary()),
+            };
+            (id, seen)
+        });
+        Self {
+            at,
+            majority: survey.majority(),
+            leader: health.leader,
+            members: members.collect(),
+            problems: survey.problems.clone(),
+            warnings: survey.warnings.clone(),
+            unchecked: survey.unchecked.clone(),
+        }
+    }
+
+    /// What was seen of the machine that has this ID now.
+    pub fn of(&self, group: &Group, id: Id) -> Option<&Seen> {
+        let generation = group.holders.get(&id)?.generation;
+        self.members.get(&id).filter(|seen| seen.generation == generation)
+    }
+
+    /// What the table says about the members, narrowed down to what was seen.
+    pub fn health(&self, group: &Group, now: Timestamp) -> Health {
+        let those = |test: &dyn Fn(Id, &Seen) -> bool| {
+            let ids = group.holders.keys().copied();
+            ids.filter(|&id| self.of(group, id).is_some_and(|seen| test(id, seen))).collect()
+        };
+        let Health { dead, failing, on_probation, .. } = Health::on_record(group, now);
+        Health {
+            up: those(&|_, seen| seen.up == Some(true)),
+            spares: those(&|id, seen| seen.spare && group.could_vote(id)),
+            dead: those(&|id, seen| seen.up == Some(false) && dead.contains(&id)),
+            failing: those(&|id, seen| seen.up == Some(false) && failing.contains(&id)),
+            on_probation,
+            leader: self.leader,
+        }
+    }
+}
+
+impl Notes {
+    pub fn age(&self, at: Option<Timestamp>, now: Timestamp) -> Age {
+        let is_within = |limit: Duration, time| now < limit.after(time);
+        if at.is_some_and(|at| is_within(LIFETIME, at)) {
+            Age::Recent
+        } else if self.at_work.is_some_and(|time| is_within(LIFETIME, time))
+            && at.is_none_or(|at| is_within(LONGEST_RUN, at))
+        {
+            Age::Delayed
+        } else {
+            Age::Overdue
+        }
+    }
+
+    pub fn job_age(&self, now: Timestamp) -> Age {
+        self.age(self.job.as_ref().map(|job| job.at), now)
+    }
+
+    pub fn about(&self, group: &Group, now: Timestamp) -> Knowledge<'_> {
+        let note = self.groups.get(&group.name).filter(|_| group.roster.is_some());
+        let last = note.and_then(|note| note.look.as_ref());
+        let checked_at = last.map(|look| look.at);
+        let age = self.age(checked_at, now);
+        let has_all_voters = |look: &&Look| {
+            group.voters().into_iter().flatten().all(|&id| look.of(group, id).is_some())
+        };
+        let degraded = note.and_then(|note| note.degraded.as_ref());
+        let probed = self.probed.get(&group.name);
+        Knowledge {
+            checked_at: probed.map(|look| look.at).or(checked_at),
+            is_overdue: group.roster.is_some() && age == Age::Overdue,
+            look: probed.or(last.filter(|_| age == Age::Recent).filter(has_all_voters)),
+            degraded: degraded.filter(|it| self.age(Some(it.at), now) != Age::Overdue),
+        }
+    }
+}
+
+/// What is known of one group's servers.
+pub struct Knowledge<'a> {
+    pub checked_at: Option<Timestamp>,
+    pub is_overdue: bool,
+    /// The last look, while it is recent and of the present voters.
+    pub look: Option<&'a Look>,
+    pub degraded: Option<&'a Degraded>,
+}
+
+impl Knowledge<'_> {
+    /// Whether the servers have lately told how they are doing.
+    pub fn is_certain(&self) -> bool {
+        self.look.is_some_and(|look| look.majority != Majority::Unknown)
+    }
+
+    /// Without a look, this is the best that the table allows, and no spare counts.
+    pub fn health(&self, group: &Group, now: Timestamp) -> Health {
+        match self.look {
+            Some(look) => look.health(group, now),
+            None => Health { spares: [].into(), ..Health::as_last_seen(group, now) },
+        }
+    }
+
+    /// The table alone can prove only that no further voter may fail.
+    pub fn failure_tolerance(&self, group: &Group, now: Timestamp) -> Option<u64> {
+        if self.is_certain() {
+            return Some(self.health(group, now).failure_tolerance(group.voters()?));
+        }
+        (Health::as_last_seen(group, now).failure_tolerance(group.voters()?) == 0).then_some(0)
+    }
+}
+
+#[test]
+fn a_long_run_delays_the_alarm_but_not_for_ever() {
+    let minute = |count| Duration::minutes(count).after(Timestamp::UNIX_EPOCH);
+    for (at_work, now, expected) in [
+        (None, 4, Age::Recent),
+        (None, 5, Age::Overdue),
+        (Some(19), 20, Age::Delayed),
+        (Some(19), 24, Age::Overdue),
+        (Some(60), 60, Age::Overdue),
+    ] {
+        let notes = Notes { at_work: at_work.map(minute), ..Notes::default() };
+        assert!(notes.age(Some(minute(0)), minute(now)) == expected, "{at_work:?}, {now}");
+    }
+}

@@ -1,0 +1,38 @@
+//! The master's schedule, and its runner as other commands use it.
+
+use std::path::{Path, PathBuf};
+
+use nix::unistd::geteuid;
+use serde_json::Value;
+
+use super::account::Account;
+use super::call::{Call, find_program};
+use crate::config::Location;
+use crate::source::salt::Master;
+
+/// The entry that `setup` puts under `schedule`.
+pub const JOB_ENTRY: &str = "  idalloc-maintain: {function: idalloc.maintain, minutes: 1}\n";
+
+/// Whether the schedule has the periodic job. `idalloc.heal` without a group is that job too, and
+/// the runner applies the same rule. An entry that is switched off is the operator's choice.
+pub fn schedules_job(master: &Master) -> bool {
+    let jobs = master.get("schedule").as_object().into_iter().flat_map(|jobs| jobs.values());
+    jobs.into_iter().any(|job: &Value| {
+        let names_group = !job["args"][0].is_null() || !job["kwargs"]["group"].is_null();
+        job["function"] == "idalloc.maintain" || (job["function"] == "idalloc.heal" && !names_group)
+    })
+}
+
+/// The master's absolute directory, if its extension reads `store` and this user can run it.
+pub fn usable_master(directory: &Path, store: &Location) -> Option<PathBuf> {
+    let (master, _) = Master::read_what_is_readable(directory)?;
+    let reads_store = |call: &Call| {
+        call.is_extension() && call.location().is_ok_and(|used| used.is_same_store(store))
+    };
+    let is_allowed =
+        geteuid().is_root() || Account::of(&master).is_ok_and(|it| it.user.uid == geteuid());
+    let is_usable = is_allowed
+        && Call::all_in(&master).iter().any(reads_store)
+        && find_program(Path::new("salt-run")).is_some();
+    is_usable.then_some(master.directory)
+}
