@@ -86,7 +86,9 @@ def test_the_job_runs_once_beside_the_masters_own_schedule(bare, shell, idalloc,
     own = {"mine": {"function": "idalloc.heal", "days": 1, "run_on_start": False}}
     own["other"] = {"function": "test.arg", "seconds": 2}
     schedule = write(master.etc / "master.d/own.conf", json.dumps({"schedule": own}))
-    write(master.etc / "master.d/zzz.conf", "schedule: {idalloc-maintain: {minutes: 0, seconds: 2}}")
+    write(
+        master.etc / "master.d/zzz.conf", "schedule: {idalloc-maintain: {minutes: 0, seconds: 2}}"
+    )
 
     def last_run():
         return idalloc.json("status")["job"]["ran_at"]
