@@ -1,108 +1,114 @@
-"""An autoscaling group of ZooKeeper hosts without Salt, each in a network namespace of its own.
+"""An autoscaling group of hosts without Salt, each in a network namespace of its own.
 
 idalloc learns of the machines from a listing like EC2's, and reaches them through commands.
 """
 
 import contextlib
+import itertools
 import json
 import shlex
+import shutil
 import subprocess
-import sys
 import threading
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
+from lab.host import Hosts
 from lab.idalloc import Idalloc
 from lab.network import Network, Node
-from lab.support import CHECKOUT, wait_for, write
-from lab.zookeeper import LOGIN, Server
+from lab.service import Service
+from lab.support import wait_for, write
 
-PORTS = {"client": 2181, "quorum": 2888, "election": 3888}
 DEAD_AFTER_SECONDS = 8
-# With ticks of half a second: how long a leader and a follower bear each other's silence.
-SYNC_SECONDS = 5
+STABLE_AFTER_SECONDS = 2
 
 
-@dataclass
+@dataclass(eq=False)
 class Machine:
     name: str
     instance: str
     zone: str
     node: Node
-    server: Server
+    server: Service
+    # A number that stays with the data, wherever that goes.
+    disk: int
     state: str = "running"
+    # Whether the healer's commands work on it.
+    is_reachable: bool = True
+    # Held while a command or a fault changes the server or its files.
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def set_reachable(self, is_reachable):
-        """Whether the healer's commands work on it."""
-        marker = self.server.root / "unreachable"
-        if is_reachable:
-            marker.unlink()
-        else:
-            marker.touch()
+    def crash(self):
+        with self.lock:
+            self.server.kill()
 
 
 class Cloud:
-    """Group `zk`, with three voters. `machines` and `servers` hold those that have power."""
+    """A group of a `Program`, with three voters. `machines` and `servers` are those with power."""
 
-    def __init__(self, root, version, membership, store=None):
-        self.root, self.version, self.membership = root, version, membership
+    def __init__(self, root, program):
+        self.root, self.program, self.group = root, program, program.group
         self.network = Network(root)
-        self.idalloc = Idalloc(store or root / "store")
+        self.idalloc = Idalloc(root / "store")
         self.machines, self.servers = {}, {}
+        self.hosts = Hosts(program, self.idalloc, self.machines)
         self.log = root / "healer.log"
         self._listed = []
-        self._statuses = []
+        self._disks = itertools.count()
+        self._runs, self._statuses = 0, []
         self._healer = None
+        self._is_listing_held = False
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self):
         self._cleanup.enter_context(self.network)
-        self._cleanup.callback(lambda: [machine.server.kill() for machine in self._listed])
+        self._cleanup.enter_context(self.hosts)
+        self._cleanup.callback(lambda: list(map(self.power_off, self.machines.copy().values())))
+        self.program.prepare(self.root)
         self.idalloc.init().set_group(
-            "zk",
-            kind="zookeeper",
-            target="G@role:zookeeper",
+            self.group,
+            target="G@role:member",
             voters=3,
-            membership=self.membership,
             heal="auto",
             zone_from="zone",
             dead_after=f"{DEAD_AFTER_SECONDS}s",
-            stable_after="2s",
+            stable_after=f"{STABLE_AFTER_SECONDS}s",
+            **self.program.settings,
         )
-        host = ["env", f"PYTHONPATH={CHECKOUT}/tests/real", sys.executable, "-m", "lab.host"]
-        place = [str(self.idalloc.store), str(self.root / "hosts"), "{minion}", "{instance}"]
-        verbs = ("disk", "configure", "start", "restart", "stop")
-        hosts = {verb: shlex.join([*host, verb, *place]) for verb in verbs}
-        config = {"groups": {"zk": {"servers": LOGIN, "hosts": hosts}}}
-        self.config = write(self.root / "config.yaml", json.dumps(config))
+        access = {"servers": self.program.login or {}, "hosts": self.hosts.commands()}
+        self.config = write(self.root / "config.yaml", json.dumps({"groups": {self.group: access}}))
         return self
 
     def __exit__(self, *_):
         self._cleanup.close()
 
-    def launch(self, zone, name=None):
-        """A machine boots, with ZooKeeper installed but neither configured nor started."""
+    def launch(self, zone, name=None, disk_of=None):
+        """A machine boots, with the program installed but neither configured nor started."""
         number = len(self._listed) + 1
-        name, instance = name or f"zk-{zone}{number}", f"i-{number:08x}"
-        node, server = self.network.add_node(), Server(self.root / instance)
-        settings = {"clientPortAddress": "0.0.0.0", "syncLimit": 2 * SYNC_SECONDS}
-        server.install(node.address, PORTS, self.version, node.enter, **settings)
-        link = self.root / "hosts" / name
-        link.parent.mkdir(exist_ok=True)
-        link.unlink(missing_ok=True)
-        link.symlink_to(server.root)
-        self.machines[name], self.servers[name] = (
-            Machine(name, instance, zone, node, server),
-            server,
-        )
-        self._listed.append(self.machines[name])
+        name, instance = name or f"{self.group}-{zone}{number}", f"i-{number:08x}"
+        node = self.network.add_node()
+        server = self.program.install(self.root / instance, node)
+        self.program.set_address(server, node.address)
+        machine = Machine(name, instance, zone, node, server, next(self._disks))
+        if disk_of:
+            disk_of.server.data_dir.replace(server.data_dir)
+            machine.disk = disk_of.disk
+        self._listed.append(machine)
+        self.power_on(machine)
         self._publish()
-        return self.machines[name]
+        return machine
+
+    def power_on(self, machine):
+        """Its server waits for the healer."""
+        machine.node.plug_in()
+        machine.is_reachable = True
+        self.machines[machine.name], self.servers[machine.name] = machine, machine.server
 
     def power_off(self, machine):
         """It falls silent, and the cloud still calls it running."""
-        machine.set_reachable(False)
+        machine.is_reachable = False
         machine.node.unplug()
-        machine.server.kill()
+        machine.crash()
         del self.machines[machine.name], self.servers[machine.name]
 
     def terminate(self, machine):
@@ -111,18 +117,35 @@ class Cloud:
         machine.state = "terminated"
         self._publish()
 
+    def wipe(self, machine):
+        """Its server ends and its data is lost, which no listing shows."""
+        with machine.lock:
+            machine.server.kill()
+            shutil.rmtree(machine.server.data_dir)
+            machine.disk = next(self._disks)
+
     def move(self, *machines):
         """They are stopped, and boot again with their disks and with new addresses."""
         for machine in machines:
-            machine.set_reachable(False)
-            machine.server.kill()
+            machine.is_reachable = False
+            machine.crash()
             machine.node.set_address(self.network.fresh_address())
-            machine.server.endpoint = (machine.node.address, PORTS["client"])
+            self.program.set_address(machine.server, machine.node.address)
         self._publish()
         for machine in machines:
-            machine.set_reachable(True)
+            machine.is_reachable = True
+
+    @contextlib.contextmanager
+    def between_two_passes(self):
+        """The listing shows all that happens in this block at once."""
+        self._is_listing_held = True
+        yield
+        self._is_listing_held = False
+        self._publish()
 
     def _publish(self):
+        if self._is_listing_held:
+            return
         instances = [
             {
                 "InstanceId": machine.instance,
@@ -130,7 +153,7 @@ class Cloud:
                 "Placement": {"AvailabilityZone": machine.zone},
                 "Tags": [
                     {"Key": "Name", "Value": machine.name},
-                    {"Key": "role", "Value": "zookeeper"},
+                    {"Key": "role", "Value": "member"},
                 ],
             }
             | ({"PrivateIpAddress": machine.node.address} if machine.state == "running" else {})
@@ -144,13 +167,19 @@ class Cloud:
         return self._logged("reconcile", "--inventory-cmd", listing, "--name-from", "name")
 
     def heal(self):
-        return self._logged("heal", "--wait", "45s", "--probe-timeout", "1s")
+        wait, probe = f"{self.program.wait_seconds}s", f"{self.program.probe_seconds}s"
+        return self._logged("heal", "--wait", wait, "--probe-timeout", probe)
 
     def _logged(self, *words):
         command = [self.idalloc.binary, "--store", self.idalloc.store, "--config", self.config]
         with self.log.open("a") as log:
             self._healer = subprocess.Popen([*command, *words], stdout=log, stderr=log)
             return self._healer.wait()
+
+    def note(self, text):
+        """Puts a line between the healer's, for whoever reads the log."""
+        with self.log.open("a") as log:
+            print(f"==== {time.strftime('%T')} {text}", file=log)
 
     def kill_healer(self):
         self._healer.kill()
@@ -161,9 +190,11 @@ class Cloud:
         stop = threading.Event()
 
         def repeat():
-            while not stop.wait(1):
+            while not stop.wait(self.program.pause_seconds):
+                self._runs += 1
                 self.reconcile()
                 self._statuses.append(self.heal())
+                self.note(f"status {self._statuses[-1]}")
 
         thread = threading.Thread(target=repeat)
         thread.start()
@@ -177,44 +208,53 @@ class Cloud:
                 thread.join(0.2)
 
     def next_status(self):
-        """The exit status of the next `heal` that the timer starts."""
-        index = len(self._statuses) + 1
-        wait_for(lambda: len(self._statuses) > index, "the timer")
+        """The exit status of `heal` in the next run that the timer starts."""
+        index = self._runs
+        wait_for(lambda: len(self._statuses) > index, "the timer", 300)
+        assert not self.hosts.errors, self.hosts.errors[0]
         return self._statuses[index]
 
+    def ids(self):
+        return self.idalloc.ids(self.group)
+
     def roster(self):
-        return self.idalloc.json("roster", "show", "--group", "zk", status=None) or {}
+        return self.idalloc.json("roster", "show", "--group", self.group, status=None) or {}
 
     def voters(self):
         """The names of the table's voters."""
-        voters = self.roster()["voters"]
-        return [name for name, number in self.idalloc.ids("zk").items() if number in voters]
+        return [each["minion"] for each in self.roster()["members"] if each["role"] == "voter"]
+
+    def survey(self, machines=None):
+        servers = {each.name: each.server for each in machines or self.machines.values()}
+        return self.program.survey(servers)
 
     def leader(self):
-        leaders = (machine for machine in self.machines.values())
-        return next(machine for machine in leaders if machine.server.mode() == "leader")
+        def find():
+            return next((name for name, it in self.survey().items() if it.mode == "leader"), None)
+
+        return self.machines[wait_for(find, "a leader")]
 
     def wait_until_healed(self, without=()):
-        """Waits until three voters serve, over all zones, and every other machine observes."""
+        """Waits for a run of the timer that ends with 0, and after which nothing is left to do."""
         machines = [machine for machine in self.machines.values() if machine not in without]
-
-        def is_healed():
-            modes = {machine.name: machine.server.mode() for machine in machines}
-            if not all(modes.values()) or not self.roster()["settled"]:
-                return False
-            voters = [machine for machine in machines if modes[machine.name] != "observer"]
-            zones = {machine.zone for machine in machines}
-            ids = self.roster()["voters"]
-            return (
-                sorted(machine.name for machine in voters) == sorted(self.voters())
-                and len(voters) == len(ids) == 3
-                and {machine.zone for machine in voters} == zones
-                and all(machine.server.voters() == ids for machine in machines)
-            )
-
         try:
-            wait_for(
-                lambda: is_healed() and self.next_status() == 0 and is_healed(), "healing", 240
-            )
+            wait_for(lambda: self.next_status() == 0 and self._is_healed(machines), "healing", 240)
         except AssertionError as error:
-            raise AssertionError(f"{error}\n{self.log.read_text()[-4000:]}") from None
+            log = self.log.read_text()[-4000:]
+            raise AssertionError(f"{error}\n{self.survey()}\n{log}") from None
+
+    def _is_healed(self, machines):
+        """The wanted voters serve, over all zones, and every other machine is a spare."""
+        roster, serving = self.roster(), self.survey(machines)
+        voters = {name: each.id for name, each in serving.items() if each.mode != "observer"}
+        listed = {it["minion"]: it["id"] for it in roster["members"] if it["role"] == "voter"}
+        zones = {machine.name: machine.zone for machine in machines}
+        return (
+            roster["settled"]
+            and voters == listed
+            and len(voters) == roster["wanted"]
+            and {zones[name] for name in voters} == set(zones.values())
+            and set(serving) == set(zones if self.program.runs_spares else voters)
+            and set(zones) <= {member["minion"] for member in roster["members"]}
+            and all(each.voters == roster["voters"] for each in serving.values())
+        )

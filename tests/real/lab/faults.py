@@ -1,4 +1,4 @@
-"""Things that happen to an ensemble at night. Nothing here runs a command that changes the table.
+"""Things that happen to a cluster at night. Nothing here helps the healer with a command.
 
 Each fault finds a healed cloud with two machines in each zone, and leaves it so.
 """
@@ -6,12 +6,106 @@ Each fault finds a healed cloud with two machines in each zone, and leaves it so
 import contextlib
 import random
 import signal
+import threading
 import time
 
-from lab.cloud import DEAD_AFTER_SECONDS, SYNC_SECONDS, Cloud
+from lab.cloud import DEAD_AFTER_SECONDS, STABLE_AFTER_SECONDS, Cloud
+from lab.programs import SYNC_SECONDS, ZooKeeper
+from lab.support import wait_for
 from lab.witness import Witness
 
 ZONES = "abc"
+
+
+def a_voter_keeps_crashing(cloud, chance):
+    """The two seconds count from when it serves, or a slow start would make it simply dead."""
+    victim, cured = _voter(cloud, chance), threading.Event()
+
+    def crash_after_each_start():
+        while not cured.wait(0.5):
+            is_up = victim.server.is_running() and victim.name in cloud.survey()
+            if is_up and not cured.wait(2):
+                victim.crash()
+
+    crashes = threading.Thread(target=crash_after_each_start)
+    crashes.start()
+    try:
+        cloud.wait_until_healed(without=[victim])
+    finally:
+        cured.set()
+        crashes.join()
+    _replace(cloud, victim)
+
+
+def a_zones_only_machine_flaps(cloud, chance):
+    """It is well for the same time after each outage, which must soon be too short for a vote."""
+    victim, flaps = _voter(cloud, chance), 3
+    cloud.terminate(_spare_beside(cloud, victim))
+    known = len(cloud.idalloc.audit())
+    for _ in range(flaps):
+        cloud.power_off(victim)
+        cloud.wait_until_healed()
+        cloud.power_on(victim)
+        if cloud.program.runs_spares:
+            wait_for(lambda: victim.name in cloud.survey(), f"{victim.name} to serve")
+        time.sleep(STABLE_AFTER_SECONDS + 4 * cloud.program.pause_seconds)
+    actions = _actions(cloud, known, minion=victim.name)
+    assert actions.count("promote") < flaps, actions
+    # Now that it stays well, its zone must get a vote again.
+    cloud.wait_until_healed()
+    cloud.launch(victim.zone)
+
+
+def a_spare_is_rebuilt_with_a_new_address(cloud, chance):
+    voter = _voter(cloud, chance)
+    spare = _spare_beside(cloud, voter)
+    with cloud.between_two_passes():
+        cloud.terminate(spare)
+        cloud.launch(spare.zone, spare.name)
+    # Only a vote shows that a spare which does not run is of use.
+    if not cloud.program.runs_spares:
+        cloud.terminate(voter)
+        cloud.wait_until_healed()
+        cloud.launch(voter.zone)
+
+
+def a_disk_is_wiped(cloud, chance):
+    with _losing_its_data(cloud, victim := _voter(cloud, chance)):
+        cloud.wipe(victim)
+
+
+def a_disk_moves_to_a_new_machine(cloud, chance):
+    """The new machine has another name. `_check_ids` sees to it that the ID follows the disk."""
+    victim = _voter(cloud, chance)
+    with cloud.between_two_passes():
+        cloud.terminate(victim)
+        cloud.launch(victim.zone, disk_of=victim)
+
+
+def a_member_crashes_during_a_step(cloud, chance):
+    """That is the step that removes a terminated voter, or the one that promotes its successor."""
+    known, step = len(cloud.log.read_text()), chance.choice(["remove", "promote"])
+    _replace(cloud, _voter(cloud, chance))
+    wait_for(lambda: f"step: {step}" in cloud.log.read_text()[known:], f"the step to {step}")
+    victim = cloud.machines[chance.choice([it for it in cloud.voters() if it in cloud.machines])]
+    cloud.note(f"{victim.name} crashes")
+    victim.crash()
+
+
+def a_fourth_voter_crashes_while_an_old_one_restarts(cloud, _):
+    old, crashed = cloud.voters(), []
+
+    def crash_once(verb, machine):
+        if verb == "restart" and machine.name in old and not crashed:
+            crashed.extend(name for name in cloud.voters() if name not in old)
+            for name in crashed:
+                cloud.machines[name].crash()
+
+    with cloud.hosts.before_each(crash_once):
+        cloud.idalloc("group", "set", cloud.group, "--voters", 4)
+        cloud.wait_until_healed()
+    assert len(crashed) == 1
+    cloud.idalloc("group", "set", cloud.group, "--voters", 3)
 
 
 def a_follower_dies(cloud, chance):
@@ -23,21 +117,20 @@ def the_leader_dies(cloud, _):
 
 
 def a_server_crashes(cloud, chance):
-    _voter(cloud, chance).server.kill()
+    _voter(cloud, chance).crash()
 
 
 def a_voter_freezes_and_thaws(cloud, chance):
     victim = _voter(cloud, chance)
-    victim.set_reachable(False)
+    victim.is_reachable = False
     victim.server.signal(signal.SIGSTOP)
     cloud.wait_until_healed(without=[victim])
     victim.server.signal(signal.SIGCONT)
-    victim.set_reachable(True)
+    victim.is_reachable = True
     # In ZooKeeper 3.8 a thaw can leave a gap in the server's log, which shows after a restart.
-    if cloud.version == "3.8":
+    if isinstance(cloud.program, ZooKeeper) and cloud.program.version == "3.8":
         cloud.wait_until_healed()
-        cloud.terminate(victim)
-        cloud.launch(victim.zone)
+        _replace(cloud, victim)
 
 
 def a_zone_is_lost(cloud, chance):
@@ -52,16 +145,9 @@ def a_zone_is_lost(cloud, chance):
 
 
 def a_host_is_rebuilt_under_its_name(cloud, chance):
-    victim = _voter(cloud, chance)
-    old_id, known = int(victim.server.myid.read_text()), len(cloud.idalloc.audit())
-    cloud.terminate(victim)
-    rebuilt = cloud.launch(victim.zone, victim.name)
-    cloud.wait_until_healed()
-    if int(rebuilt.server.myid.read_text()) == old_id:
-        # A run that was under way can demote the voter before a pass sees that it is terminated.
-        # The ID may then go to the namesake, since it has no vote.
-        actions = [row["action"] for row in cloud.idalloc.audit()[known:] if row["id"] == old_id]
-        assert "demote" in actions[: actions.index("replace")]
+    with _losing_its_data(cloud, victim := _voter(cloud, chance)):
+        cloud.terminate(victim)
+        cloud.launch(victim.zone, victim.name)
 
 
 def an_address_changes(cloud, chance):
@@ -74,13 +160,13 @@ def all_addresses_change(cloud, _):
 
 def a_voter_is_cut_off_from_the_healer(cloud, chance):
     victim, history = _voter(cloud, chance), cloud.idalloc.audit()
-    victim.set_reachable(False)
+    victim.is_reachable = False
     victim.node.cut_from(cloud.network.hub)
     time.sleep(SYNC_SECONDS + 2 * DEAD_AFTER_SECONDS)
     assert cloud.next_status() == 1
     assert cloud.idalloc.audit() == history
     victim.node.join(cloud.network.hub)
-    victim.set_reachable(True)
+    victim.is_reachable = True
 
 
 def a_voter_is_cut_off_from_its_peers(cloud, chance):
@@ -96,15 +182,24 @@ def a_zone_is_cut_off_briefly(cloud, chance):
 
 
 def the_healer_is_killed_at_work(cloud, chance):
-    victim = _voter(cloud, chance)
-    cloud.terminate(victim)
-    cloud.launch(victim.zone)
+    _replace(cloud, _voter(cloud, chance))
     for _ in range(4):
         time.sleep(chance.uniform(1, 3))
         cloud.kill_healer()
 
 
+# A short soak has these first, since they ask the most of the healer.
+HARDEST = (
+    a_voter_keeps_crashing,
+    a_zones_only_machine_flaps,
+    a_spare_is_rebuilt_with_a_new_address,
+    a_disk_is_wiped,
+    a_disk_moves_to_a_new_machine,
+    a_member_crashes_during_a_step,
+    a_fourth_voter_crashes_while_an_old_one_restarts,
+)
 ALL = (
+    *HARDEST,
     a_follower_dies,
     the_leader_dies,
     a_server_crashes,
@@ -120,23 +215,39 @@ ALL = (
 )
 
 
-def endure(root, version, membership, faults, seed):
-    """Founds an ensemble, and checks after each fault that it has healed and lost nothing."""
+def applies(fault, program):
+    if fault is a_fourth_voter_crashes_while_an_old_one_restarts:
+        return program.membership == "static"
+    # etcd and Kafka keep their peers' addresses in their log, which takes a majority to change.
+    return fault is not all_addresses_change or isinstance(program, ZooKeeper)
+
+
+def choose(program, count, seed):
+    """`count` faults in a random order, with every kind as often as any other, or once more."""
+    chance = random.Random(seed)
+    kinds = [fault for fault in ALL if applies(fault, program)]
+    kinds.sort(key=lambda fault: (fault not in HARDEST, chance.random()))
+    return chance.sample([kinds[number % len(kinds)] for number in range(count)], count)
+
+
+def endure(root, program, faults, seed, label=""):
+    """Founds a cluster, and checks after each fault that it has healed and lost nothing."""
     chance, ids = random.Random(seed), {}
-    with Cloud(root, version, membership) as cloud:
+    with Cloud(root, program) as cloud:
         for zone in ZONES * 2:
             cloud.launch(zone)
         # A leader that is cut off goes on calling itself one until it notices.
-        with cloud.timer(), Witness(cloud.servers, overlap_seconds=2 * SYNC_SECONDS) as witness:
+        witness = Witness(cloud.servers, 2 * SYNC_SECONDS, program.client(), pause_seconds=0.5)
+        with cloud.timer(), witness:
             for fault in (_founding, *faults):
-                started = time.monotonic()
+                started, name = time.monotonic(), fault.__name__.replace("_", " ").strip()
+                cloud.note(name)
                 fault(cloud, chance)
                 cloud.wait_until_healed()
                 writes = witness.verify()
                 _check_ids(cloud, ids)
                 seconds = time.monotonic() - started
-                name = fault.__name__.replace("_", " ").strip()
-                print(f"{name}: healed in {seconds:.0f}s, with all {writes} writes", flush=True)
+                print(f"{label}{name}: healed in {seconds:.0f}s, {writes} writes kept", flush=True)
         cloud.idalloc("check")
 
 
@@ -145,20 +256,45 @@ def _founding(*_):
 
 
 def _check_ids(cloud, ids):
-    """`ids` remembers the first ID of every instance, also of those that are gone."""
-    table = cloud.idalloc.ids("zk")
-    for machine in cloud.machines.values():
-        running = int(machine.server.ask("conf")["serverId"])
-        assert ids.setdefault(machine.instance, running) == running == table[machine.name]
+    """`ids` remembers the first ID of every disk, also of those that are gone."""
+    table = cloud.ids()
+    for name, machine in cloud.machines.items():
+        assert ids.setdefault(machine.disk, table[name]) == table[name], f"{name} has another ID"
+    for name, serving in cloud.survey().items():
+        assert serving.id == table[name], f"{name} runs another ID"
 
 
 def _dies(cloud, victim):
-    number = cloud.idalloc.ids("zk")[victim.name]
+    number = cloud.ids()[victim.name]
     cloud.power_off(victim)
     cloud.wait_until_healed()
-    assert cloud.idalloc.ids("zk")[victim.name] == number
-    cloud.terminate(victim)
-    cloud.launch(victim.zone)
+    assert cloud.ids()[victim.name] == number
+    _replace(cloud, victim)
+
+
+def _replace(cloud, machine):
+    cloud.terminate(machine)
+    cloud.launch(machine.zone)
+
+
+def _actions(cloud, known, **wanted):
+    """The actions in the audit after the first `known`, where their records have these values."""
+    records = cloud.idalloc.audit()[known:]
+    return [record["action"] for record in records if wanted.items() <= record.items()]
+
+
+@contextlib.contextmanager
+def _losing_its_data(cloud, voter):
+    """Checks that no empty disk under the voter's name gets its ID while that has a vote."""
+    old_id, known = cloud.ids()[voter.name], len(cloud.idalloc.audit())
+    yield
+    cloud.wait_until_healed()
+    if cloud.ids()[voter.name] == old_id:
+        # A run that was under way can demote the voter before anything shows that its data is lost.
+        actions = _actions(cloud, known, id=old_id)
+        assert [each for each in actions if each in ("demote", "replace")][:1] == ["demote"], (
+            actions
+        )
 
 
 @contextlib.contextmanager
@@ -174,6 +310,11 @@ def _partitioned(cloud, minority):
 
 def _voter(cloud, chance):
     return cloud.machines[chance.choice(cloud.voters())]
+
+
+def _spare_beside(cloud, voter):
+    others = (machine for machine in cloud.machines.values() if machine is not voter)
+    return next(machine for machine in others if machine.zone == voter.zone)
 
 
 def _follower(cloud, chance):

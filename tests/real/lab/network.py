@@ -32,6 +32,9 @@ class Node:
         self.ip("address", "add", f"{address}/24")
         self.address = address
 
+    def plug_in(self):
+        self.ip("link", "set", "up")
+
     def unplug(self):
         self.ip("link", "set", "down")
 
@@ -59,7 +62,7 @@ class Network:
         # A bridge without an address of its own takes that of a port, and changes it.
         run(["ip", "link", "add", "bridge0", "address", "02:00:00:00:00:fe", "type", "bridge"])
         self.hub.set_address(HUB_ADDRESS)
-        self.hub.ip("link", "set", "up")
+        self.hub.plug_in()
         return self
 
     def __exit__(self, *_):
@@ -82,5 +85,5 @@ class Network:
         node = Node(None, ["nsenter", f"--net={own}"], "eth0")
         run([*node.enter, "ip", "link", "set", "lo", "up"])
         node.set_address(self.fresh_address())
-        node.ip("link", "set", "up")
+        node.plug_in()
         return node
