@@ -156,9 +156,9 @@ class Kafka(Program):
             "log.dirs": server.data_dir,
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
-            # The tool reads this file too, and must not outlast the healer's patience by much.
-            "request.timeout.ms": 10_000,
-            "default.api.timeout.ms": 10_000,
+            # The tool reads this file too. Without a leader, each of its calls takes this long.
+            "request.timeout.ms": 4000,
+            "default.api.timeout.ms": 4000,
         }
         write(server.config, "".join(f"{key}={value}\n" for key, value in settings.items()))
         server.set_command(*node.enter, *self._JAVA, "kafka.Kafka", server.config)
