@@ -211,7 +211,7 @@ impl Check<'_> {
                 "no majority: it needs {} of its {count} voters, so it takes no writes and cannot heal",
                 majority(count)
             );
-            let hint = "bring voters back with their data; if they are lost for good, set the roles with `idalloc import --overwrite`";
+            let hint = "bring voters back with their data; if they are lost for good, follow docs/guides/recovery.md";
             self.add("no-majority", message, hint);
         }
         if let Err(fault) = Members::of(group, Scope::Voters) {

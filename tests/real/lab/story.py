@@ -1,6 +1,6 @@
 """A night in the life of an ensemble under Salt, shared by the tests and by examples/healing.
 
-Machines come and go, and the master's schedule runs the periodic job. Nothing else changes anything.
+Machines come and go, and the master's schedule runs the periodic job. Nothing else acts.
 """
 
 import json
