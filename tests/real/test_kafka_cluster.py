@@ -5,11 +5,17 @@ import re
 
 from lab.idalloc import Idalloc
 from lab.kafka_fleet import KafkaFleet
-from lab.support import wait_for
+from lab.support import run, wait_for
 
 
 def in_sync_replicas(fleet):
     return set(re.search(r"Isr: ([\d,]+)", fleet.topics("--describe").stdout)[1].split(","))
+
+
+def registered_brokers(fleet):
+    command = [*fleet.cluster_tool, "list-endpoints", "--include-fenced-brokers"]
+    listing = run([*command, "--bootstrap-server", fleet.servers["b3"].endpoint]).stdout
+    return set(re.findall(r"^\d+", listing, re.MULTILINE))
 
 
 def actions(report):
@@ -83,6 +89,10 @@ def test_a_controller_and_a_broker_are_replaced_and_no_message_is_lost(newest_re
         assert "broker.rack=east" in (fleet.servers["b3"].root / "server.properties").read_text()
 
         fleet.idalloc("release", "--group", "brokers", "b2")
+        assert registered_brokers(fleet) == {"101", "102"}
+        assert actions(fleet.heal()) == ["unregister"]
+        assert registered_brokers(fleet) == {"101"}
+
         adopter = adopt(fleet, tmp_path / "adopter")
         adopter("drift", "--group", "controllers", "--probe")
         for name, group in (("c4", "controllers"), ("b3", "brokers")):

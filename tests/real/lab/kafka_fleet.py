@@ -15,22 +15,24 @@ _JAVA = [*SMALL_JAVA, "-Xmx256m", "-cp", f"{TOOLS}/kafka/*"]
 _TOOLS = "org.apache.kafka.tools"
 
 
-def _script(path, command):
+def _script(path, command, after=""):
     """What Kafka's archive has under `bin`."""
-    write(path, f'#!/bin/sh\nexec {command} "$@"\n').chmod(0o755)
+    write(path, f'#!/bin/sh\nexec {command} "$@" {after}\n').chmod(0o755)
     return str(path)
+
+
+def storage_tool(root):
+    return _script(root / "kafka-storage", shlex.join([*_JAVA, "kafka.tools.StorageTool"]))
 
 
 class KafkaFleet(Fleet):
     """Cluster `kafka`: group `controllers` with three voters, and group `brokers`."""
 
-    def __init__(self, release, root):
-        storage_tool = _script(
-            root / "kafka-storage", shlex.join([*_JAVA, "kafka.tools.StorageTool"])
-        )
-        config = "{{ grains.root }}/kafka/server.properties"
-        formula = {"config": config, "storage_tool": storage_tool, "user": USER}
-        super().__init__(release, root, "kafka", formula)
+    def __init__(self, release, root, service="kafka"):
+        config = f"{{{{ grains.root }}}}/{service}/server.properties"
+        formula = {"config": config, "storage_tool": storage_tool(root), "user": USER}
+        super().__init__(release, root, "kafka", formula | {"service": service})
+        self.service = service
         self.ports = {"client": free_port(), "controller": free_port()}
         common = {"kind": "kafka", "cluster": "kafka", "ports": self.ports, "zone_from": "zone"}
         self.set_group(
@@ -45,13 +47,15 @@ class KafkaFleet(Fleet):
         )
         self.set_group("brokers", "broker", range="101-199", reuse="terminated", size=2, **common)
         self.quorum_tool = shlex.join([*_JAVA, f"{_TOOLS}.MetadataQuorumCommand"])
-        own_config = '--command-config "$LAB_ROOT/kafka/server.properties"'
+        own_config = f'--command-config "$LAB_ROOT/{service}/server.properties"'
         on_minion = _script(root / "kafka-metadata-quorum", f"{self.quorum_tool} {own_config}")
+        self.cluster_tool = [*_JAVA, f"{_TOOLS}.ClusterTool"]
+        _script(root / "kafka-cluster", shlex.join(self.cluster_tool), after=own_config)
         groups = {"controllers": {"hosts": {"tool": self.quorum_tool}}}
         self.give_healer(groups, kafka_tool=on_minion)
 
     def install(self, minion, address, role):
-        server = Service(minion.root / "kafka")
+        server = Service(minion.root / self.service)
         name, port = ("CONTROLLER", "controller") if role == "controller" else ("PLAIN", "client")
         server.endpoint = f"{address}:{self.ports[port]}"
         server.data_dir = server.root / "data"
