@@ -93,6 +93,20 @@ fn a_command_and_its_children_end_with_idalloc() {
 }
 
 #[test]
+fn a_hold_ends_the_command_that_is_under_way() {
+    let sandbox = sandbox_with(HANGING);
+    let healer = sandbox.command(&format!("{HEAL} --wait 1h")).stdout(Stdio::piped()).spawn();
+    wait_for("the command to start", || pids(&sandbox).len() == 3);
+    sandbox.ok("group set zk --hold true");
+    assert_all_end(&sandbox);
+
+    let ended = healer.unwrap().wait_with_output().unwrap();
+    let said = String::from_utf8_lossy(&ended.stdout);
+    assert_eq!(ended.status.code(), Some(6), "{said}");
+    assert!(!said.contains("started") && !said.contains("skipped"), "{said}");
+}
+
+#[test]
 fn a_command_succeeds_although_a_child_holds_its_output_and_that_child_lives_on() {
     let server = "until [ -e go ]; do sleep 0.1; done; echo log; echo log >&2; touch logged";
     let script = format!("echo a; timeout --foreground 120 sh -c '{server}' & echo $! >> pids");

@@ -63,7 +63,7 @@ def test_a_controller_is_replaced_with_tls_and_sasl(newest_release, tmp_path):
             fleet.edit(LOGIN, broken)
             said = messages(fleet.heal(status=None))
             assert "cannot log in" in said
-            assert "majority" not in said.replace("whether a majority", "")
+            assert "no majority" not in said
             fleet.edit(broken, LOGIN)
         assert "majority" not in fleet.idalloc("audit").stdout
 

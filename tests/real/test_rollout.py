@@ -8,7 +8,8 @@ import pytest
 
 from lab.ensemble import Ensemble
 from lab.salt import Master, comments, extension
-from lab.support import free_port, write
+from lab.service import Service
+from lab.support import free_port, wait_for, write
 from lab.witness import Witness
 from lab.zookeeper import wait_for_quorum
 
@@ -232,6 +233,54 @@ def test_nothing_changes_under_reconfig_or_without_a_majority(ensemble):
     assert "needs 2 of its 3 voters" in comment
     assert "zk-a" in comment
     assert "zk-b" in comment
+
+
+@pytest.mark.full
+def test_crashed_voters_do_not_wait_for_an_observers_state(release, tmp_path, cleanup):
+    ensemble = cleanup.enter_context(Ensemble(release, tmp_path))
+    found(ensemble, "zk-d")
+    began, go, ended = (tmp_path / name for name in ("began", "go", "ended"))
+    hang = f"touch {began}; timeout 900 sh -c 'until [ -e {go} ]; do sleep 1; done'; touch {ended}"
+    state = json.dumps({"hang": {"cmd.run": [{"name": hang}]}})
+    write(ensemble.master.states / "slow.sls", f"{{% if grains.id == 'zk-d' %}}{state}{{% else %}}include: [idalloc.zookeeper.config]{{% endif %}}")
+    cleanup.callback(go.touch)
+
+    ensemble.servers["zk-d"].kill()
+    words = ("salt-run", "idalloc.rollout", "zk", "sls=slow", "wait=900")
+    healer = ensemble.master.spawn("rollout", *words)
+    cleanup.callback(healer.kill)
+    healer.wait_for(began.exists, "the observer's state to begin")
+    voters = [ensemble.servers[name] for name in FOUNDERS]
+    for voter in voters[:2]:
+        voter.kill()
+    healer.wait_for(lambda: all(voter.mode() for voter in voters), "the voters to serve")
+    assert not ended.exists()
+    assert "skipped" not in healer.log.read_text()
+
+    # The state run was left, and not killed.
+    go.touch()
+    wait_for(ended.exists, "the observer's state to end")
+
+
+@pytest.mark.full
+def test_each_minion_is_asked_for_the_name_of_its_service(release, tmp_path, cleanup):
+    ensemble = cleanup.enter_context(Ensemble(release, tmp_path))
+    ensemble.launch(*FOUNDERS)
+    # The lab's services are directories. No minion has refreshed its pillar since this change.
+    for name in FOUNDERS:
+        ensemble.servers[name].command_file.rename(tmp_path / name)
+        renamed = Service(ensemble.master.minions[name].root / f"confluent-{name}")
+        write(renamed.command_file, (tmp_path / name).read_text())
+        cleanup.callback(renamed.kill)
+    pillar = ensemble.master.pillar / "formula.sls"
+    settings = json.loads(pillar.read_text())
+    settings["idalloc_zookeeper"]["service"] = "confluent-{{ grains.id }}"
+    pillar.write_text(json.dumps(settings))
+
+    report = ensemble.rollout("service=other", status=None)
+    assert "service.start other failed" in json.dumps(report)
+    assert ensemble.rollout()["voters"] == [1, 2, 3]
+    ensemble.verify()
 
 
 def test_a_rollout_uses_the_configured_commands_and_keeps_its_keys(
