@@ -46,7 +46,10 @@ def test_a_controller_that_could_not_be_added_is_refused_unless_it_votes(apply, 
     only_log_dir, directories = f"log.dir={data}\n{LISTENER}", f"log.dirs={data}\n"
     assert "only log.dir" in comments(apply(only_log_dir, role="voter", status=1))
     no_host = f"{directories}listeners=PLAIN://10.0.0.4:9092,CONTROLLER://:9093\n"
-    for lines in (no_host, f"{directories}{LISTENER}advertised.listeners=controller://[::1]:9093\n"):
+    for lines in (
+        no_host,
+        f"{directories}{LISTENER}advertised.listeners=controller://[::1]:9093\n",
+    ):
         assert "advertised.listeners" in comments(apply(lines, status=1))
     apply(f"{no_host}advertised.{LISTENER}")
 

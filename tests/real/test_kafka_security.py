@@ -71,7 +71,9 @@ def test_a_controller_is_replaced_with_tls_and_sasl(newest_release, tmp_path):
         fleet.terminate("c1")
         assert "step: promote c4" in messages(fleet.heal())
         assert fleet.voters_in_kafka("c4") == {2, 3, 4}
-        assert re.search(r"c1 \(ID 1\) stays registered|unregistered c1", fleet.idalloc("audit").stdout)
+        assert re.search(
+            r"c1 \(ID 1\) stays registered|unregistered c1", fleet.idalloc("audit").stdout
+        )
 
 
 @pytest.mark.full
