@@ -242,10 +242,9 @@ def test_crashed_voters_do_not_wait_for_an_observers_state(release, tmp_path, cl
     began, go, ended = (tmp_path / name for name in ("began", "go", "ended"))
     hang = f"touch {began}; timeout 900 sh -c 'until [ -e {go} ]; do sleep 1; done'; touch {ended}"
     state = json.dumps({"hang": {"cmd.run": [{"name": hang}]}})
-    write(
-        ensemble.master.states / "slow.sls",
-        f"{{% if grains.id == 'zk-d' %}}{state}{{% else %}}include: [idalloc.zookeeper.config]{{% endif %}}",
-    )
+    usual = "include: [idalloc.zookeeper.config]"
+    sls = "{% if grains.id == 'zk-d' %}" + state + "{% else %}" + usual + "{% endif %}"
+    write(ensemble.master.states / "slow.sls", sls)
     cleanup.callback(go.touch)
 
     ensemble.servers["zk-d"].kill()

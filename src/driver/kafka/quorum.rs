@@ -27,6 +27,10 @@ pub fn readings(group: &Group, addresses: Addresses, access: &Access) -> Result<
         replication = replication.or_else(|earlier| {
             describe(group, (id, id), access).map_err(|fault| fault.max(earlier))
         });
+        // The others would only wait as long, while stopped voters need a start.
+        if matches!(replication, Err(Fault::NoAnswer)) && lacks_majority(group, &ports) {
+            break;
+        }
     }
     // The tool can take a minute, in which a controller that is starting may open its port.
     if !open.is_empty() {
@@ -35,14 +39,10 @@ pub fn readings(group: &Group, addresses: Addresses, access: &Access) -> Result<
         let closed = addresses.into_iter().filter(|(id, _)| was_closed(id)).collect();
         ports.extend(try_ports(group, closed, access)?);
     }
-    let voters = Vec::from_iter(group.holders.keys().filter(|&&id| group.is_voter(id)));
-    let is_open = |id: &&&Id| matches!(ports.get(id), Some(Ok(()) | Err(NoReading::NoAddress)));
-    let lacks_majority =
-        !voters.is_empty() && voters.iter().filter(is_open).count() < majority(voters.len());
     let replication = replication.map_err(|fault| match fault {
         Fault::Login(_) => NoReading::NotAllowed { remedy: fault.to_string() },
         // The tool waits in the same way for a leader and for a login. Here the ports decide.
-        Fault::NoAnswer if lacks_majority => NoReading::NoQuorum,
+        Fault::NoAnswer if lacks_majority(group, &ports) => NoReading::NoQuorum,
         Fault::NoAnswer | Fault::Other(_) => NoReading::ToolFailed(fault.to_string()),
     });
     let read = |(id, port): (Id, Result<(), NoReading>)| {
@@ -50,6 +50,12 @@ pub fn readings(group: &Group, addresses: Addresses, access: &Access) -> Result<
         (id, port.and(replication).and_then(|replication| reading(group, id, replication)))
     };
     Ok(ports.into_iter().map(read).collect())
+}
+
+/// Whether too few voters have their ports open. One without an address may have.
+fn lacks_majority(group: &Group, ports: &Answers<()>) -> bool {
+    let may_be_open = |id: &&Id| matches!(ports.get(id), Some(Ok(()) | Err(NoReading::NoAddress)));
+    group.voters().is_some_and(|all| all.iter().filter(may_be_open).count() < majority(all.len()))
 }
 
 /// An open port does not say who listens. If a holder has a removed controller's address, it does.

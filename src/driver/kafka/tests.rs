@@ -110,7 +110,11 @@ fn a_tool_that_cannot_log_in_says_so_and_no_majority_counts_as_lost() {
 
 #[test]
 fn a_tool_that_waits_in_vain_beside_a_minority_of_voters_shows_a_lost_quorum() {
-    let readings = Controllers::new().open(&[4]).read(&access(|_| Err(ToolFailure::TimedOut)));
+    let asked = OnceLock::new();
+    let readings = Controllers::new().open(&[4]).read(&access(move |_| {
+        asked.set(()).expect("one wait is enough");
+        Err(ToolFailure::TimedOut)
+    }));
     assert!(matches!(readings[&1], Err(NoReading::NoQuorum)), "{readings:?}");
 }
 
