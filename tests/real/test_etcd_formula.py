@@ -34,10 +34,10 @@ def show(name):
 @pytest.fixture(scope="module")
 def minion(newest_release, tmp_path_factory):
     root = tmp_path_factory.mktemp("formula")
-    write(root / "states/_modules/service.py", SERVICE_MODULE)
-    roots = {"file_roots": {"base": [str(FORMULA), str(root / "states")]}, "pillar_roots": {}}
+    write(root / "own/modules/service.py", SERVICE_MODULE)
+    roots = {"file_roots": {"base": [str(FORMULA)]}, "module_dirs": [str(root / "own")]}
     minion = Minion(newest_release, root / "minion", "a", file_client="local", **roots)
-    minion.call("saltutil.sync_all")
+    minion.call("saltutil.sync_states")
     return minion
 
 

@@ -1,12 +1,15 @@
 """What the healer makes of etcd's logins, ports, alarms and learners. No Salt runs here."""
 
 import json
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from lab.etcd import raise_alarm
 from lab.etcd_hosts import EtcdHosts
-from lab.support import free_port, wait_for, write
+from lab.support import free_port, is_listening, wait_for, write
 
 DRIFT = ("drift", "--group", "etcd", "--probe")
 
@@ -170,11 +173,49 @@ def test_a_learner_whose_address_changes_is_removed_and_added_again(hosts):
 @pytest.mark.full
 def test_a_slow_learner_gets_the_whole_wait(hosts):
     hosts.found("d", "e")
-    program = hosts.root / "d/program.json"
-    slow = ["sh", "-c", 'echo starting; sleep 25; exec "$0" "$@"']
-    write(program, json.dumps(slow + json.loads(program.read_text())))
-
-    hosts.idalloc("group", "set", "etcd", "--voters", 4)
-    hosts.heal_until(lambda: len(hosts.voters()) == 4)
+    hosts.idalloc("group", "set", "etcd", "--voters", 4, "--stable-after", "5s")
+    with ThreadPoolExecutor() as threads:
+        healing = threads.submit(hosts.heal_until, lambda: len(hosts.voters()) == 4)
+        # etcd opens its port at once, and answers there only when it has caught up.
+        wait_for(lambda: is_listening(hosts.ports["client"], hosts.addresses["d"]), "the learner")
+        hosts.server("d").signal(signal.SIGSTOP)
+        time.sleep(25)
+        hosts.server("d").signal(signal.SIGCONT)
+        healing.result()
     assert_voters(hosts, "abcd")
-    assert hosts.server("d").log.read_text().splitlines().count("starting") == 1
+    assert "restarted" not in hosts.log.read_text()
+    assert "dismiss" not in [record["action"] for record in hosts.idalloc.audit()]
+
+
+@pytest.mark.full
+def test_a_frozen_follower_is_down_at_once(hosts):
+    hosts.found("d")
+    frozen = next(name for name in "bc" if name != hosts.leader("a"))
+    write(hosts.root / frozen / "broken", "")
+    hosts.server(frozen).signal(signal.SIGSTOP)
+    hosts.heal("--probe-timeout=2s", "--wait=5s")
+    assert ("down", frozen) in [(it["action"], it["minion"]) for it in hosts.idalloc.audit()]
+
+    hosts.heal_until(lambda: frozen not in hosts.voters())
+    assert_voters(hosts, sorted({*"abcd"} - {frozen}))
+
+
+@pytest.mark.full
+def test_a_follower_that_only_the_healer_cannot_reach_keeps_its_vote(hosts):
+    hosts.found("d")
+    hidden = next(name for name in "bc" if name != hosts.leader("a"))
+    server = hosts.server(hidden)
+    write(server.root / "broken", "")
+    elsewhere = f"--listen-client-urls=http://{hosts.addresses[hidden]}:{free_port()}"
+    server.set_command(*json.loads(server.command_file.read_text()), elsewhere)
+    server.kill()
+    server.start()
+
+    def is_counted():
+        return "the leader still counts" in hosts.heal(status=1).stdout
+
+    hosts.idalloc("group", "set", "etcd", "--dead-after", "1h")
+    wait_for(is_counted, "the follower", 60)
+    hosts.idalloc("group", "set", "etcd", "--dead-after", "1s")
+    assert all(is_counted() for _ in range(3))
+    assert hosts.voters() == set("abc")

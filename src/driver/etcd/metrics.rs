@@ -1,6 +1,7 @@
 //! A leader's metrics. Only they say which of its peers it still hears, and that proves one dead.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use super::list::List;
 use crate::driver::Access;
@@ -10,6 +11,9 @@ use crate::heal::Followers;
 use crate::input::Credentials;
 use crate::table::{Address, Group, Kind};
 
+/// A peer sends something every 1.7 seconds, however long its Raft heartbeats are apart.
+const LONGEST_SILENCE: Duration = Duration::from_millis(2500);
+
 #[derive(Clone)]
 pub struct MetricsReader {
     /// They are tried in turn.
@@ -17,7 +21,11 @@ pub struct MetricsReader {
     limit: Duration,
 }
 
-pub struct Metrics(String);
+pub struct Metrics {
+    /// How many bytes have come from each peer that is connected, as etcd prints that.
+    received: BTreeMap<u64, String>,
+    read_at: Instant,
+}
 
 impl MetricsReader {
     pub fn new(group: &Group, access: &Access) -> Result<Self> {
@@ -36,23 +44,62 @@ impl MetricsReader {
             for dialer in &self.dialers {
                 let text = dialer.send("GET /metrics HTTP/1.0\r\n\r\n", address).await;
                 if let Some(text) = text.ok().filter(|it| it.contains("etcd_server_is_leader 1")) {
-                    return Some(Metrics(text));
+                    return Some(Metrics::parse(&text));
                 }
             }
             None
         };
         tokio::time::timeout(self.limit, read).await.ok().flatten()
     }
+
+    /// Leaves out those of `silent` from which nothing comes. etcd 3.7 calls a peer connected for
+    /// more than a minute after it has frozen or lost power.
+    pub async fn without_dead(
+        &self,
+        first: Metrics,
+        silent: &[u64],
+        address: &Address,
+    ) -> Option<Metrics> {
+        let stands_still = |id: &u64, later: &Metrics| {
+            first.received.get(id).is_some_and(|bytes| later.received.get(id) == Some(bytes))
+        };
+        if !silent.iter().any(|id| first.received.contains_key(id)) {
+            return Some(first);
+        }
+        loop {
+            let is_last = first.read_at.elapsed() >= LONGEST_SILENCE;
+            let mut later = self.of_leader(address).await?;
+            let dead = Vec::from_iter(silent.iter().filter(|id| stands_still(id, &later)));
+            if dead.is_empty() || is_last {
+                later.received.retain(|id, _| !dead.contains(&id));
+                return Some(later);
+            }
+            tokio::time::sleep(LONGEST_SILENCE / 5).await;
+        }
+    }
 }
 
 impl Metrics {
-    pub fn followers(&self, list: &List) -> Followers {
-        let is_heard = |id: &u64| {
-            let sample = format!("Remote=\"{id:x}\"}} 1");
-            let mut lines = self.0.lines();
-            lines.any(|it| it.starts_with("etcd_network_active_peers{") && it.ends_with(&sample))
+    fn parse(text: &str) -> Self {
+        let by_peer = |name: &str, label: &str| {
+            let sample = |line| {
+                let labels = str::strip_prefix(line, name)?.strip_prefix('{')?;
+                let (id, rest) =
+                    labels.split_once(label)?.1.strip_prefix("=\"")?.split_once('"')?;
+                Some((u64::from_str_radix(id, 16).ok()?, rest.rsplit_once(' ')?.1))
+            };
+            BTreeMap::from_iter(text.lines().filter_map(sample))
         };
-        let voters = list.members.values().filter(|it| !it.is_learner).map(|it| it.id);
-        Followers { voting: voters.filter(is_heard).count() as u64, strays: 0 }
+        let bytes = by_peer("etcd_network_peer_received_bytes_total", "From");
+        let peers = by_peer("etcd_network_active_peers", "Remote").into_iter();
+        let connected = peers.filter(|(_, value)| *value == "1").map(|(id, _)| id);
+        let received = connected.map(|id| (id, bytes.get(&id).unwrap_or(&"0").to_string()));
+        Self { received: received.collect(), read_at: Instant::now() }
+    }
+
+    pub fn followers(&self, list: &List) -> Followers {
+        let voters = list.members.values().filter(|member| !member.is_learner);
+        let heard = voters.filter(|member| self.received.contains_key(&member.id));
+        Followers { voting: heard.count() as u64, strays: 0 }
     }
 }

@@ -16,6 +16,7 @@ use crate::driver::Access;
 use crate::driver::asking::{Addresses, Answers, ask_all};
 use crate::error::Result;
 use crate::heal::{ListSource, Mode, NoReading, Reading, Readings};
+use crate::runtime::Runtime;
 use crate::store::etcd::Connection;
 use crate::store::etcd::proto::{Member, ResponseHeader, StatusResponse};
 use crate::table::{Address, Group, Id};
@@ -40,11 +41,31 @@ impl Answer {
 }
 
 pub fn readings(group: &Group, addresses: Addresses, access: &Access) -> Result<Readings> {
-    let answers = ask(group, addresses, access)?;
+    let mut answers = ask(group, addresses.clone(), access)?;
+    check_silent_voters(&mut answers, &addresses, &MetricsReader::new(group, access)?)?;
     let read = |(&id, answer): (&Id, &Result<Answer, NoReading>)| {
         (id, answer.as_ref().map_err(Clone::clone).and_then(|own| reading(group, own, &answers)))
     };
     Ok(answers.iter().map(read).collect())
+}
+
+/// Makes sure that a leader really hears those of its voters that have not answered us.
+fn check_silent_voters(
+    answers: &mut Answers<Answer>,
+    addresses: &Addresses,
+    reader: &MetricsReader,
+) -> Result<()> {
+    let answering = Vec::from_iter(answers.values().flatten().map(|answer| answer.member_id));
+    for (id, answer) in answers {
+        if let (Ok(leader), Some(address)) = (answer, &addresses[id])
+            && let Some(metrics) = leader.metrics.take()
+        {
+            let voters = leader.members.iter().filter(|it| !it.is_learner).map(|it| it.id);
+            let silent = Vec::from_iter(voters.filter(|id| !answering.contains(id)));
+            leader.metrics = Runtime::new()?.run(reader.without_dead(metrics, &silent, address));
+        }
+    }
+    Ok(())
 }
 
 pub fn ask(group: &Group, mut addresses: Addresses, access: &Access) -> Result<Answers<Answer>> {

@@ -18,7 +18,7 @@ class EtcdHosts:
     """Group `etcd`, with the voters a, b and c. A member's server is `server(NAME)`."""
 
     def __init__(self, root, version):
-        self.root = root
+        self.root, self.log = root, root / "heal.log"
         self.idalloc = Idalloc(root / "store").init()
         self.ports = {"client": free_port(), "peer": free_port()}
         self.addresses = {}
@@ -71,7 +71,7 @@ class EtcdHosts:
 
     def heal(self, *options, status=None):
         done = self.idalloc("heal", "--group", "etcd", *options, status=status)
-        with (self.root / "heal.log").open("a") as log:
+        with self.log.open("a") as log:
             log.write(f"{done.stdout}{done.stderr}status {done.returncode}\n")
         return done
 
