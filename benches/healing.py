@@ -22,7 +22,7 @@ from kazoo.retry import KazooRetry
 
 from lab.cloud import DEAD_AFTER_SECONDS, Cloud
 from lab.support import wait_for
-from lab.zookeeper import VERSIONS
+from lab.programs import ZooKeeper
 
 logging.getLogger("kazoo").setLevel(logging.CRITICAL)
 
@@ -47,7 +47,7 @@ def write_until(client: KazooClient, stop: threading.Event, times: list[float]) 
 
 
 def measure(root: Path, membership: str) -> Round:
-    with Cloud(root, VERSIONS[0], membership) as cloud:
+    with Cloud(root, ZooKeeper(membership)) as cloud:
         for zone in "abcc":
             cloud.launch(zone)
         with cloud.timer():

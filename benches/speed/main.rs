@@ -1,11 +1,12 @@
 //! Times whole processes beside their peers, and prints ratios. `docs/reference/performance.md` has the
 //! method and the tools it needs.
 //!
-//!     cargo bench [-- calls | burst | service | history | reconcile | etcd | writers | growth | limits]
+//!     cargo bench [-- calls | burst | service | history | reconcile | etcd | writers | growth | heal | limits]
 
 mod calls;
 mod etcd;
 mod growth;
+mod heal;
 mod history;
 mod limits;
 mod reconcile;
@@ -15,7 +16,7 @@ mod timing;
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(_, fn()); 9] = [
+    let parts: [(_, fn()); 10] = [
         ("calls", calls::single),
         ("burst", calls::bursts),
         ("service", service::run),
@@ -24,6 +25,7 @@ fn main() {
         ("etcd", etcd::run),
         ("writers", etcd::many_writers),
         ("growth", growth::run),
+        ("heal", heal::run),
         ("limits", limits::run),
     ];
     for (name, run) in parts {

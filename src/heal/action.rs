@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::table::{Change, Draft, Id, Role, Step};
 
 /// The one thing to do next.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
     InTable(Record),
     OnServers(NewList),

@@ -171,8 +171,8 @@ fn list_difference(group: &Group, reading: &Reading) -> Option<String> {
 /// Only a roster publishes the ports between servers.
 pub(super) fn port_difference(group: &Group, reading: &Reading) -> Option<String> {
     group.roster.as_ref()?;
+    let published = group.settings.ports(reading.servers.first()?.program).0;
     for server in reading.voters() {
-        let published = group.settings.ports(server.program).0;
         for &(name, running) in &server.ports {
             if let Some(port) = published.get(name).filter(|port| port.get() != running) {
                 return Some(format!(

@@ -46,14 +46,14 @@ impl Look<'_> {
     }
 
     /// Whether it is down, other than by the run's own doing or because it never ran. An observer's
-    /// outage matters only while it is on probation.
+    /// outage matters only if it lengthens a probation.
     fn has_outage(&self, id: Id) -> bool {
         let is_expected = || {
             let restarts_others = self.membership().needs_hosts() && self.run.has_restarted();
             self.notes(id).failure.is_none()
                 && (self.notes(id).treatment.is_some() || restarts_others)
         };
-        (self.group.may_vote(id) || self.group.probation(id, self.now).is_some())
+        (self.group.may_vote(id) || self.group.had_recent_outage(id, self.now))
             && self.roster.founders.is_empty()
             && !self.group.is_due_for_removal(id)
             && self.survey.is_down(id)

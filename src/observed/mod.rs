@@ -53,8 +53,8 @@ pub struct Server {
 
 impl Server {
     pub fn is_at(&self, address: &Address) -> bool {
-        let mut hosts = self.hosts.iter().filter_map(|host| host.parse::<Address>().ok());
-        hosts.any(|host| host.is_same_as(address))
+        let is_same = |host: &str| host.parse().is_ok_and(|host| address.is_same_as(&host));
+        self.hosts.iter().any(|host| host == address.as_str() || is_same(host))
     }
 }
 

@@ -164,7 +164,7 @@ pub enum Change {
         versioned: bool,
     },
     Settle,
-    /// A voter, or a member on probation, does not serve, and the leader does not count it.
+    /// A voter, or a member that has lately been down, does not serve, and the leader does not count it.
     Down {
         minion: Minion,
         id: Id,

@@ -44,7 +44,7 @@ pub struct Holder {
     /// The zone came from `--zone`, so no fact overwrites it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub zone_by_hand: bool,
-    /// Its server stopped serving while it had a vote or was on probation, and has not served since.
+    /// Its server was found down, and has not served since.
     pub down_since: Option<Timestamp>,
     pub probation: Option<Probation>,
     /// Servers that keep their own member list have it on that list.

@@ -161,7 +161,7 @@ def dynamic(own_address):
     return MEMBER | {"membership": "dynamic", "members": members}
 
 
-def test_a_dynamic_list_is_seeded_once_and_then_follows_only_this_servers_move(apply, config):
+def test_a_dynamic_list_is_seeded_once_and_then_follows_only_moves(apply, config):
     assert "admitted" in comments(apply(member=dynamic("b") | {"ready": False}, status=1))
     config.write_text("clientPort=2181\nreconfigEnabled=false\n")
     apply(member=dynamic("b"))
@@ -185,6 +185,20 @@ def test_a_dynamic_list_is_seeded_once_and_then_follows_only_this_servers_move(a
     apply(member=dynamic("new-b"))
     lines[1] = "server.7=new-b:2888:3888:observer;new-b:2181"
     assert own_list.read_text().splitlines() == lines
+
+
+@pytest.mark.parametrize("old_ids", [(2, 3, 10), (3, 4, 7)])
+def test_an_observer_gets_a_new_dynamic_list_if_its_own_is_of_no_use(apply, config, old_ids):
+    lines = [f"server.{number}=gone:2888:3888:participant" for number in old_ids]
+    own_list = write(config.with_name("zoo.cfg.dynamic.1f"), "\n".join(lines))
+    config.write_text(f"clientPort=2181\ndynamicConfigFile={own_list}\n")
+    apply(member=dynamic("b"))
+    assert "dynamicConfigFile" in config.read_text()
+
+    servers = [SERVERS[0], f"{SERVERS[1]}:observer", SERVERS[2]]
+    apply(member=dynamic("b") | {"zookeeper": {"servers": servers}})
+    assert "dynamicConfigFile" not in config.read_text()
+    assert set(servers) <= set(config.read_text().splitlines())
 
 
 def test_a_dynamic_list_needs_a_directory_that_zookeeper_can_write(apply, config):

@@ -8,7 +8,7 @@ import pytest
 from lab.idalloc import Idalloc
 from lab.pki import issue
 from lab.support import Daemon, wait_for, write
-from lab.zookeeper import LOGIN, Server, free_ports
+from lab.zookeeper import LOGIN, Server, free_ports, wait_for_quorum
 
 ADDRESSES = [f"127.0.0.{host}" for host in (1, 2, 3, 4)]
 
@@ -71,6 +71,55 @@ def test_a_newcomer_is_admitted_over_tls_and_only_with_the_login(
 
     assert "zk4 (ID 4) is admitted" in heal(**LOGIN)
     assert is_admitted()
+
+
+def start_dynamic(idalloc, root, cleanup, prefix=(), **settings):
+    """Three voters that run, and a fourth member that waits to be admitted."""
+    ports, servers = free_ports(), []
+    found(idalloc, ports, membership="dynamic")
+    idalloc.config = write(root / "config.yaml", json.dumps({"groups": {"zk": {"servers": LOGIN}}}))
+    for number, address in enumerate(ADDRESSES[:3], start=1):
+        server = Server(root / f"zk{number}")
+        server.install(address, ports, prefix=prefix, reconfigEnabled="true", **settings)
+        cleanup.callback(server.kill)
+        lines = idalloc.json("pillar", f"zk{number}")["idalloc"]["zk"]["zookeeper"]["servers"]
+        server.configure(number, lines).start()
+        servers.append(server)
+    wait_for_quorum(servers)
+    return servers
+
+
+@pytest.mark.full
+def test_servers_that_require_sasl_are_named_as_the_cause_and_the_hint_works(
+    idalloc, tmp_path, cleanup
+):
+    module = "org.apache.zookeeper.server.auth.DigestLoginModule"
+    jaas = write(tmp_path / "jaas.conf", f'Server {{ {module} required user_app="other"; }};')
+    prefix = ["env", f"JAVA_TOOL_OPTIONS=-Djava.security.auth.login.config={jaas}"]
+    settings = {"authProvider.1": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider"}
+    servers = start_dynamic(
+        idalloc, tmp_path, cleanup, prefix, sessionRequireClientSASLAuth="true", **settings
+    )
+    said = idalloc("heal", "--wait", "3s", status=1).stdout
+    assert ("SASL" in said, "password" in said) == (True, False)
+
+    cure = "enforce.auth.enabled=true\nenforce.auth.schemes=sasl,digest"
+    for server in servers:
+        server.kill()
+        old = server.config.read_text()
+        server.config.write_text(old.replace("sessionRequireClientSASLAuth=true", cure))
+        server.start()
+    wait_for_quorum(servers)
+    assert "zk4 (ID 4) is admitted" in idalloc("heal", "--wait", "3s").stdout
+
+
+@pytest.mark.full
+def test_a_list_with_groups_and_weights_is_left_as_it_is(idalloc, tmp_path, cleanup):
+    weights = {"group.1": "1:2:3", "weight.1": 1, "weight.2": 1, "weight.3": 1}
+    servers = start_dynamic(idalloc, tmp_path, cleanup, **weights)
+    assert "`weight.` lines" in idalloc("heal", "--wait", "3s", status=1).stdout
+    assert "group.1" in servers[0].ask("conf")
+    assert "server.4" not in servers[0].ask("conf")
 
 
 @pytest.mark.parametrize("store", ["local", "etcd"])

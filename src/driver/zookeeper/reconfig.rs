@@ -52,7 +52,15 @@ pub fn check_login(group: &Group, address: &Address, access: &Access) -> Result<
 
 fn explain(error: &Error, group: &Group) -> ListFailure {
     let (reason, may_pass) = match error {
-        Error::NoAuth | Error::AuthFailed => (
+        // A wrong password of a digest login fails only later, for lack of a right.
+        Error::AuthFailed => (
+            "it ends every session that has not logged in with SASL, which idalloc cannot do; add \
+             `digest` to its enforce.auth.schemes and turn sessionRequireClientSASLAuth off, or \
+             use `membership: static`"
+                .to_owned(),
+            false,
+        ),
+        Error::NoAuth => (
             format!(
                 "it needs a login that may write /zookeeper/config; check user and \
                  password_file under groups.{}.servers in the configuration file",

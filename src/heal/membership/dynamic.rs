@@ -169,19 +169,17 @@ impl Look<'_> {
         .with_hint("give their list to `idalloc import --overwrite`, or take those servers off it"))
     }
 
-    /// A voter that the leader counts at its old address, and that is silent at its new one, would
-    /// be lost by a move. The table is then probably wrong.
+    /// Those that serve come first, since a list with their old addresses would end them. A voter
+    /// that is silent at its new address, and that the leader counts at its old one, would be lost
+    /// by a move. The table is then probably wrong.
     fn move_voter(&self, list: &AgreedList) -> Option<Action> {
-        let may_move = |&id: &Id| {
-            let is_safe =
-                self.survey.member(id).is_some_and(Member::is_healthy) || self.survey.is_down(id);
-            list.voters.contains(&id)
-                && self.group.may_vote(id)
-                && is_safe
-                && self.has_free_address(list, id)
-        };
-        let moved = list.servers.iter().filter(|server| self.has_moved(server)).map(|it| it.id);
-        moved.filter(may_move).find_map(|id| self.send(list, ListEdit::Move(id)))
+        let moved = list.servers.iter().filter(|it| it.role == Role::Voter && self.has_moved(it));
+        let moved = moved.map(|server| server.id);
+        let moved = moved.filter(|&id| self.group.may_vote(id) && self.has_free_address(list, id));
+        let (serving, silent): (Vec<_>, Vec<_>) =
+            moved.partition(|&id| self.survey.member(id).is_some_and(Member::is_healthy));
+        let down = silent.into_iter().filter(|&id| self.survey.is_down(id));
+        serving.into_iter().chain(down).find_map(|id| self.send(list, ListEdit::Move(id)))
     }
 
     pub(super) fn has_moved(&self, server: &Server) -> bool {

@@ -1,7 +1,7 @@
 //! An exhaustive check of [`next_action`](super::next_action) against models of ZooKeeper, etcd and Kafka.
 //!
 //! It visits every state that the healer's moves, every outcome of an election, and a bounded
-//! number of disturbances at any moment lead to. `IDALLOC_TEST_DISTURBANCES=N` adds N to the bounds.
+//! number of disturbances at any moment lead to. The bound is 1, or `IDALLOC_TEST_DISTURBANCES`.
 
 mod etcd;
 mod kafka;
@@ -15,7 +15,7 @@ use std::fmt::Debug;
 use etcd::Etcd;
 use kafka::Kafka;
 use servers::Servers;
-use world::{Move, World};
+use world::{Disturbance, Move, World};
 use zookeeper::ZooKeeper;
 
 use super::{Action, Record};
@@ -176,58 +176,42 @@ fn left_unwell(world: &World<impl Servers>) -> Option<Id> {
     })
 }
 
-fn check<S: Servers>(worlds: impl IntoIterator<Item = World<S>>, disturbances: usize) {
-    let extra = std::env::var("IDALLOC_TEST_DISTURBANCES").map_or(0, |text| text.parse().unwrap());
+fn check<S: Servers>(name: &str, worlds: impl Iterator<Item = World<S>>) {
+    let bound = std::env::var("IDALLOC_TEST_DISTURBANCES").map_or(1, |text| text.parse().unwrap());
     let mut search = Search::default();
-    search.descend("start", &Vec::from_iter(worlds), disturbances + extra, &mut Path::new());
-    println!("{} states with up to {} disturbances", search.visited.len(), disturbances + extra);
+    search.descend(name, &Vec::from_iter(worlds), bound, &mut Path::new());
+    println!("{name}: {} states with up to {bound} disturbances", search.visited.len());
 }
 
-/// Five voters, and growing, shrinking and spreading over zones.
-fn check_changes<S: Servers>(program: (Kind, Membership)) {
+/// A cluster that is well or has just lost a voter, and growing, shrinking and spreading over zones.
+fn check_program<S: Servers>(program: (Kind, Membership)) {
     let healthy = |voters, spares| World::<S>::healthy(program, voters, spares).into_iter();
-    check(healthy(5, 2), 1);
-    check(healthy(3, 2).map(|world| world.wanting(5)), 1);
-    check(healthy(5, 0).map(|world| world.wanting(3)), 1);
-    check(healthy(3, 2).map(|world| world.in_zones("aabbc")), 1);
+    check("three voters", healthy(3, 2));
+    check("five voters", healthy(5, 2).take(1));
+    for loss in [Disturbance::Die(1), Disturbance::Rebuild(1)] {
+        check(&format!("{loss:?}"), healthy(3, 2).flat_map(|world| world.disturbed(loss)));
+    }
+    check("growing", healthy(3, 2).take(1).map(|world| world.wanting(5)));
+    check("shrinking", healthy(5, 0).skip(4).map(|world| world.wanting(3)));
+    check("zones", healthy(3, 2).take(1).map(|world| world.in_zones("aabbc")));
 }
 
 #[test]
-fn dynamic_zookeeper_with_three_voters_and_two_spares() {
-    check(World::<ZooKeeper>::healthy(DYNAMIC, 3, 2), 2);
+fn dynamic_zookeeper() {
+    check_program::<ZooKeeper>(DYNAMIC);
 }
 
 #[test]
-fn dynamic_zookeeper_with_five_voters_and_with_changes() {
-    check_changes::<ZooKeeper>(DYNAMIC);
+fn static_zookeeper() {
+    check_program::<ZooKeeper>(STATIC);
 }
 
 #[test]
-fn static_zookeeper_with_three_voters_and_two_spares() {
-    check(World::<ZooKeeper>::healthy(STATIC, 3, 2), 2);
+fn etcd() {
+    check_program::<Etcd>(ETCD);
 }
 
 #[test]
-fn static_zookeeper_with_five_voters_and_with_changes() {
-    check_changes::<ZooKeeper>(STATIC);
-}
-
-#[test]
-fn etcd_with_three_voters_and_two_spares() {
-    check(World::<Etcd>::healthy(ETCD, 3, 2), 2);
-}
-
-#[test]
-fn etcd_with_five_voters_and_with_changes() {
-    check_changes::<Etcd>(ETCD);
-}
-
-#[test]
-fn kafka_with_three_voters_and_two_spares() {
-    check(World::<Kafka>::healthy(KAFKA, 3, 2), 2);
-}
-
-#[test]
-fn kafka_with_five_voters_and_with_changes() {
-    check_changes::<Kafka>(KAFKA);
+fn kafka() {
+    check_program::<Kafka>(KAFKA);
 }

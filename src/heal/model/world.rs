@@ -31,7 +31,7 @@ pub struct World<S> {
     pub is_disturbed: bool,
     has_waited: bool,
     /// What a second healer has decided on, and will do at some later time.
-    delayed: Option<(Action, Rc<Group>)>,
+    delayed: Option<Action>,
     /// A member that the next look shows as it was before its last disturbance.
     stale: Option<(Id, Box<(S, Hosts)>)>,
 }
@@ -126,20 +126,14 @@ impl<S: Servers> World<S> {
 
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let hash_group = |group: &Group, hasher: &mut DefaultHasher| {
-            let roster = group.roster.as_ref().unwrap();
-            (&roster.voters, &roster.pending, roster.no_majority_since, roster.lacks_spare)
-                .hash(hasher);
-            for (id, holder) in &group.holders {
-                (id, holder.is_gone(), holder.down_since, holder.admitted, holder.dismissed)
-                    .hash(hasher);
-            }
-        };
-        hash_group(&self.group, &mut hasher);
-        if let Some((action, seen)) = &self.delayed {
-            format!("{action:?}").hash(&mut hasher);
-            hash_group(seen, &mut hasher);
+        let roster = self.group.roster.as_ref().unwrap();
+        (&roster.voters, &roster.pending, roster.no_majority_since, roster.lacks_spare)
+            .hash(&mut hasher);
+        for (id, holder) in &self.group.holders {
+            (id, holder.is_gone(), holder.down_since, holder.admitted, holder.dismissed)
+                .hash(&mut hasher);
         }
+        self.delayed.hash(&mut hasher);
         (&self.hosts, &self.servers, &self.stale).hash(&mut hasher);
         (&self.run, self.is_disturbed, self.has_waited).hash(&mut hasher);
         hasher.finish()
@@ -209,7 +203,14 @@ impl<S: Servers> World<S> {
             }
             Disturbance::KillHealer => world.begin_run(),
             Disturbance::DoubleHealer => {
-                world.delayed = Some((world.decide(), self.group.clone()));
+                let action = world.decide();
+                let has_effect = match &action {
+                    Action::OnHosts(task) => {
+                        !matches!(task, Task::Rehearse(_) | Task::CheckSpares(_))
+                    }
+                    action => matches!(action, Action::InTable(_) | Action::OnServers(_)),
+                };
+                world.delayed = has_effect.then_some(action);
                 world.begin_run();
                 world.is_disturbed = true;
             }
@@ -222,7 +223,7 @@ impl<S: Servers> World<S> {
     }
 
     fn begin_run(&mut self) {
-        (self.run, self.has_waited, self.is_disturbed) = (new_run(), false, false);
+        (self.run, self.has_waited, self.is_disturbed) = (new_run(), false, self.stale.is_some());
     }
 
     fn start(&mut self, id: Id) {
@@ -293,6 +294,8 @@ impl<S: Servers> World<S> {
         let mut draft = Draft::new((*self.group).clone(), WHEN);
         rule(&mut draft).unwrap();
         self.group = draft.finish().unwrap().0.into();
+        // The table refuses the record of a healer that has not seen this change.
+        self.delayed.take_if(|action| matches!(action, Action::InTable(_)));
     }
 
     /// A refusal ends a run just as giving up does.
@@ -349,15 +352,13 @@ impl<S: Servers> World<S> {
         Move { action, worlds: world.at_rest() }
     }
 
-    /// The healer that stalled does what it had decided on. Only the table can tell that it is late.
+    /// The healer that stalled does what it had decided on.
     pub fn delayed_move(&self) -> Option<Move<S>> {
         let mut world = self.clone();
-        let (action, seen) = world.delayed.take()?;
+        let action = world.delayed.take()?;
         world.is_disturbed = true;
         match &action {
-            Action::InTable(record) if seen == world.group => {
-                world.change_table(|draft| record.write(draft))
-            }
+            Action::InTable(record) => world.change_table(|draft| record.write(draft)),
             Action::OnServers(list) => drop(world.change_list(list)),
             Action::OnHosts(task) => drop(world.carry_out(task)),
             _ => {}

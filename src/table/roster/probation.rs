@@ -27,6 +27,12 @@ impl Group {
         Some(self.end_of_probation(since, outages)).filter(|&until| now < until)
     }
 
+    /// Outages are forgotten once the member has been well for twice the longest probation.
+    pub fn had_recent_outage(&self, id: Id, now: Timestamp) -> bool {
+        let last = self.holders[&id].probation;
+        last.is_some_and(|last| now < self.end_of_probation(last.since, MAX_OUTAGES + 1))
+    }
+
     /// Since when a member that has gone down during its probation has been failing.
     pub(super) fn failing_since(&self, id: Id) -> Option<Timestamp> {
         let holder = &self.holders[&id];
@@ -40,10 +46,8 @@ impl Group {
         down_since: Timestamp,
         now: Timestamp,
     ) -> Probation {
-        // Outages are forgotten once it has been well for twice the longest probation.
-        let is_recent =
-            |last: &Probation| down_since < self.end_of_probation(last.since, MAX_OUTAGES + 1);
-        let earlier = self.holders[&id].probation.filter(is_recent).map_or(0, |last| last.outages);
+        let last = self.holders[&id].probation.filter(|_| self.had_recent_outage(id, down_since));
+        let earlier = last.map_or(0, |last| last.outages);
         Probation {
             since: now,
             outages: earlier.min(MAX_OUTAGES - 1) + 1,
