@@ -672,6 +672,18 @@ fn a_kafka_spare_is_checked_before_the_dead_voter_is_removed() {
 }
 
 #[test]
+fn a_named_kafka_voter_stays_if_the_only_spare_fails_its_check() {
+    let mut bed = dynamic(ensemble(3, 4));
+    bed.group.settings.kind = Some(Kind::Kafka);
+    let mut trial = Trial { broken: vec![4], ..Trial::new(bed) };
+    trial.run.remove = Some(minion(3));
+    trial.expect(&[
+        (0, "LFFO", OnHosts(Task::CheckSpares(vec![4]))),
+        (0, "LFFO", give_up("no observer can follow")),
+    ]);
+}
+
+#[test]
 fn no_step_is_taken_with_a_wrong_login() {
     let mut trial = Trial::new(with_down(dynamic(ensemble(3, 4)), 3));
     trial.run.note_login(Some("it needs a login".to_owned()));
