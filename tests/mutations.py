@@ -251,7 +251,7 @@ HEALING_RULES = [
     (
         "a voter that the leader counts is not down",
         "heal/survey.rs",
-        "voting + 1 == self.count_among(&voters, Member::votes) as u64",
+        "count.counted == count.serving",
         "true",
     ),
     (
@@ -263,12 +263,30 @@ HEALING_RULES = [
     (
         "a bare majority restarts together",
         "heal/restarts.rs",
-        "let is_bare = voting <= majority(running.len());",
-        "let is_bare = false;",
+        "if !can_go_alone && is_old_voter(first)",
+        "if false",
+    ),
+    (
+        "no voter waits to join while the others keep it out",
+        "heal/restarts.rs",
+        "(self.has_demoted_leader() || is_too_few())",
+        "self.has_demoted_leader()",
+    ),
+    (
+        "a rebuilt spare gets the line of its ID",
+        "heal/membership/observers.rs",
+        "!self.survey.taken.contains(id)",
+        "!self.group.awaits_admission(*id)",
+    ),
+    (
+        "an etcd learner is never moved",
+        "heal/membership/reserves.rs",
+        "find_map(|id| self.send(list, ListEdit::Drop(id)))",
+        "find_map(|id| self.send(list, ListEdit::Move(id)))",
     ),
     (
         "a promotion whose spare has failed is taken back",
-        "heal/reconfiguration.rs",
+        "heal/membership/dynamic.rs",
         "Some(Action::InTable(Record::Adopt(list.voters.clone())))\n            }",
         "None\n            }",
     ),

@@ -2,7 +2,7 @@
 
 use super::{Member, Survey};
 use crate::error::{Result, error};
-use crate::table::{Group, Id, Joining, Role, Step, StepAction};
+use crate::table::{Group, Health, Id, Joining, Step, StepAction};
 
 impl Survey {
     /// Refuses unless the last change has reached the servers.
@@ -71,7 +71,7 @@ impl Survey {
     }
 
     /// Refuses a step unless enough members serve, right now, to keep a majority through it.
-    pub fn ensure_step_is_safe(&self, group: &Group, step: &Step) -> Result<()> {
+    pub fn ensure_step_is_safe(&self, group: &Group, step: &Step, health: &Health) -> Result<()> {
         let is_up = |id| self.member(id).is_some_and(|member| member.counts_in(group));
         let mut faults = self.problems.clone();
         if step.action == StepAction::Promote {
@@ -96,7 +96,7 @@ impl Survey {
         if holder.is_emptied() && !holder.standing.basis().namesake {
             return Ok(());
         }
-        self.ensure_successor(step)
+        self.ensure_successor(step, health)
     }
 
     /// ZooKeeper does not count an observer towards the majority that must agree to its promotion.
@@ -107,11 +107,11 @@ impl Survey {
 
     /// Refuses to remove a voter that serves while no observer could take its vote. The ensemble
     /// would be a voter short until a new machine arrives.
-    fn ensure_successor(&self, step: &Step) -> Result<()> {
+    fn ensure_successor(&self, step: &Step, health: &Health) -> Result<()> {
         let removes_serving_voter =
             step.action == StepAction::Remove && self.member(step.id).is_some_and(Member::serves);
-        let is_spare = |member: &Member| member.role == Some(Role::Observer) && member.is_ok();
-        if removes_serving_voter && !self.members.iter().any(is_spare) {
+        let is_spare = |&id: &Id| self.member(id).is_some_and(Member::is_ok);
+        if removes_serving_voter && !health.spares.iter().any(is_spare) {
             return Err(error!(Refused, "no observer can follow {}", step.member())
                 .with_hint("add a member, or lower the voters"));
         }

@@ -16,7 +16,7 @@ pub struct Member {
     #[serde(flatten)]
     pub(super) finding: Finding,
     address: Option<Address>,
-    pub(super) role: Option<Role>,
+    role: Option<Role>,
     pub(super) gone: bool,
     serving: bool,
     pub mode: Option<Mode>,

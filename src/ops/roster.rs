@@ -89,7 +89,7 @@ fn confirmed_step(group: &Group, named: Option<&Named>, survey: &Survey) -> Resu
         health.spares = on_record.spares;
     }
     health.up.retain(|id| !group.holders[id].is_marked());
-    group.first_safe_step(named, &health, |step| survey.ensure_step_is_safe(group, step))
+    group.first_safe_step(named, &health, |step| survey.ensure_step_is_safe(group, step, &health))
 }
 
 /// Records that the last change has reached every server.

@@ -56,15 +56,6 @@ impl Membership for Dynamic {
             return Err(error!(Refused, "no majority of group {} runs one list", look.group.name)
                 .with_hint("`idalloc drift --probe` shows every member"));
         }
-        // An operator can name a voter that serves. It must not leave for a spare that has failed.
-        let needs_checked_spare = look.group.settings.joining() == Joining::Freely
-            && step.action == StepAction::Remove
-            && look.survey.member(step.id).is_some_and(Member::serves)
-            && !look.group.holders[&step.id].is_emptied();
-        if needs_checked_spare && look.health(|_| true).spares.is_empty() {
-            return Err(error!(Refused, "no observer can follow {}", step.member())
-                .with_hint("correct the spare, or add another"));
-        }
         Ok(())
     }
 

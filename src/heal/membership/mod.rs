@@ -58,7 +58,7 @@ impl Look<'_> {
             if let Some(until) = self.awaits_disk_until(step.id) {
                 return Err(error!(Refused, "{} keeps its vote until {until:.0}", step.member()));
             }
-            self.survey.ensure_step_is_safe(group, step)?;
+            self.survey.ensure_step_is_safe(group, step, &health)?;
             self.membership().ensure_can_follow(self, step)
         };
         let named = self.run.remove.clone().map(Named::Remove);
