@@ -86,9 +86,8 @@ def test_the_job_runs_once_beside_the_masters_own_schedule(bare, shell, idalloc,
     own = {"mine": {"function": "idalloc.heal", "days": 1, "run_on_start": False}}
     own["other"] = {"function": "test.arg", "seconds": 2}
     schedule = write(master.etc / "master.d/own.conf", json.dumps({"schedule": own}))
-    write(
-        master.etc / "master.d/zzz.conf", "schedule: {idalloc-maintain: {minutes: 0, seconds: 2}}"
-    )
+    settings = master.etc / "master.d/zz-idalloc.conf"
+    settings.write_text(settings.read_text().replace("minutes: 1", "seconds: 2"))
 
     def last_run():
         return idalloc.json("status")["job"]["ran_at"]
@@ -120,7 +119,9 @@ def test_the_job_reclaims_only_where_it_may_and_prints_lines(bare, shell, idallo
 
     with master:
         said = master.run("salt-run", "idalloc.maintain", status=1).stdout
-        assert said.startswith("zk: group zk has ") and len(said.splitlines()) == 1
+        problem, *rest = said.splitlines()
+        assert problem.startswith("zk: group zk has ")
+        assert [line.strip() for line in rest] == ["result:", "False", "retcode:", "1"]
         assert missing() == [0, 1]
         report = master.runner("idalloc.heal", status=1)
         assert report["reconciled"]["result"] and report["groups"][0]["group"] == "zk"

@@ -120,7 +120,7 @@ def reconcile(
     return _report(work)
 
 
-def maintain(wait: int = _WAIT_SECONDS, test: bool = False) -> Report | str:
+def maintain(wait: int = _WAIT_SECONDS, test: bool = False) -> Report:
     """Run the periodic job: reconcile, heal, look at the servers and back up.
 
     `idalloc setup` schedules it. It reclaims and heals in the groups with `heal: auto`, and with
@@ -142,7 +142,7 @@ def heal(
     service: str | None = None,
     wait: int = _WAIT_SECONDS,
     test: bool = False,
-) -> Report | str:
+) -> Report:
     """Reconcile, and then do all that is safe for `group`, or for each group with `heal: auto`.
 
     Without a group, it is the periodic job, and reclaims in every group. Each action fires the
@@ -303,7 +303,7 @@ class _Run:
             for change in report.get(kind, ()):
                 _print(f"{change['group']}: {kind} {change['minion']} (ID {change['id']})")
 
-    def conclude(self, report: Report) -> Report | str:
+    def conclude(self, report: Report) -> Report:
         __context__["retcode"] = report.get("retcode", 0)
         if self.is_for_person:
             lines = []
@@ -312,7 +312,10 @@ class _Run:
                 if group["healthy"]:
                     lines.append(f"{group['group']}: the voters are as asked")
             lines += report.get("comment", "").splitlines()
-            return "\n".join(map(_printable, lines)) or "there is no ensemble to heal or look at"
+            for line in lines or ["there is no ensemble to heal or look at"]:
+                _print(line)
+            # salt-run takes its exit status from what is returned, and prints all of that.
+            return {key: report[key] for key in ("result", "retcode") if key in report}
         if not report["result"]:
             # A schedule shows its result to nobody.
             log.warning("idalloc heal: %s", report["comment"])
@@ -360,11 +363,9 @@ def _is_for_person(function: str) -> bool:
 
 
 def _print(line: str) -> None:
-    print(_printable(line), flush=True)
-
-
-def _printable(line: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+    """A minion's name must not steer the terminal."""
+    letters = (letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+    print("".join(letters), flush=True)
 
 
 def _failures(groups: list[Report], reconciled: Report | None) -> list[Error]:
