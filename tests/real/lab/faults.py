@@ -44,6 +44,7 @@ def a_zones_only_machine_flaps(cloud, chance):
     known = len(cloud.idalloc.audit())
     for _ in range(flaps):
         cloud.power_off(victim)
+        time.sleep(SYNC_SECONDS)
         cloud.wait_until_healed()
         cloud.power_on(victim)
         if cloud.program.runs_spares:
@@ -83,10 +84,10 @@ def a_disk_moves_to_a_new_machine(cloud, chance):
 
 
 def a_member_crashes_during_a_step(cloud, chance):
-    """That is the step that removes a terminated voter, or the one that promotes its successor."""
-    known, step = len(cloud.log.read_text()), chance.choice(["remove", "promote"])
+    """That is the step that takes a terminated voter out, or the one that promotes its successor."""
+    known, steps = len(cloud.log.read_text()), chance.choice([1, 2])
     _replace(cloud, _voter(cloud, chance))
-    wait_for(lambda: f"step: {step}" in cloud.log.read_text()[known:], f"the step to {step}")
+    wait_for(lambda: cloud.log.read_text()[known:].count("step: ") >= steps, f"step {steps}", 300)
     victim = cloud.machines[chance.choice([it for it in cloud.voters() if it in cloud.machines])]
     cloud.note(f"{victim.name} crashes")
     victim.crash()
