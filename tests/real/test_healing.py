@@ -144,7 +144,8 @@ def test_nothing_changes_on_hold_or_with_two_of_three_down_and_status_says_why(
         assert "no majority" in cloud.idalloc("status", status=1).stdout
         said = cloud.idalloc("status", "--probe", "--probe-timeout", "1s", status=1).stdout
         assert "no majority: it needs 2 of its 3 voters" in said
-        assert f"{first.name}: no answer" in said
+        assert f"{first.name} (ID 1) is down" in said
+        assert f"{second.name}: no answer" in said
 
 
 def test_a_static_ensemble_passes_through_two_voters_while_the_third_serves(tmp_path):
