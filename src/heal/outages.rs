@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::decide::Look;
+use super::member::State;
 use super::{Action, Majority, Record};
 use crate::table::Id;
 
@@ -17,7 +18,7 @@ impl Look<'_> {
         }
         let is_on_record = |id: &Id| self.group.holders[id].down_since.is_some();
         let ids = self.survey.members.iter().map(|member| member.id);
-        if let Some(id) = ids.clone().find(|id| is_on_record(id) && self.survey.is_up(*id)) {
+        if let Some(id) = ids.clone().find(|id| is_on_record(id) && self.is_back(*id)) {
             return Some(Action::InTable(Record::Up(id)));
         }
         let down: Vec<_> = ids.filter(|id| !is_on_record(id) && self.has_outage(*id)).collect();
@@ -45,18 +46,31 @@ impl Look<'_> {
             .then_some(Action::InTable(Record::NoSpare))
     }
 
+    /// A dismissed member's server does not run, so it is as well as its host is.
+    fn is_back(&self, id: Id) -> bool {
+        if !self.group.is_dismissed(id) {
+            return self.survey.is_up(id);
+        }
+        let answers = self.survey.member(id).is_some_and(|member| member.state == State::Stopped);
+        answers && self.notes(id).failure.is_none()
+    }
+
     /// Whether it is down, other than by the run's own doing or because it never ran. An observer's
     /// outage matters only if it lengthens a probation.
     fn has_outage(&self, id: Id) -> bool {
-        let is_expected = || {
-            let restarts_others = self.membership().needs_hosts() && self.run.has_restarted();
-            self.notes(id).failure.is_none()
-                && (self.notes(id).treatment.is_some() || restarts_others)
-        };
-        (self.group.may_vote(id) || self.group.had_recent_outage(id, self.now))
-            && self.roster.founders.is_empty()
-            && !self.group.is_due_for_removal(id)
-            && self.survey.is_down(id)
-            && !is_expected()
+        let (group, notes) = (self.group, self.notes(id));
+        if !self.roster.founders.is_empty()
+            || group.is_due_for_removal(id)
+            || !self.survey.is_down(id)
+        {
+            return false;
+        }
+        if group.is_dismissed(id) {
+            return !self.is_back(id);
+        }
+        let restarts_others = || self.membership().needs_hosts() && self.run.has_restarted();
+        let is_expected =
+            || notes.failure.is_none() && (notes.treatment.is_some() || restarts_others());
+        (group.may_vote(id) || group.had_recent_outage(id, self.now)) && !is_expected()
     }
 }

@@ -321,6 +321,14 @@ impl Survey {
         Some(AgreedList { version, servers: &agreeing[0].1.servers, voters, witnesses })
     }
 
+    /// The readings that have this version of the servers' own list, and differ from the table.
+    pub(super) fn outdated_lists(&self, version: u64) -> impl Iterator<Item = &Reading> {
+        let outdated = self.readings().filter(|(member, _)| !member.current);
+        outdated.map(|(_, reading)| reading).filter(move |reading| {
+            matches!(reading.list_source, ListSource::Servers { version: own, .. } if own == version)
+        })
+    }
+
     /// Whether a voter's server has stopped since the `earlier` look.
     pub fn has_lost_voter_since(&self, earlier: &Self, group: &Group) -> bool {
         let is_stopped =

@@ -706,9 +706,28 @@ fn a_reserve_joins_only_once_the_dead_voter_is_off_the_list() {
         (0, "lf-..", edit(ListEdit::SetRole(3, Role::Observer))),
         (0, "LF-..", InTable(Record::Dismiss(3))),
         (0, "LF-..", InTable(Record::Settle)),
+        (0, "LF...", InTable(Record::Up(3))),
         (0, "LF...", edit(ListEdit::AddObserver(4))),
     ]);
     Trial::new(with_reserves()).expect(&[(0, "LFF..", Finish)]);
+}
+
+#[test]
+fn a_dismissed_member_gets_its_zone_a_vote_back_after_its_probation() {
+    let mut bed = with_down(with_reserves(), 5);
+    bed.run(|draft| draft.dismiss(5)).unwrap();
+    for (holder, zone) in bed.group.holders.values_mut().zip(["a", "b", "b", "a", "c"]) {
+        holder.zone = zone.parse().ok();
+    }
+    Trial::new(bed).expect(&[
+        (0, "LFF..", InTable(Record::Up(5))),
+        (9, "LFF..", Finish),
+        (0, "LFF.-", InTable(Record::Down(5))),
+        (0, "LFF..", InTable(Record::Up(5))),
+        (299, "LFF..", Finish),
+        (1, "LFF..", OnHosts(Task::Clear(vec![5]))),
+        (0, "LFF..", edit(ListEdit::AddObserver(5))),
+    ]);
 }
 
 #[test]

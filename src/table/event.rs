@@ -169,7 +169,7 @@ pub enum Change {
         minion: Minion,
         id: Id,
     },
-    /// A holder that was down serves again.
+    /// A holder that was down serves again. Of a dismissed one, the host answers.
     Up {
         minion: Minion,
         id: Id,

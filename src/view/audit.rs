@@ -151,7 +151,7 @@ impl<'a> Record<'a> {
             Change::Demote { minion, id, .. } => format!("demote {id}, {minion}, to observer"),
             Change::Settle => "settle the roster".to_owned(),
             Change::Down { minion, id } => format!("note that {id}, {minion}, is down"),
-            Change::Up { minion, id, .. } => format!("note that {id}, {minion}, serves again"),
+            Change::Up { minion, id, .. } => format!("note that {id}, {minion}, is back"),
             Change::MajorityLost => "note that no majority serves".to_owned(),
             Change::MajorityBack => "note that a majority serves again".to_owned(),
             Change::NoSpare => "note that no spare can take a vote".to_owned(),

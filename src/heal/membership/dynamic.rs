@@ -9,7 +9,7 @@ use super::Membership;
 use crate::error::{Result, error, listed};
 use crate::heal::decide::{ELECTION, Look};
 use crate::heal::survey::AgreedList;
-use crate::heal::{Action, ListEdit, Member, NewList, Record, Task};
+use crate::heal::{Action, ListEdit, Member, NewList, Reading, Record, Task};
 use crate::observed::Server;
 use crate::table::{Health, Id, Joining, Role, Step, StepAction, majority};
 
@@ -173,8 +173,10 @@ impl Look<'_> {
     /// that is silent at its new address, and that the leader counts at its old one, would be lost
     /// by a move. The table is then probably wrong.
     fn move_voter(&self, list: &AgreedList) -> Option<Action> {
-        let moved = list.servers.iter().filter(|it| it.role == Role::Voter && self.has_moved(it));
-        let moved = moved.map(|server| server.id);
+        // Each server's file may have been given the new addresses, so any of them may lack one.
+        let lines = self.survey.outdated_lists(list.version).flat_map(Reading::voters);
+        let moved =
+            BTreeSet::from_iter(lines.filter(|it| self.has_moved(it)).map(|it| it.id)).into_iter();
         let moved = moved.filter(|&id| self.group.may_vote(id) && self.has_free_address(list, id));
         let (serving, silent): (Vec<_>, Vec<_>) =
             moved.partition(|&id| self.survey.member(id).is_some_and(Member::is_healthy));

@@ -11,7 +11,7 @@ use crate::heal::{Action, ListEdit, Record, Task};
 use crate::table::{Health, Id, StepAction};
 
 impl Look<'_> {
-    /// The members that could become the next voter: the one observer, and the reserves.
+    /// The members that could become the next voter: the one observer, and those that wait.
     pub(super) fn candidates(&self, health: &Health) -> BTreeSet<Id> {
         let group = self.group;
         let having = |test: &dyn Fn(Id, State) -> bool| -> BTreeSet<Id> {
@@ -28,6 +28,7 @@ impl Look<'_> {
         };
         let observers = having(&|id, state| group.holders[&id].admitted && state != State::Silent);
         let reserves = having(&|id, state| group.is_in_reserve(id) && state == State::Stopped);
+        let dismissed = having(&|id, state| group.is_dismissed(id) && state == State::Stopped);
         let is_short = group.wanted_voters().is_ok_and(|wanted| self.roster.voters.len() < wanted);
         let loses_voter = |&id: &Id| {
             health.dead.contains(&id)
@@ -35,10 +36,9 @@ impl Look<'_> {
                 || group.is_due_for_removal(id)
         };
         if !is_short && !self.roster.voters.iter().any(loses_voter) {
-            return &observers | &reserves;
+            return &(&observers | &reserves) | &dismissed;
         }
-        // A dismissed member has failed before, so it is the last choice.
-        let dismissed = having(&|_, state| state == State::Stopped);
+        // A dismissed member may fail again, and there is no time to lose.
         [observers, reserves, dismissed].into_iter().find(|ids| !ids.is_empty()).unwrap_or_default()
     }
 

@@ -6,6 +6,7 @@
 //! listed as a voter, although it is none.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::servers::{Hosts, List, Servers, leaders};
 use crate::heal::{ListEdit, NewList, NoReading, Reading};
@@ -125,7 +126,8 @@ impl Servers for Etcd {
                 self.has_false_voter |= !self.list.has_voter(id);
             }
         }
-        self.list.version += 1;
+        // As in the driver, the version says only whether two lists are equal.
+        self.list.version = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.list.lines);
         Some(())
     }
 

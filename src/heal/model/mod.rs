@@ -104,9 +104,10 @@ impl Search {
 
     /// Left alone, the healer repeats this `cycle` for ever.
     fn check_end(&self, world: &World<impl Servers>, cycle: &[&Action]) {
-        // While a voter is lacking, each run tries again whether a dismissed member can start.
+        // A dismissed member that cannot start is tried again. Only a clock would slow that down.
+        let tries_again = cycle.iter().any(|it| matches!(it, Action::InTable(Record::Dismiss(_))));
         let is_restless = |action: &&Action| match action {
-            Action::InTable(record) => !matches!(record, Record::Admit(_) | Record::Dismiss(_)),
+            Action::InTable(record) => !tries_again || matches!(record, Record::Step(_)),
             _ => false,
         };
         if cycle.iter().any(is_restless) || (is_healable(world) && !is_healed(world, cycle)) {

@@ -75,7 +75,7 @@ impl Ending {
         let unwell = observers.filter(|member| !member.is_ok()).map(|member| {
             if self.group.holders[&member.id].dismissed {
                 format!(
-                    "{} is off the list, and cannot return with its data",
+                    "{} is off the list, and joins again without its data when it is needed",
                     self.group.label(member.id)
                 )
             } else if self.group.is_left_out(member.id) {

@@ -29,6 +29,7 @@ impl Report {
         };
         match record {
             Record::Down(id) => about("down", *id, "is down"),
+            Record::Up(id) if group.is_dismissed(*id) => about("up", *id, "answers again"),
             Record::Up(id) => about("up", *id, "serves again"),
             Record::MajorityLost => {
                 Self::new(group, "majority-lost", None, "no majority serves".to_owned())

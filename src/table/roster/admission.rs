@@ -17,6 +17,11 @@ impl Group {
             && !self.holders[&id].dismissed
     }
 
+    /// Whether the member has left the servers' list, so that it can join again only without its data.
+    pub fn is_dismissed(&self, id: Id) -> bool {
+        self.holders[&id].dismissed && !self.may_vote(id)
+    }
+
     /// Whether the servers do not list the member, although it is not in reserve.
     pub fn is_left_out(&self, id: Id) -> bool {
         self.awaits_admission(id) && !self.is_in_reserve(id)
