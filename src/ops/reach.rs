@@ -37,7 +37,8 @@ impl Reach<'_> {
     pub fn access(&self, group: &GroupName) -> Result<Access> {
         let mut access = self.config.access(group, self.probe_limit)?;
         if let Some(salt) = self.salt_for(group)? {
-            access.tool.get_or_insert(Arc::new(salt));
+            // A `tool` beside Salt may be a copy on the master, which cannot add a controller.
+            access.tool = Some(Arc::new(salt));
         }
         Ok(access)
     }
