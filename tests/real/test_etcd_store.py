@@ -6,12 +6,23 @@ import pytest
 
 from lab.etcd import raise_alarm
 from lab.idalloc import Idalloc
-from lab.support import wait_for
+from lab.support import wait_for, write
 
 
-@pytest.fixture
-def etcd(start_etcd):
-    return start_etcd()
+@pytest.fixture(params=["open", pytest.param("login", marks=pytest.mark.full)])
+def etcd(request, start_etcd, tmp_path, monkeypatch):
+    etcd = start_etcd(flags=["--bcrypt-cost=4"])
+    if request.param == "login":
+        etcd.ctl("role", "add", "idalloc")
+        etcd.ctl("role", "grant-permission", "idalloc", "--prefix", "readwrite", "/")
+        for user in ("root", "idalloc"):
+            etcd.ctl("user", "add", f"{user}:secret")
+            etcd.ctl("user", "grant-role", user, user)
+        etcd.ctl("auth", "enable")
+        etcd.ctl_flags.append("--user=root:secret")
+        config = write(tmp_path / "login.yaml", "etcd: {user: idalloc, password: secret}")
+        monkeypatch.setenv("IDALLOC_CONFIG", str(config))
+    return etcd
 
 
 def lines(names):
@@ -135,7 +146,8 @@ def test_the_write_that_crosses_the_quota_is_reported_as_what_it_was(start_etcd)
     assert idalloc.ids("zk") == printed
 
 
-def test_a_corrupt_cluster_says_so(etcd):
+def test_a_corrupt_cluster_says_so(start_etcd):
+    etcd = start_etcd()
     idalloc = with_history(Idalloc(etcd.store()).init())
     raise_alarm(etcd.members[0].client_url, "CORRUPT", 7)
     refusal = idalloc("assign", "--group", "zk", "d", status=8).stderr
