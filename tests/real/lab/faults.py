@@ -84,7 +84,7 @@ def a_disk_moves_to_a_new_machine(cloud, chance):
 
 
 def a_member_crashes_during_a_step(cloud, chance):
-    """That is the step that takes a terminated voter out, or the one that promotes its successor."""
+    """The step takes a terminated voter out, or promotes its successor."""
     known, steps = len(cloud.log.read_text()), chance.choice([1, 2])
     _replace(cloud, _voter(cloud, chance))
     wait_for(lambda: cloud.log.read_text()[known:].count("step: ") >= steps, f"step {steps}", 300)
