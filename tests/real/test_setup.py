@@ -118,8 +118,18 @@ def test_the_job_reclaims_only_where_it_may_and_prints_lines(bare, shell, idallo
         return [group["missing"] for group in idalloc.json("status", status=1)["groups"]]
 
     with master:
-        said = master.run("salt-run", "idalloc.maintain", status=1).stdout
-        problem, *rest = said.splitlines()
+        events = master.spawn("events", "salt-run", "state.event", "idalloc/*")
+
+        def run_is_heard():
+            done = master.run("salt-run", "idalloc.maintain", status=1)
+            return "idalloc/heal/zk/degraded" in events.log.read_text() and done
+
+        try:
+            done = wait_for(run_is_heard, "the event")
+        finally:
+            events.kill()
+        assert "unclosed MasterEvent" not in done.stderr
+        problem, *rest = done.stdout.splitlines()
         assert problem.startswith("zk: group zk has ")
         assert [line.strip() for line in rest] == ["result:", "False", "retcode:", "1"]
         assert missing() == [0, 1]

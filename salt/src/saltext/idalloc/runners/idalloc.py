@@ -15,6 +15,7 @@ from functools import cached_property
 from typing import Any
 
 import salt.utils.args
+import salt.utils.event
 
 from saltext.idalloc.command import BUSY, INVALID, REFUSED, VERSION, Command, Error, flags
 from saltext.idalloc.completeness import INCOMPLETE
@@ -343,8 +344,11 @@ class _Run:
         self._fire(f"job/{part}-failed", {"message": message})
 
     def _fire(self, tag: str, data: Report) -> None:
-        if not self.test:
-            __salt__["event.send"](f"idalloc/{tag}", data)
+        if self.test:
+            return
+        # Salt's own `event.send` leaves its connection open, and then warns of that each time.
+        with salt.utils.event.get_master_event(__opts__, __opts__["sock_dir"], listen=False) as bus:
+            bus.fire_event(data, f"idalloc/{tag}")
 
 
 def _scheduled_for_heal() -> list[str | None]:
