@@ -47,6 +47,8 @@ pub struct NewList {
     /// The voter to send it to. If possible, it is not the one that `edit` is about.
     pub through: Id,
     pub edit: ListEdit,
+    /// Other members that serve at new addresses. A whole list with their old ones would end them.
+    pub moved: BTreeSet<Id>,
 }
 
 /// Addresses come from the table.

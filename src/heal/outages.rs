@@ -69,8 +69,8 @@ impl Look<'_> {
             return !self.is_back(id);
         }
         let restarts_others = || self.membership().needs_hosts() && self.run.has_restarted();
-        let is_expected =
-            || notes.failure.is_none() && (notes.treatment.is_some() || restarts_others());
+        let has_failed = notes.failure.is_some() || notes.crashes > 0;
+        let is_expected = || !has_failed && (notes.treatment.is_some() || restarts_others());
         (group.may_vote(id) || group.had_recent_outage(id, self.now)) && !is_expected()
     }
 }

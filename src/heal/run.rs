@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::member::State;
-use super::{Failures, ListEdit, Survey, Task};
+use super::{Failures, ListEdit, Member, Survey, Task};
 use crate::table::{Address, Group, Id, Minion, Revision};
 
 /// How often in a row a change to one member's line is sent before the run gives up on it.
@@ -115,7 +115,10 @@ impl Refusals {
 }
 
 impl Notes {
-    fn observe(&mut self, state: State, is_down: bool, passed: Duration) {
+    fn observe(&mut self, member: &Member, survey: &Survey, passed: Duration) {
+        let (state, is_down) = (member.state, survey.is_down(member.id));
+        // Between two looks, only the leader may have seen it run.
+        self.has_run |= self.treatment.is_some() && self.is_down && survey.is_up(member.id);
         let count_on = |time: Duration, is_same| {
             if is_same { time.saturating_add(passed) } else { Duration::ZERO }
         };
@@ -163,7 +166,7 @@ impl Run {
             let passed = if self.notes.contains_key(&member.id) { passed } else { Duration::ZERO };
             let notes =
                 self.notes.entry(member.id).or_insert(Notes { generation, ..Notes::default() });
-            notes.observe(member.state, survey.is_down(member.id), passed);
+            notes.observe(member, survey, passed);
             let by_its_word = member.reading.as_ref().and_then(|reading| reading.serving_for);
             let serving_for = notes.unchanged_for.max(by_its_word.unwrap_or_default());
             notes.is_stable |=

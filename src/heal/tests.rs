@@ -77,7 +77,7 @@ fn take(action: StepAction, id: Id) -> Action {
 }
 
 fn edit(edit: ListEdit) -> Action {
-    OnServers(NewList { version: 1, through: 1, edit })
+    OnServers(NewList { version: 1, through: 1, edit, moved: [].into() })
 }
 
 /// `letters` has one letter for each holder, in ID order:
@@ -586,6 +586,22 @@ fn a_voter_that_crashes_after_each_start_is_replaced_after_dead_after() {
     }
     trial
         .expect(&[(40, "LF.O", OnHosts(Start(vec![3]))), (0, "LF.O", take(StepAction::Demote, 3))]);
+}
+
+#[test]
+fn a_crash_is_an_outage_even_if_only_the_leader_has_seen_the_server_run() {
+    let twist: fn(&mut Readings) = |readings| {
+        if let Some(Err(NoReading::NoAnswer { is_refused, .. })) = readings.get_mut(&3) {
+            *is_refused = true;
+        }
+    };
+    Trial { twist, ..Trial::new(with_down(dynamic(ensemble(3, 4)), 3)) }.expect(&[
+        (0, "LF.O", OnHosts(Start(vec![3]))),
+        (5, "LF~O", InTable(Record::Up(3))),
+        (0, "LF~O", OnHosts(Start(vec![3]))),
+        (1, "LF.O", Wait),
+        (1, "LF.O", InTable(Record::Down(3))),
+    ]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! The whole list is sent, with every other line as it was. Sending only the difference would
 //! need a client port in the line, and ZooKeeper would then take that port out of zoo.cfg.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use zookeeper_client::{EnsembleUpdate, Error};
 
@@ -25,8 +25,8 @@ pub fn send(group: &Group, list: &NewList, access: &Access) -> Result<Result<(),
         let client = connector.session(address, login.as_ref()).await?;
         let (old, _) = client.get_config().await?;
         let old = String::from_utf8_lossy(&old);
-        let lines =
-            edited(&old, list.edit, group).filter(|_| version_of(&old) == Some(list.version));
+        let lines = edited(&old, list.edit, &list.moved, group)
+            .filter(|_| version_of(&old) == Some(list.version));
         let lines = lines.ok_or(Error::BadVersion)?;
         let update = EnsembleUpdate::New { ensemble: lines.iter().map(String::as_str) };
         client.update_ensemble(update, Some(list.version.cast_signed())).await.map(drop)
@@ -90,7 +90,7 @@ struct Line {
 }
 
 /// The server lines of `list` after `edit`; `None` if it does not fit.
-fn edited(list: &str, edit: ListEdit, group: &Group) -> Option<Vec<String>> {
+fn edited(list: &str, edit: ListEdit, moved: &BTreeSet<Id>, group: &Group) -> Option<Vec<String>> {
     let mut lines = BTreeMap::<Id, Line>::new();
     for line in list.lines().filter_map(|line| line.strip_prefix("server.")) {
         let (id, value) = line.split_once('=')?;
@@ -108,13 +108,15 @@ fn edited(list: &str, edit: ListEdit, group: &Group) -> Option<Vec<String>> {
             let model = Line { role: "observer".to_owned(), ..lines.values().next()?.clone() };
             lines.insert(id, model.moved_to(group, id)?);
         }
-        ListEdit::Move(id) => {
-            let moved = lines.remove(&id)?.moved_to(group, id)?;
-            lines.insert(id, moved);
-        }
+        ListEdit::Move(_) => {}
         ListEdit::SetRole(id, Role::Voter) => lines.get_mut(&id)?.role = "participant".to_owned(),
         ListEdit::SetRole(id, Role::Observer) => lines.get_mut(&id)?.role = "observer".to_owned(),
         ListEdit::Drop(id) => drop(lines.remove(&id)?),
+    }
+    let subject = matches!(edit, ListEdit::Move(_)).then(|| edit.member());
+    for id in moved.iter().copied().chain(subject) {
+        let line = lines.remove(&id)?.moved_to(group, id)?;
+        lines.insert(id, line);
     }
     let write = |(id, Line { peers, role, client })| {
         format!(
@@ -159,13 +161,23 @@ mod tests {
             [("", ""), (";0.0.0.0:2181", ";0.0.0.0:2181"), (";a:2181", ";[2001:db8::4]:2181")]
         {
             let first = format!("server.1=a:1:2|b:1:2:participant{old}");
-            let lines =
-                edited(&format!("{first}\nversion=1f"), ListEdit::AddObserver(4), &bed.group);
+            let lines = edited(
+                &format!("{first}\nversion=1f"),
+                ListEdit::AddObserver(4),
+                &[].into(),
+                &bed.group,
+            );
             assert_eq!(
                 lines.unwrap(),
                 [first, format!("server.4=[2001:db8::4]:2888:3888:observer{new}")]
             );
         }
-        assert_eq!(edited("server.1=a:1:2:participant", ListEdit::Drop(4), &bed.group), None);
+        assert_eq!(
+            edited("server.1=a:1:2:participant", ListEdit::Drop(4), &[].into(), &bed.group),
+            None
+        );
+        let list = "server.1=a:1:2:observer\nserver.4=b:1:2:participant";
+        let lines = edited(list, ListEdit::Drop(1), &[4].into(), &bed.group);
+        assert_eq!(lines.unwrap(), ["server.4=[2001:db8::4]:2888:3888:participant"]);
     }
 }

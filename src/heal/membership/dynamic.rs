@@ -23,7 +23,6 @@ impl Membership for Dynamic {
             return Ok(Some(action));
         }
         let Some(list) = look.survey.agreed_list() else { return Ok(look.revive()) };
-        // A voter that gets a new list with its old address cannot listen there, and ends.
         if let Some(action) = look.move_voter(&list) {
             return Ok(Some(action));
         }
@@ -120,7 +119,14 @@ impl Look<'_> {
         // The subject of a change may drop its connections, or may have to hand over the lead.
         let other = list.witnesses.iter().find(|&&id| id != edit.member());
         let through = *other.unwrap_or(&list.witnesses[0]);
-        may_try.then_some(Action::OnServers(NewList { version: list.version, through, edit }))
+        let moved = list.servers.iter().filter(|it| it.id != edit.member() && self.has_moved(it));
+        let moved = moved.map(|server| server.id).filter(|&id| self.is_healthy(id)).collect();
+        may_try.then_some(Action::OnServers(NewList {
+            version: list.version,
+            through,
+            edit,
+            moved,
+        }))
     }
 
     /// Sends the pending step, or takes it back if its member has failed meanwhile.
@@ -128,8 +134,7 @@ impl Look<'_> {
         let voters = &self.roster.voters;
         let agreeing = voters.iter().filter(|&&id| self.survey.can_agree_to(step, self.group, id));
         let has_majority = agreeing.count() >= majority(voters.len());
-        let is_ready =
-            list.has(step.id) && self.survey.member(step.id).is_some_and(Member::is_healthy);
+        let is_ready = list.has(step.id) && self.is_healthy(step.id);
         let has_other_spare = || !self.health(|_| true).spares.is_empty();
         let is_ready = is_ready && !(self.run.is_refused_for_good(step.id) && has_other_spare());
         match step.action {
@@ -169,19 +174,21 @@ impl Look<'_> {
         .with_hint("give their list to `idalloc import --overwrite`, or take those servers off it"))
     }
 
-    /// Those that serve come first, since a list with their old addresses would end them. A voter
-    /// that is silent at its new address, and that the leader counts at its old one, would be lost
-    /// by a move. The table is then probably wrong.
+    /// A voter that is silent at its new address, and that the leader counts at its old one, would
+    /// be lost by a move. The table is then probably wrong.
     fn move_voter(&self, list: &AgreedList) -> Option<Action> {
         // Each server's file may have been given the new addresses, so any of them may lack one.
         let lines = self.survey.outdated_lists(list.version).flat_map(Reading::voters);
-        let moved =
-            BTreeSet::from_iter(lines.filter(|it| self.has_moved(it)).map(|it| it.id)).into_iter();
-        let moved = moved.filter(|&id| self.group.may_vote(id) && self.has_free_address(list, id));
-        let (serving, silent): (Vec<_>, Vec<_>) =
-            moved.partition(|&id| self.survey.member(id).is_some_and(Member::is_healthy));
-        let down = silent.into_iter().filter(|&id| self.survey.is_down(id));
-        serving.into_iter().chain(down).find_map(|id| self.send(list, ListEdit::Move(id)))
+        let moved = BTreeSet::from_iter(lines.filter(|it| self.has_moved(it)).map(|it| it.id));
+        let may_move = |&id: &Id| {
+            let is_safe = self.is_healthy(id) || self.survey.is_down(id);
+            self.group.may_vote(id) && is_safe && self.has_free_address(list, id)
+        };
+        moved.into_iter().filter(may_move).find_map(|id| self.send(list, ListEdit::Move(id)))
+    }
+
+    fn is_healthy(&self, id: Id) -> bool {
+        self.survey.member(id).is_some_and(Member::is_healthy)
     }
 
     pub(super) fn has_moved(&self, server: &Server) -> bool {

@@ -177,6 +177,9 @@ impl Servers for ZooKeeper {
                 list.lines.remove(&id)?;
             }
         }
+        for id in &new.moved {
+            list.lines.get_mut(id)?.1 = hosts[id].address;
+        }
         if !list.has_majority_in(&self.counted()) {
             return None;
         }
