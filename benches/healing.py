@@ -21,8 +21,8 @@ from kazoo.exceptions import KazooException
 from kazoo.retry import KazooRetry
 
 from lab.cloud import DEAD_AFTER_SECONDS, Cloud
-from lab.support import wait_for
 from lab.programs import ZooKeeper
+from lab.support import wait_for
 
 logging.getLogger("kazoo").setLevel(logging.CRITICAL)
 
