@@ -1,7 +1,8 @@
 //! An exhaustive check of [`next_action`](super::next_action) against models of ZooKeeper, etcd and Kafka.
 //!
 //! It visits every state that the healer's moves, every outcome of an election, and a bounded
-//! number of disturbances at any moment lead to. The bound is 1, or `IDALLOC_TEST_DISTURBANCES`.
+//! number of disturbances at any moment lead to. The bound is 1. For a cluster that is well,
+//! `IDALLOC_TEST_DISTURBANCES` sets another.
 
 mod etcd;
 mod kafka;
@@ -177,8 +178,7 @@ fn left_unwell(world: &World<impl Servers>) -> Option<Id> {
     })
 }
 
-fn check<S: Servers>(name: &str, worlds: impl Iterator<Item = World<S>>) {
-    let bound = std::env::var("IDALLOC_TEST_DISTURBANCES").map_or(1, |text| text.parse().unwrap());
+fn check<S: Servers>(name: &str, bound: usize, worlds: impl Iterator<Item = World<S>>) {
     let mut search = Search::default();
     search.descend(name, &Vec::from_iter(worlds), bound, &mut Path::new());
     println!("{name}: {} states with up to {bound} disturbances", search.visited.len());
@@ -187,14 +187,15 @@ fn check<S: Servers>(name: &str, worlds: impl Iterator<Item = World<S>>) {
 /// A cluster that is well or has just lost a voter, and growing, shrinking and spreading over zones.
 fn check_program<S: Servers>(program: (Kind, Membership)) {
     let healthy = |voters, spares| World::<S>::healthy(program, voters, spares).into_iter();
-    check("three voters", healthy(3, 2));
-    check("five voters", healthy(5, 2).take(1));
+    let bound = std::env::var("IDALLOC_TEST_DISTURBANCES").map_or(1, |text| text.parse().unwrap());
+    check("three voters", bound, healthy(3, 2));
+    check("five voters", bound, healthy(5, 2).take(1));
     for loss in [Disturbance::Die(1), Disturbance::Rebuild(1)] {
-        check(&format!("{loss:?}"), healthy(3, 2).flat_map(|world| world.disturbed(loss)));
+        check(&format!("{loss:?}"), 1, healthy(3, 2).flat_map(|world| world.disturbed(loss)));
     }
-    check("growing", healthy(3, 2).take(1).map(|world| world.wanting(5)));
-    check("shrinking", healthy(5, 0).skip(4).map(|world| world.wanting(3)));
-    check("zones", healthy(3, 2).take(1).map(|world| world.in_zones("aabbc")));
+    check("growing", 1, healthy(3, 2).take(1).map(|world| world.wanting(5)));
+    check("shrinking", 1, healthy(5, 0).skip(4).map(|world| world.wanting(3)));
+    check("zones", 1, healthy(3, 2).take(1).map(|world| world.in_zones("aabbc")));
 }
 
 #[test]

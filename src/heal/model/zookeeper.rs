@@ -66,9 +66,10 @@ impl ZooKeeper {
     }
 
     fn spread_newest_list(&mut self, hosts: &Hosts) {
-        let Some(newest) = self.running.values().max_by_key(|list| list.version).cloned() else {
-            return;
-        };
+        // A server asks the voters, so an observer's copy of a list counts least.
+        let newest =
+            self.running.iter().max_by_key(|(id, list)| (list.version, list.has_voter(**id)));
+        let Some(newest) = newest.map(|(_, list)| list.clone()) else { return };
         let behind = self.running.iter().filter(|(_, list)| list.version < newest.version);
         for id in Vec::from_iter(behind.map(|(&id, _)| id)) {
             self.files.insert(id, newest.clone());
