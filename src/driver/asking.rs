@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 use crate::error::Result;
@@ -28,14 +29,21 @@ where
         let question = address.clone().map(&ask);
         async move {
             let (address, question) = address.zip(question).ok_or(NoReading::NoAddress)?;
-            let (cause, is_refused) = match tokio::time::timeout(limit.to_std(), question).await {
+            let (half, host) = (limit.to_std() / 2, address.to_string());
+            let port_check = tokio::spawn(async move {
+                tokio::time::sleep(half).await;
+                TcpStream::connect((host, port)).await.is_ok()
+            });
+            let answer = tokio::time::timeout(limit.to_std(), question).await;
+            port_check.abort();
+            let (cause, is_refused, is_open) = match answer {
                 Ok(Ok(answer)) => return answer,
                 Ok(Err(error)) => {
-                    (error.to_string(), error.kind() == io::ErrorKind::ConnectionRefused)
+                    (error.to_string(), error.kind() == io::ErrorKind::ConnectionRefused, false)
                 }
-                Err(_) => (format!("waited {limit}"), false),
+                Err(_) => (format!("waited {limit}"), false, port_check.await.unwrap_or(false)),
             };
-            Err(NoReading::NoAnswer { program, address, port, cause, is_refused })
+            Err(NoReading::NoAnswer { program, address, port, cause, is_refused, is_open })
         }
     };
     Ok(Runtime::new()?.run(async {

@@ -9,7 +9,7 @@ impl Look<'_> {
     pub fn conclude(&self) -> Result<Action> {
         let Self { group, run, .. } = self;
         let stable_after = group.settings.stable_after();
-        let may_wait = stable_after.to_std() <= run.wait_limit && !run.is_overdue();
+        let may_wait = !run.is_overdue();
         let with_any_spare = self.safe_step(|_| true);
         if let Ok(Some(step)) = &with_any_spare {
             let reason = format!("before it can {step}, a spare must serve for {stable_after}");

@@ -26,6 +26,9 @@ pub struct Member {
     dynamic: bool,
     #[serde(skip)]
     pub(super) state: State,
+    /// Its port is open, but it does not answer.
+    #[serde(skip)]
+    pub(super) hangs: bool,
     /// No other holder that is present has its address.
     #[serde(skip)]
     pub(super) has_own_address: bool,
@@ -82,6 +85,7 @@ impl Member {
             current: reading.is_some_and(|reading| list_difference(group, reading).is_none()),
             dynamic: reading.is_some_and(|reading| reading.list_source != ListSource::File),
             state,
+            hangs: matches!(answer, Err(NoReading::NoAnswer { is_open: true, .. })),
             has_own_address: false,
             reading: reading.filter(|_| matches!(state, State::Healthy | State::Unfit)).cloned(),
         }

@@ -46,6 +46,14 @@ impl Look<'_> {
             .then_some(Action::InTable(Record::NoSpare))
     }
 
+    /// Whether an observer must have served by now. The table has no record of its first start.
+    fn has_served(&self, id: Id) -> bool {
+        let (group, holder) = (self.group, &self.group.holders[&id]);
+        let is_old = group.settings.dead_after().after(holder.assigned_at) <= self.now;
+        let was_set_up = holder.proof.stamp.is_some() && !group.awaits_admission(id);
+        (is_old && was_set_up && !holder.is_marked()) || group.had_recent_outage(id, self.now)
+    }
+
     /// A dismissed member's server does not run, so it is as well as its host is.
     fn is_back(&self, id: Id) -> bool {
         if !self.group.is_dismissed(id) {
@@ -55,8 +63,7 @@ impl Look<'_> {
         answers && self.notes(id).failure.is_none()
     }
 
-    /// Whether it is down, other than by the run's own doing or because it never ran. An observer's
-    /// outage matters only if it lengthens a probation.
+    /// Whether it is down, other than by the run's own doing or because it never ran.
     fn has_outage(&self, id: Id) -> bool {
         let (group, notes) = (self.group, self.notes(id));
         if !self.roster.founders.is_empty()
@@ -71,6 +78,6 @@ impl Look<'_> {
         let restarts_others = || self.membership().needs_hosts() && self.run.has_restarted();
         let has_failed = notes.failure.is_some() || notes.crashes > 0;
         let is_expected = || !has_failed && (notes.treatment.is_some() || restarts_others());
-        (group.may_vote(id) || group.had_recent_outage(id, self.now)) && !is_expected()
+        (group.may_vote(id) || self.has_served(id)) && !is_expected()
     }
 }

@@ -66,13 +66,15 @@ pub struct Followers {
 #[derive(Clone, Debug)]
 pub enum NoReading {
     NoAddress,
-    /// If the connection `is_refused`, the host is up and the server is not.
+    /// If the connection `is_refused`, the host is up and the server is not. If the port
+    /// `is_open`, the server runs and hangs.
     NoAnswer {
         program: &'static str,
         address: Address,
         port: u16,
         cause: String,
         is_refused: bool,
+        is_open: bool,
     },
     OtherHolder(Minion),
     OtherEnsemble,

@@ -34,7 +34,7 @@ impl Look<'_> {
             .then_some(Action::Wait)
     }
 
-    /// All start at once, because none serves until a majority runs.
+    /// All start at once, because none serves until a majority runs. A host that may hang is last.
     fn treat(&self, is_meant: impl Fn(&Member) -> bool) -> Option<Action> {
         let members = self.survey.members.iter();
         let unwell = Vec::from_iter(members.filter(|it| is_meant(it) && self.may_revive(it)));
@@ -47,7 +47,8 @@ impl Look<'_> {
             let failures = ids.into_iter().map(|id| (id, "stops after each start".to_owned()));
             return Some(Action::GiveUpOn(failures.collect()));
         }
-        let start = those(&|member| self.is_to_be_started(member)).map(Task::Start);
+        let start = those(&|it| self.is_to_be_started(it) && !self.notes(it.id).was_left);
+        let start = start.or_else(|| those(&|it| self.is_to_be_started(it))).map(Task::Start);
         let is_stuck = |member: &Member| self.time_until_restart(member) == Some(Duration::ZERO);
         start.or_else(|| those(&is_stuck).map(Task::Restart)).map(Action::OnHosts)
     }
@@ -124,6 +125,9 @@ impl Look<'_> {
             (State::NoQuorum | State::Silent, None) if self.is_left_behind(member) => {
                 return Some(Duration::ZERO);
             }
+            (State::Silent, None) if self.has_hung_without_vote(member) => {
+                return Some(Duration::ZERO);
+            }
             // It may be catching up, and a restart would only set it back.
             (State::NoQuorum, None) if self.survey.has_majority() => {
                 (run.wait_limit, notes.unchanged_for)
@@ -143,6 +147,12 @@ impl Look<'_> {
             && self.roster.pending.is_some()
             && self.survey.is_down(member.id)
             && !is_standalone
+    }
+
+    /// A voter that hangs is replaced first, because it may only be slow.
+    fn has_hung_without_vote(&self, member: &Member) -> bool {
+        let is_dead = self.group.dead_from(member.id).is_some_and(|from| from <= self.now);
+        member.hangs && is_dead && !self.group.may_vote(member.id)
     }
 
     /// Whether it is one of a majority that runs, but whose servers cannot find each other.

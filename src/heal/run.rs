@@ -67,6 +67,8 @@ pub(super) struct Notes {
     pub is_checked: bool,
     pub is_cleared: bool,
     pub has_shown_disk: bool,
+    /// A task on its host was left unfinished, so that host may hang.
+    pub was_left: bool,
     /// What was last done to it for the present list.
     pub treatment: Option<Treatment>,
     pub treated_for: Duration,
@@ -167,10 +169,13 @@ impl Run {
             let notes =
                 self.notes.entry(member.id).or_insert(Notes { generation, ..Notes::default() });
             notes.observe(member, survey, passed);
-            let by_its_word = member.reading.as_ref().and_then(|reading| reading.serving_for);
-            let serving_for = notes.unchanged_for.max(by_its_word.unwrap_or_default());
-            notes.is_stable |=
-                member.is_healthy() && serving_for >= group.settings.stable_after().to_std();
+            // Where the server does not say for how long it has served, a run can watch only so long.
+            let stable_after = group.settings.stable_after().to_std();
+            let has_served = match member.reading.as_ref().and_then(|reading| reading.serving_for) {
+                Some(by_its_word) => notes.unchanged_for.max(by_its_word) >= stable_after,
+                None => notes.unchanged_for >= stable_after.min(self.wait_limit),
+            };
+            notes.is_stable |= member.is_healthy() && has_served;
         }
         self.follow_roster(group);
         let confirms = group.roster.as_ref().is_some_and(|roster| !roster.is_settled())
@@ -239,6 +244,10 @@ impl Run {
                 Task::Restart(_) => notes.treat(Some(Treatment::Restarted)),
                 Task::StopRemoved(_) => {}
             }
+        }
+        for id in task.members() {
+            let was_left = !result.done.contains(id) && !result.failures.contains_key(id);
+            self.notes.entry(*id).and_modify(|notes| notes.was_left |= was_left);
         }
         self.give_up_on(&result.failures);
     }

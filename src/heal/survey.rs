@@ -351,7 +351,7 @@ impl Survey {
         let is_fit = |id: &Id| self.member(*id).is_some_and(|member| member.counts_in(group));
         let Health { mut dead, mut failing, on_probation, .. } = Health::on_record(group, now);
         dead.retain(|&id| self.is_down(id));
-        failing.retain(|&id| self.is_down(id));
+        failing.retain(|&id| self.is_down(id) || self.member(id).is_some_and(Member::serves));
         let up: BTreeSet<Id> = group.holders.keys().copied().filter(is_fit).collect();
         let is_sound_observer = |member: &Member| {
             member.mode == Some(Mode::Observer) && self.divergence(member).is_none()

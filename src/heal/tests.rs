@@ -84,7 +84,7 @@ fn edit(edit: ListEdit) -> Action {
 ///
 /// - `L`, `F`, `O`: the leader, a follower or an observer. In lower case, it has the list from
 ///   before the pending step.
-/// - `-`: no answer. `~`: no answer, but the leader counts it. `.`: its port is closed.
+/// - `-`: no answer. `~`: no answer, but the leader counts it. `.`: its port is closed. `H`: it hangs.
 /// - `?`: it has no quorum. `C`: a follower that is catching up. `N`: an observer that has just
 ///   begun to serve. `n`: such a follower. `X`: a follower that runs with ID 9.
 fn readings(group: &Group, letters: &str) -> Readings {
@@ -93,7 +93,7 @@ fn readings(group: &Group, letters: &str) -> Readings {
     let reading = |id, letter: char| {
         let (is_new, letter) = ("Nn".contains(letter), if letter == 'n' { 'F' } else { letter });
         let mode = match letter.to_ascii_uppercase() {
-            '-' | '~' | '.' => {
+            '-' | '~' | '.' | 'H' => {
                 let (address, cause) = (format!("host{id}").parse().unwrap(), String::new());
                 return Err(NoReading::NoAnswer {
                     program: "",
@@ -101,6 +101,7 @@ fn readings(group: &Group, letters: &str) -> Readings {
                     port: 1,
                     cause,
                     is_refused: letter == '.',
+                    is_open: letter == 'H',
                 });
             }
             '?' => return Err(NoReading::NoQuorum),
@@ -589,6 +590,55 @@ fn a_voter_that_crashes_after_each_start_is_replaced_after_dead_after() {
 }
 
 #[test]
+fn a_voter_that_starts_at_once_and_crashes_later_is_replaced_too() {
+    let mut bed = dynamic(ensemble(3, 4));
+    // The first probation passes between two runs, so the failures count from the second.
+    for _ in 0..6 {
+        let start = [
+            (0, "LF.O", Wait),
+            (1, "LF.O", InTable(Record::Down(3))),
+            (0, "LF.O", OnHosts(Start(vec![3]))),
+            (0, "LFFO", InTable(Record::Up(3))),
+            (0, "LFFO", Finish),
+        ];
+        bed = Trial::new(bed).expect(&start).bed;
+        bed.now = table::Duration::seconds(59).after(bed.now);
+    }
+    bed.now = table::Duration::seconds(1).after(bed.now);
+    Trial::new(with_down(bed, 3))
+        .expect(&[(0, "LFFO", InTable(Record::Up(3))), (0, "LFFO", take(StepAction::Demote, 3))]);
+}
+
+#[test]
+fn a_voter_whose_host_may_hang_is_started_after_the_others() {
+    let mut trial = Trial::new(ensemble(3, 3)).expect(&[(0, "LFF", Finish)]);
+    trial.run.note_task(&Start(vec![1]), &TaskResult::default());
+    trial.expect(&[(0, "..?", OnHosts(Start(vec![2]))), (0, ".FL", Wait)]);
+}
+
+#[test]
+fn a_spare_that_has_run_has_outages_too_and_is_restarted_if_it_hangs() {
+    Trial::new(with_disk(dynamic(ensemble(3, 4)), 4, 1, true)).expect(&[
+        (299, "LFFH", Finish),
+        (1, "LFFH", InTable(Record::Down(4))),
+        (299, "LFFH", Finish),
+        (1, "LFF-", Finish),
+        (0, "LFFH", OnHosts(Restart(vec![4]))),
+    ]);
+}
+
+#[test]
+fn a_spare_that_does_not_say_how_long_it_has_served_is_watched_for_at_most_the_wait() {
+    let mut bed = dynamic(wanting(ensemble(3, 4), 4));
+    bed.group.settings.stable_after = Some(table::Duration::minutes(4));
+    Trial::new(bed).expect(&[
+        (0, "LFFN", Wait),
+        (179, "LFFN", Wait),
+        (1, "LFFN", take(StepAction::Promote, 4)),
+    ]);
+}
+
+#[test]
 fn a_crash_is_an_outage_even_if_only_the_leader_has_seen_the_server_run() {
     let twist: fn(&mut Readings) = |readings| {
         if let Some(Err(NoReading::NoAnswer { is_refused, .. })) = readings.get_mut(&3) {
@@ -737,10 +787,10 @@ fn a_dismissed_member_gets_its_zone_a_vote_back_after_its_probation() {
     }
     Trial::new(bed).expect(&[
         (0, "LFF..", InTable(Record::Up(5))),
-        (9, "LFF..", Finish),
+        (299, "LFF..", Finish),
         (0, "LFF.-", InTable(Record::Down(5))),
         (0, "LFF..", InTable(Record::Up(5))),
-        (299, "LFF..", Finish),
+        (599, "LFF..", Finish),
         (1, "LFF..", OnHosts(Task::Clear(vec![5]))),
         (0, "LFF..", edit(ListEdit::AddObserver(5))),
     ]);
@@ -748,10 +798,12 @@ fn a_dismissed_member_gets_its_zone_a_vote_back_after_its_probation() {
 
 #[test]
 fn a_learner_that_cannot_be_started_gives_up_its_place() {
-    let mut bed = wanting(with_reserves(), 4);
-    bed.run(|draft| draft.admit(4)).unwrap();
-    Trial { broken: vec![4], ..Trial::new(bed) }
-        .expect(&[(0, "LFF..", OnHosts(Start(vec![4]))), (0, "LFF..", edit(ListEdit::Drop(4)))]);
+    for (voters, look) in [(4, "LFF.."), (4, "LFF.-"), (3, "LFF.-")] {
+        let mut bed = wanting(with_reserves(), voters);
+        bed.run(|draft| draft.admit(4)).unwrap();
+        Trial { broken: vec![4], ..Trial::new(bed) }
+            .expect(&[(0, look, OnHosts(Start(vec![4]))), (0, look, edit(ListEdit::Drop(4)))]);
+    }
 }
 
 #[test]

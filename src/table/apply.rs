@@ -37,6 +37,7 @@ impl Group {
                         .values_mut()
                         .for_each(|holder| (holder.down_since, holder.probation) = (None, None));
                 }
+                self.roster.iter_mut().for_each(|roster| roster.lacks_spare = false);
                 if *dynamic != Some(true) {
                     self.holders.values_mut().for_each(|holder| holder.admitted = false);
                 }
@@ -148,7 +149,7 @@ impl Group {
                 let holder = self.holder_mut(*id, minion)?;
                 (holder.down_since, holder.probation) = (None, *probation);
                 if let Some(roster) = self.roster.as_mut().filter(|it| it.voters.contains(id)) {
-                    roster.lacks_spare = false;
+                    roster.lacks_spare &= probation.is_some_and(|it| it.is_relapse());
                 }
             }
             Change::NoSpare => self.roster.as_mut()?.lacks_spare = true,

@@ -72,13 +72,14 @@ fn ask(
         Err(fault) => return Err(fault.to_string()),
     };
     let has_any = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
-    Ok(if has_any(&["is no longer registered", "is not currently registered"]) {
-        None
+    if has_any(&["is no longer registered", "is not currently registered"]) {
+        Ok(None)
     } else if has_any(&["does not support", "invalid choice", "unrecognized arguments"]) {
-        Some("this Kafka is too old for that".to_owned())
+        Ok(Some("this Kafka is too old for that".to_owned()))
     } else {
-        Some(said.trim().replace('\n', " "))
-    })
+        // Any other failure may pass, so the next run tries again.
+        Err(said.trim().replace('\n', " "))
+    }
 }
 
 /// Kafka's archive and Confluent's packages both keep the two tools side by side.

@@ -55,7 +55,13 @@ impl Look<'_> {
 
     pub(super) fn keep_the_place(&self, list: &AgreedList) -> Option<Action> {
         // An observer is never moved, because etcd 3.4 would then list it as a voter.
-        let mut outdated = self.released_observers(list).chain(self.moved_observers(list));
+        let outdated = self.released_observers(list).chain(self.moved_observers(list));
+        // One that does not come up may have bad data. It is dismissed, and can then begin again.
+        let failed = self.survey.members.iter().filter(|member| {
+            let is_observer = list.has(member.id) && !list.voters.contains(&member.id);
+            is_observer && !member.serves() && self.notes(member.id).failure.is_some()
+        });
+        let mut outdated = outdated.chain(failed.map(|member| member.id));
         (self.record_admission(list))
             .or_else(|| outdated.find_map(|id| self.send(list, ListEdit::Drop(id))))
             .or_else(|| self.fill_the_place(list))
@@ -73,9 +79,8 @@ impl Look<'_> {
         if let Some(occupant) = listed.find(|member| !self.group.is_voter(member.id)) {
             // It answers nothing while it fetches the data.
             let notes = self.notes(occupant.id);
-            let may_be_joining = occupant.state == State::Silent
-                && notes.failure.is_none()
-                && !self.group.holders[&occupant.id].is_marked();
+            let may_be_joining =
+                occupant.state == State::Silent && !self.group.holders[&occupant.id].is_marked();
             if may_be_joining && notes.unchanged_for < self.run.wait_limit {
                 return Some(Action::Wait);
             }

@@ -410,5 +410,12 @@ fn ask(servers: &impl Servers, hosts: &Hosts, id: Id) -> Result<Reading, NoReadi
         return servers.reading(id, hosts);
     }
     let (address, is_refused) = (address(host.address), host.is_reachable());
-    Err(NoReading::NoAnswer { program: "", address, port: 0, cause: String::new(), is_refused })
+    Err(NoReading::NoAnswer {
+        program: "",
+        address,
+        port: 0,
+        cause: String::new(),
+        is_refused,
+        is_open: false,
+    })
 }

@@ -16,7 +16,7 @@ pub struct Health {
     pub spares: BTreeSet<Id>,
     /// The voters that have been down for `dead_after`.
     pub dead: BTreeSet<Id>,
-    /// The voters that are down, and have failed again and again for `dead_after`.
+    /// The voters that have failed again and again for `dead_after`.
     pub failing: BTreeSet<Id>,
     pub on_probation: BTreeSet<Id>,
     pub leader: Option<Id>,
@@ -36,11 +36,15 @@ impl Health {
             if group.probation(id, now).is_some() {
                 health.on_probation.insert(id);
             }
-            let is_too_long =
-                |since| group.is_voter(id) && group.settings.dead_after().after(since) <= now;
-            if holder.down_since.is_some_and(is_too_long) {
+            if !group.is_voter(id) {
+                continue;
+            }
+            if holder
+                .down_since
+                .is_some_and(|since| group.settings.dead_after().after(since) <= now)
+            {
                 health.dead.insert(id);
-            } else if group.failing_since(id).is_some_and(is_too_long) {
+            } else if group.keeps_failing(id, now) {
                 health.failing.insert(id);
             }
         }

@@ -34,7 +34,7 @@ pub struct Roster {
     pub version: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_majority_since: Option<Timestamp>,
-    /// It is on record that no spare can take a vote. Each step and each voter's return clears it.
+    /// It is on record that no spare can take a vote. A step, a return or new settings clear it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lacks_spare: bool,
 }

@@ -16,8 +16,17 @@ pub struct Probation {
     pub since: Timestamp,
     /// How many outages it has had in a row, up to [`MAX_OUTAGES`].
     pub outages: u8,
+    /// When the outage began.
+    pub down_since: Timestamp,
     /// When the first outage began after which it did not pass its probation.
     pub failing_since: Timestamp,
+}
+
+impl Probation {
+    /// Whether the outage began during an earlier probation.
+    pub fn is_relapse(&self) -> bool {
+        self.failing_since < self.down_since
+    }
 }
 
 impl Group {
@@ -39,6 +48,17 @@ impl Group {
         self.probation(id, holder.down_since?).and(Some(holder.probation?.failing_since))
     }
 
+    /// Whether it has failed on probation for `dead_after`. That holds while it serves again too,
+    /// since a server may start quickly and crash later.
+    pub(super) fn keeps_failing(&self, id: Id, now: Timestamp) -> bool {
+        let is_late = |since, time| self.settings.dead_after().after(since) <= time;
+        let last = self.holders[&id].probation.filter(|_| self.probation(id, now).is_some());
+        self.failing_since(id).is_some_and(|since| is_late(since, now))
+            || last.is_some_and(|last| {
+                last.is_relapse() && is_late(last.failing_since, last.down_since)
+            })
+    }
+
     /// For a member that was down since `down_since`, and serves again at `now`.
     pub(super) fn next_probation(
         &self,
@@ -48,9 +68,12 @@ impl Group {
     ) -> Probation {
         let last = self.holders[&id].probation.filter(|_| self.had_recent_outage(id, down_since));
         let earlier = last.map_or(0, |last| last.outages);
+        // Of a dismissed member only the host is back, which proves less. So it skips the first.
+        let least = u8::from(self.is_dismissed(id));
         Probation {
             since: now,
-            outages: earlier.min(MAX_OUTAGES - 1) + 1,
+            outages: earlier.clamp(least, MAX_OUTAGES - 1) + 1,
+            down_since,
             failing_since: self.failing_since(id).unwrap_or(down_since),
         }
     }

@@ -124,7 +124,8 @@ class KafkaClient(Client):
         rest, lists = answer[len(success) + struct.calcsize(">iiq") :], []
         for _ in ("voters", "observers"):
             end = 1 + (rest[0] - 1) * struct.calcsize(">iqqqx")
-            rows = struct.iter_unpack(">iqqqx", rest[1:end])
+            # A rebuilt observer's old disk stays listed for a while, so the latest fetch counts.
+            rows = sorted(struct.iter_unpack(">iqqqx", rest[1:end]), key=lambda row: row[2])
             lists.append({number: fetched / 1000 for number, _, fetched, _ in rows})
             rest = rest[end:]
         return lists

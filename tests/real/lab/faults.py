@@ -18,13 +18,15 @@ ZONES = "abc"
 
 
 def a_voter_keeps_crashing(cloud, chance):
-    """The two seconds count from when it serves, or a slow start would make it simply dead."""
+    """The seconds count from when it serves, or a slow start would make it simply dead."""
     victim, cured = _voter(cloud, chance), threading.Event()
+    # The longer life outlasts the time for which a run watches a server that it has started.
+    seconds = chance.choice([2, STABLE_AFTER_SECONDS + 4])
 
     def crash_after_each_start():
         while not cured.wait(0.5):
             is_up = victim.server.is_running() and victim.name in cloud.survey()
-            if is_up and not cured.wait(2):
+            if is_up and not cured.wait(seconds):
                 victim.crash()
 
     crashes = threading.Thread(target=crash_after_each_start)
