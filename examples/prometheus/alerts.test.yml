@@ -28,6 +28,8 @@ tests:
       - {series: 'idalloc_look_overdue{group="zk"}', values: 0x24}
       - {series: 'idalloc_roster_unknown{group="zk"}', values: 0x22 1x1}
       - {series: 'idalloc_heal_degraded_seconds{group="zk"}', values: 0x22 60 360}
+      - {series: 'idalloc_problem{group="zk",code="missing"}', values: _x18 1x6}
+      - {series: 'idalloc_problem{group="zk",code="down"}', values: _x23 1x1}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2h, exp_samples: []}
 
@@ -51,8 +53,23 @@ tests:
         eval_time: 28h
         exp_samples:
           - {labels: '{alertname="IdallocLookOverdue"}', value: 1}
+          - {labels: '{alertname="IdallocManualGroupUnwatched"}', value: 1}
           - {labels: '{alertname="IdallocJobStopped"}', value: 1}
           - {labels: '{alertname="IdallocBackupMissing"}', value: 1}
+
+  - name: a problem that has no rule of its own
+    interval: 5m
+    input_series:
+      - {series: 'idalloc_problem{group="etcd",code="warning"}', values: 1x6}
+      - {series: 'idalloc_problem{code="stopped"}', values: 1x6}
+    alert_rule_test:
+      - alertname: IdallocProblem
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {group: etcd, code: warning, severity: warning}
+            exp_annotations: {summary: etcd has the problem `warning`. See `idalloc status`.}
+          - exp_labels: {code: stopped, severity: warning}
+            exp_annotations: {summary: The periodic job has the problem `stopped`. See `idalloc status`.}
 
   - name: everything wrong at once
     interval: 5m

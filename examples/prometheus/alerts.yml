@@ -77,6 +77,21 @@ groups:
         annotations:
           summary: Nothing looks at {{ $labels.group }}, so it does not heal. Run `idalloc doctor`.
 
+      - alert: IdallocManualGroupUnwatched
+        expr: idalloc_look_overdue == 1 and idalloc_heal_auto == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Nothing looks at {{ $labels.group }}, so no outage is noticed. Run `idalloc doctor`.
+
+      # The codes that it leaves out may last a while, and have slower rules of their own.
+      - alert: IdallocProblem
+        expr: idalloc_problem{code!~"hold|missing|refused|unfounded|unsettled|unstarted|vacancy|waiting|zone-risk"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ or $labels.group "The periodic job" }} has the problem `{{ $labels.code }}`. See `idalloc status`.'
+
       # Raise `for` if a run on one group can keep the others waiting for longer.
       - alert: IdallocServersUnknown
         expr: idalloc_roster_unknown == 1 and idalloc_look_overdue == 0

@@ -46,7 +46,7 @@ impl HealingArgs {
         let finished = |result: &GroupResult| {
             print_ending(context, result);
             // A `salt-run` takes seconds to start, so it hears of the actions only now.
-            let has_news = !caller.dry_run && (!result.healthy || !result.actions.is_empty());
+            let has_news = !caller.dry_run && (result.degraded || !result.actions.is_empty());
             if let Some(salt) = reach.salt.as_ref().filter(|_| has_news || parent.is_some()) {
                 let told = salt.ask::<()>("finished", json!(result));
                 warn(told.err().map(|why| format!("no Salt event was fired: {why}")).as_slice());

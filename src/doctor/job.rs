@@ -48,7 +48,9 @@ pub fn examine(
             format!("{names} should heal, but no run has asked the servers for {LIFETIME}");
         Diagnosis::problem(message, hint)
     }));
-    found.extend(status.problems.into_iter().map(|it| Diagnosis::problem(it.message, it.hint)));
+    found.extend(
+        status.failures().map(|it| Diagnosis::problem(it.message.clone(), it.hint.clone())),
+    );
     found.extend(nothing_heals(groups).map(Diagnosis::note));
     found
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 
@@ -15,13 +15,13 @@ use nix::unistd::User;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::backup;
+use super::{backup, restore};
 use crate::allocator::Allocator;
 use crate::clock;
 use crate::config::{Config, Location, is_default_store};
 use crate::error::{Error, Result, StoreFault, error};
 use crate::input;
-use crate::ledger::{History, Tip};
+use crate::ledger::{self, History, Tip};
 use crate::store::local::Directory;
 use crate::table::Duration;
 
@@ -53,14 +53,21 @@ impl Backups {
         &self.directory
     }
 
-    /// A backup from the future does not count, since it would keep new ones from being taken.
     pub fn newest(&self) -> Option<Backup> {
-        self.up_to(clock::now()).pop()
+        self.newest_with_head().map(|(backup, _)| backup)
+    }
+
+    /// One that is damaged or from the future would keep a good one from being taken.
+    fn newest_with_head(&self) -> Option<(Backup, Tip)> {
+        let mut backups = self.up_to(clock::now()).into_iter().rev();
+        backups.find_map(|backup| backup.head().map(|head| (backup, head)))
     }
 
     /// Refuses to go on where a backup shows that there was a store.
     pub fn ensure_none(&self) -> Result<()> {
-        let Some(Backup { file, .. }) = self.newest().or_else(|| self.all().pop()) else {
+        // This user may be unable to read any of them.
+        let any = || self.up_to(clock::now()).pop().or_else(|| self.all().pop());
+        let Some(Backup { file, .. }) = self.newest().or_else(any) else {
             return Ok(());
         };
         let file = file.to_string_lossy();
@@ -79,12 +86,23 @@ impl Backups {
 
     /// Takes a backup if one is due, and deletes the old ones. Returns the newest.
     pub fn keep(&self, allocator: &Allocator) -> Result<Option<Backup>> {
+        // In this order, a backup that another run takes meanwhile is not ahead of the history.
+        let newest = self.newest_with_head();
         let (history, now) = (allocator.history(&|_, _| {})?, clock::now());
+        let is_continued = newest.as_ref().map_or(Ok(true), |(_, head)| has(&history, *head))?;
+        if let Some((backup, _)) = &newest
+            && !is_continued
+            && !restore::has_happened_since(&history, backup.taken_at)?
+        {
+            return Err(self.other_history(backup));
+        }
         if history.tip.revision == 0 {
             return Ok(None);
         }
-        let todays = match self.newest().filter(|backup| day(backup.taken_at) == day(now)) {
-            Some(backup) if !backup.is_outdated(history.tip, now) => return Ok(Some(backup)),
+        let todays = match newest.filter(|(backup, _)| day(backup.taken_at) == day(now)) {
+            Some((backup, head)) if head == history.tip || backup.is_too_young_to_replace(now) => {
+                return Ok(Some(backup));
+            }
             todays => todays,
         };
         self.make_directory()?;
@@ -94,8 +112,8 @@ impl Backups {
             // Only root may give a file away, and only root's would lock the owner out.
             let _ = lchown(&file, Some(directory.uid()), Some(directory.gid()));
         }
-        // After `init` or a restore, the earlier backup may be the only copy of another history.
-        let superseded = todays.filter(|backup| backup.is_part_of(&history));
+        // After a restore, the earlier backup may be the only copy of another history.
+        let superseded = todays.filter(|_| is_continued).map(|(backup, _)| backup);
         for old in superseded.into_iter().chain(self.expired(now)) {
             match fs::remove_file(&old.file) {
                 Err(error) if error.kind() != ErrorKind::NotFound => {
@@ -105,6 +123,29 @@ impl Backups {
             }
         }
         Ok(self.newest().map(|backup| Backup { is_new: true, ..backup }))
+    }
+
+    /// Only the operator knows which of the two histories the hosts run with.
+    fn other_history(&self, newest: &Backup) -> Error {
+        let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
+        let restore = format!("run `idalloc restore {}`", quoted(&newest.file));
+        let make_room = match &self.store {
+            Location::Local(store) => format!("move {} away", store.path().display()),
+            Location::Etcd(_) => "name an empty prefix in `store:` on every master".to_owned(),
+        };
+        let all = quoted(&self.directory.join(self.prefix()));
+        let aside =
+            quoted(&self.directory.join(newest.taken_at.strftime("until-%FT%H%M%SZ").to_string()));
+        error!(
+            Store,
+            "the table lacks changes that its backup {} has, so it may hand out IDs that are in use",
+            newest.file.display()
+        )
+        .with_hint(format!(
+            "to go back to that backup, {make_room} and {restore}; to keep this table, \
+             `idalloc import --overwrite` the IDs on the hosts, and then set the backups aside \
+             with `mkdir -p {aside} && mv {all}*.txt {aside}`"
+        ))
     }
 
     /// Creates the directory for `owner`. One that exists stays as it is.
@@ -175,9 +216,8 @@ impl Backups {
                 }
                 place.into_os_string().into_encoded_bytes()
             }
-            Location::Etcd(url) => {
-                format!("{:?}/{}", BTreeSet::from_iter(&url.endpoints), url.prefix).into_bytes()
-            }
+            // The endpoints change as etcd's members are replaced.
+            Location::Etcd(url) => format!("etcd:{}", url.prefix).into_bytes(),
         };
         format!("store-{:012x}-", xxh3_64(&place) >> 16)
     }
@@ -191,23 +231,24 @@ impl Backups {
 }
 
 impl Backup {
-    fn is_outdated(&self, tip: Tip, now: Timestamp) -> bool {
+    fn is_too_young_to_replace(&self, now: Timestamp) -> bool {
         let size = self.file.metadata().map_or(0, |metadata| metadata.len());
-        let pause = Duration::seconds(1 + size / BYTES_PER_SECOND);
-        self.head() != Some(tip) && pause.after(self.taken_at) <= now
+        now < Duration::seconds(1 + size / BYTES_PER_SECOND).after(self.taken_at)
     }
 
-    fn is_part_of(&self, history: &History) -> bool {
-        self.head()
-            .is_some_and(|head| history.commit(head.revision).is_ok_and(|it| it.tip() == head))
-    }
-
-    /// What its last line states.
+    /// The end of its history, if all of it is intact.
     fn head(&self) -> Option<Tip> {
-        let (mut file, mut end) = (File::open(&self.file).ok()?, Vec::new());
-        file.seek(SeekFrom::End(-100)).and_then(|_| file.read_to_end(&mut end)).ok()?;
-        String::from_utf8_lossy(&end).rsplit_once("\nend ")?.1.parse().ok()
+        let mut backup = ledger::Backup::open(BufReader::new(File::open(&self.file).ok()?)).ok()?;
+        let mut head = None;
+        while let Some(sealed) = backup.next_commit().ok()? {
+            head = Some(sealed.tip());
+        }
+        head
     }
+}
+
+fn has(history: &History, head: Tip) -> Result<bool> {
+    Ok(head.revision <= history.tip.revision && history.commit(head.revision)?.tip() == head)
 }
 
 fn day(time: Timestamp) -> Date {

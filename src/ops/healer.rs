@@ -12,6 +12,7 @@ use super::reach::Reach;
 use super::roster::{self, Confirmation};
 use crate::allocator::{Allocator, Caller};
 use crate::error::{ErrorKind, Result};
+use crate::heal::{Majority, Survey};
 use crate::table::{Group, GroupName, Minion};
 use crate::{clock, driver, view};
 
@@ -41,6 +42,10 @@ pub struct GroupResult {
     pub problems: Vec<String>,
     /// What is wrong with observers. It does not make a group degraded.
     pub notes: Vec<String>,
+    /// Whether the voters are as asked. The servers may still have a fault that needs a person.
+    as_asked: bool,
+    /// Whether something is wrong, other than that the group is busy or on hold.
+    pub degraded: bool,
     /// Whether a safety rule has refused the next step.
     refused: bool,
     /// The main keys of `roster show`, at the last look. `None` after an error.
@@ -60,8 +65,9 @@ impl Healer<'_> {
     }
 
     /// Records outages and settles a founding, and touches no server.
-    pub fn look(&self, name: &GroupName) -> GroupResult {
-        self.run(name, false, None)
+    /// There is no result if the group's program cannot be asked.
+    pub fn look(&self, group: &Group) -> Option<GroupResult> {
+        view::look::can_be_asked(group).then(|| self.run(&group.name, false, None))
     }
 
     /// Surrounds the runs of one command, which may take long.
@@ -87,15 +93,21 @@ impl Healer<'_> {
                 seen: &|group, survey| recorder.see(group, survey),
             })
         });
-        let (status, problem, mut notes) = match &ending {
+        let Summary { status, problem, mut notes, is_degraded } = match &ending {
             Ok(ending) => summarise(ending),
-            Err(error) => (error.kind().exit_status(), error.sentence(), Vec::new()),
+            Err(error) => Summary {
+                status: error.kind().exit_status(),
+                problem: error.sentence(),
+                notes: Vec::new(),
+                is_degraded: error.kind() != ErrorKind::Busy,
+            },
         };
+        let as_asked = matches!(ending, Ok(Ending { verdict: Verdict::AsAsked, .. }));
         let is_known = || super::lookup::group(self.allocator, name).is_ok();
         if !self.caller.dry_run && status != BUSY && remove.is_none() && is_known() {
             // A run that may not act is not stuck for leaving things as they are.
             let has_tried = ending.as_ref().map_or(true, |it| acts && !it.group.settings.hold());
-            recorder.end((status != 0 && has_tried).then_some(&problem));
+            recorder.end((!as_asked && has_tried).then_some(&problem));
         }
         notes.extend(recorder.into_failure().map(|it| format!("the look is not on record: {it}")));
         let result = GroupResult {
@@ -105,6 +117,8 @@ impl Healer<'_> {
             actions: actions.take(),
             problems: problem.lines().map(|line| line.trim().to_owned()).collect(),
             notes,
+            as_asked,
+            degraded: is_degraded,
             refused: matches!(ending, Ok(Ending { verdict: Verdict::Refused(_), .. })),
             roster: ending.ok().and_then(|ending| self.roster(&ending.group, remove)),
         };
@@ -115,6 +129,12 @@ impl Healer<'_> {
     fn attempt(&self, request: &Healing) -> Result<Ending> {
         if self.caller.dry_run {
             return heal::preview(self.allocator, request);
+        }
+        if !request.acts {
+            let group = super::lookup::group(self.allocator, &request.group)?;
+            if !group.settings.can_heal() {
+                return self.look_without_healer(group, request);
+            }
         }
         // The periodic job's look must not turn away a run that has work to do.
         let started = Instant::now();
@@ -132,17 +152,22 @@ impl Healer<'_> {
         }
     }
 
-    /// The look at a group that `heal` does not take. Its note is all that it leaves.
-    pub fn look_without_healer(&self, group: &Group) -> Result<()> {
-        let access = self.reach.access(&group.name)?;
-        let survey = driver::survey(group, &access)?;
-        Recorder::new(self.allocator, &group.name, false).see(group, &survey);
+    /// The look at a group that `heal` does not take. It records no outage in the table.
+    fn look_without_healer(&self, group: Group, request: &Healing) -> Result<Ending> {
+        let survey = driver::survey(&group, &request.access)?;
+        (request.seen)(&group, &survey);
+        let troubles = troubles(&group, &survey);
         let is_founding = group.roster.as_ref().is_some_and(|roster| !roster.founders.is_empty());
-        if is_founding && survey.has_majority() && !group.settings.hold() {
-            let confirmation = Confirmation::Servers(Box::new(access));
+        if is_founding && troubles.is_empty() && !group.settings.hold() {
+            let confirmation = Confirmation::Servers(Box::new(self.reach.access(&group.name)?));
             roster::settle(self.allocator, self.caller, &group.name, &confirmation)?;
         }
-        Ok(())
+        let verdict = if troubles.is_empty() {
+            Verdict::AsAsked
+        } else {
+            Verdict::Degraded(troubles.join("\n"))
+        };
+        Ok(Ending { group, survey: Some(survey), verdict })
     }
 
     /// In a dry run, the next step is the one that this run would begin with.
@@ -156,12 +181,48 @@ impl Healer<'_> {
     }
 }
 
-/// The exit status, the problem and the notes.
-fn summarise(ending: &Ending) -> (u8, String, Vec<String>) {
-    let problem = match &ending.verdict {
-        Verdict::AsAsked => return (0, String::new(), ending.notes()),
-        Verdict::Degraded(problem) => problem.clone(),
-        Verdict::Refused(refusal) => refusal.sentence(),
+struct Summary {
+    status: u8,
+    problem: String,
+    notes: Vec<String>,
+    is_degraded: bool,
+}
+
+fn summarise(ending: &Ending) -> Summary {
+    let Ending { group, survey, verdict } = ending;
+    let (mut problems, mut found) = match verdict {
+        Verdict::AsAsked => (Vec::new(), Vec::new()),
+        // A hold refuses the run however the servers are, so it says nothing about them.
+        Verdict::Refused(refusal) if group.settings.hold() => {
+            let seen = survey.iter().flat_map(|survey| troubles(group, survey));
+            (vec![refusal.sentence()], seen.collect())
+        }
+        Verdict::Refused(refusal) => (Vec::new(), vec![refusal.sentence()]),
+        Verdict::Degraded(problem) => (Vec::new(), vec![problem.clone()]),
     };
-    (if ending.is_frozen() { REFUSED } else { 1 }, problem, ending.notes())
+    found.extend(survey.iter().flat_map(|survey| survey.warnings.iter().cloned()));
+    let mut notes = ending.notes();
+    notes.retain(|note| !found.contains(note));
+    let is_degraded = !found.is_empty();
+    problems.extend(found);
+    let status = match problems.is_empty() {
+        true => 0,
+        false if ending.is_frozen() => REFUSED,
+        false => 1,
+    };
+    Summary { status, problem: problems.join("\n"), notes, is_degraded }
+}
+
+/// What one look shows to be wrong with the voters.
+fn troubles(group: &Group, survey: &Survey) -> Vec<String> {
+    let majority = match survey.majority() {
+        Majority::Serves => None,
+        Majority::Lost => Some("no majority of the voters serves"),
+        Majority::Unknown => Some("the servers cannot be asked, so nobody knows how they are"),
+    };
+    let unwell = survey.members.iter().filter(|it| group.is_voter(it.id) && !it.is_ok());
+    (majority.map(str::to_owned).into_iter())
+        .chain(unwell.map(|member| member.summary()))
+        .chain(survey.problems.iter().cloned())
+        .collect()
 }

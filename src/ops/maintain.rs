@@ -58,12 +58,15 @@ pub fn run(healer: &Healer, job: &Job) -> Result<Done> {
             job.groups(healer)?.into_iter().partition(is_automatic);
         let healed = automatic.iter().map(|group| healer.heal(&group.name, None)).collect();
         let ensembles = others.iter().filter(|group| is_real && group.roster.is_some());
-        let looked_at = ensembles.filter_map(|group| look(healer, group)).collect();
+        let looked_at = ensembles.filter_map(|group| healer.look(group)).collect();
         let backup = if is_real { job.backups.keep(allocator) } else { Ok(None) };
         if is_real {
             let note = JobNote {
                 at: clock::now(),
-                backup_at: job.backups.newest().map(|backup| backup.taken_at),
+                backup_at: match &backup {
+                    Ok(newest) => newest.as_ref().map(|backup| backup.taken_at),
+                    Err(_) => job.backups.newest().map(|backup| backup.taken_at),
+                },
                 backup_failure: backup.as_ref().err().map(Error::sentence),
                 reconcile_failure: reconciled
                     .iter()
@@ -99,15 +102,4 @@ fn reconcile(healer: &Healer, job: &Job, groups: &[Group]) -> Option<Result<Outc
             Reconcile { groups: Vec::new(), inventory, grace: None, target: None, force: false };
         reconcile_among(healer.allocator, healer.caller, &request, &scope)
     }))
-}
-
-fn look(healer: &Healer, group: &Group) -> Option<GroupResult> {
-    if group.settings.can_heal() {
-        return Some(healer.look(&group.name));
-    }
-    // Some programs cannot be asked at all. `status` then calls the group unknown.
-    if let Err(error) = healer.look_without_healer(group) {
-        tracing::debug!(group = %group.name, %error, "no look");
-    }
-    None
 }

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 
 use jiff::Timestamp;
+use nix::unistd::gethostname;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
@@ -18,7 +19,6 @@ use crate::heal::Survey;
 use crate::table::{Duration, Group, GroupName};
 use crate::view::look::{Degraded, GroupNote, JobNote, Look, Notes};
 
-const JOB: &str = "job";
 const AT_WORK: &str = "at-work";
 /// How often a long run renews a note that has not changed.
 const RENEWAL: Duration = Duration::minutes(1);
@@ -32,6 +32,14 @@ fn name_for(group: &GroupName) -> String {
     format!("look-{group}")
 }
 
+/// Each master has its own schedule and backups, and must not hide another's failure.
+fn name_for_job(allocator: &Allocator) -> String {
+    if !allocator.store.is_shared_by_hosts() {
+        return "job".to_owned();
+    }
+    format!("job-{}", gethostname().unwrap_or_default().to_string_lossy())
+}
+
 /// The notes about these groups, and about the periodic job.
 pub fn read(allocator: &Allocator, groups: &[Group]) -> Notes {
     let groups = groups.iter().filter(|group| group.roster.is_some());
@@ -39,7 +47,7 @@ pub fn read(allocator: &Allocator, groups: &[Group]) -> Notes {
 }
 
 fn read_named(allocator: &Allocator, groups: &[&GroupName]) -> Notes {
-    let mut names = vec![JOB.to_owned(), AT_WORK.to_owned()];
+    let mut names = vec![name_for_job(allocator), AT_WORK.to_owned()];
     names.extend(groups.iter().map(|name| name_for(name)));
     let mut stored = allocator.store.notes(&names, allocator.deadline()).into_iter();
     let latest = CLOCK_SKEW.after(clock::now());
@@ -59,7 +67,7 @@ pub fn of_group(allocator: &Allocator, group: &GroupName) -> GroupNote {
 }
 
 pub fn keep_job(allocator: &Allocator, note: &JobNote) -> Result<()> {
-    keep(allocator, JOB, note)
+    keep(allocator, &name_for_job(allocator), note)
 }
 
 fn checksum(json: &[u8]) -> String {

@@ -95,6 +95,11 @@ pub trait Store: Send + Sync {
         vec![None; names.len()]
     }
 
+    /// Whether several hosts can use it.
+    fn is_shared_by_hosts(&self) -> bool {
+        false
+    }
+
     /// Replaces a note. `name` has only the characters of a group's name.
     fn keep_note(&self, _name: &str, _bytes: &[u8], _deadline: Instant) -> Result<()> {
         Ok(())

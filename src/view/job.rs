@@ -10,6 +10,8 @@ use crate::table::{Group, Heal};
 pub const START_THE_JOB: &str = "`idalloc doctor` checks Salt's schedule; without Salt, run \
     `idalloc maintain` every minute, as idalloc-heal.timer does";
 
+const STOPPED: &str = "stopped";
+
 #[derive(Default, Serialize)]
 pub struct JobStatus {
     pub ran_at: Option<Timestamp>,
@@ -26,10 +28,8 @@ impl JobStatus {
         let mut status = Self { ran_at: Some(job.at), backup_at: job.backup_at, ..Self::default() };
         if notes.job_age(now) == Age::Overdue {
             let since = job.at;
-            status.notes.push(format!(
-                "the periodic job has not run since {since:.0}, so nothing is looked at or backed up"
-            ));
-            return status;
+            let message = format!("the periodic job has not run since {since:.0}");
+            status.problems.push(Problem { code: STOPPED, message, hint: START_THE_JOB.into() });
         }
         for (code, verb, failure) in [
             ("reconcile", "reconcile", &job.reconcile_failure),
@@ -40,6 +40,11 @@ impl JobStatus {
         }
         status.notes.extend(nothing_heals(groups));
         status
+    }
+
+    /// What its last run could not do.
+    pub fn failures(&self) -> impl Iterator<Item = &Problem> {
+        self.problems.iter().filter(|problem| problem.code != STOPPED)
     }
 
     /// The cause of a failure may name files, commands and other groups.

@@ -10,12 +10,17 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::heal::{Majority, Survey};
-use crate::table::{Duration, Group, GroupName, Health, Id, Revision};
+use crate::table::{Duration, Group, GroupName, Health, Id, Kind, Revision};
 
 /// The periodic job runs every minute, so a note of this age has missed several runs.
 pub const LIFETIME: Duration = Duration::minutes(5);
 /// A run that takes longer than this hangs, and no longer explains why a look is late.
 const LONGEST_RUN: Duration = Duration::minutes(60);
+
+/// Whether it is a founded ensemble of a program that idalloc can ask.
+pub fn can_be_asked(group: &Group) -> bool {
+    group.roster.is_some() && group.settings.kind() != Kind::ClickhouseKeeper
+}
 
 #[derive(Default)]
 pub struct Notes {
@@ -170,6 +175,8 @@ impl Notes {
         let last = note.and_then(|note| note.look.as_ref());
         let checked_at = last.map(|look| look.at);
         let age = self.age(checked_at, now);
+        // An ensemble that was founded after the job's last run gets its first look in the next.
+        let is_awaited = last.is_none() && self.job_age(now) != Age::Overdue;
         let has_all_voters = |look: &&Look| {
             group.voters().into_iter().flatten().all(|&id| look.of(group, id).is_some())
         };
@@ -177,7 +184,7 @@ impl Notes {
         let probed = self.probed.get(&group.name);
         Knowledge {
             checked_at: probed.map(|look| look.at).or(checked_at),
-            is_overdue: group.roster.is_some() && age == Age::Overdue,
+            is_overdue: group.roster.is_some() && age == Age::Overdue && !is_awaited,
             look: probed.or(last.filter(|_| age == Age::Recent).filter(has_all_voters)),
             degraded: degraded.filter(|it| self.age(Some(it.at), now) != Age::Overdue),
         }
@@ -197,6 +204,27 @@ impl Knowledge<'_> {
     /// Whether the servers have lately told how they are doing.
     pub fn is_certain(&self) -> bool {
         self.look.is_some_and(|look| look.majority != Majority::Unknown)
+    }
+
+    /// The voters that were not seen up, or else those that the table has as down.
+    pub fn voters_down(&self, group: &Group, now: Timestamp) -> Option<usize> {
+        let voters = group.voters()?;
+        if self.is_certain() {
+            return Some(voters.difference(&self.health(group, now).up).count());
+        }
+        Some(voters.iter().filter(|id| group.holders[id].down_since.is_some()).count())
+    }
+
+    /// An ensemble that has never served has no majority to lose.
+    pub fn has_lost_majority(&self, group: &Group) -> bool {
+        let Some(roster) = group.roster.as_ref().filter(|it| it.founders.is_empty()) else {
+            return false;
+        };
+        match self.look.map_or(Majority::Unknown, |look| look.majority) {
+            Majority::Serves => false,
+            Majority::Lost => true,
+            Majority::Unknown => roster.no_majority_since.is_some(),
+        }
     }
 
     /// Without a look, this is the best that the table allows, and no spare counts.

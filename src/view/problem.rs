@@ -4,8 +4,9 @@ use serde::Serialize;
 
 /// The codes, with the worst first: writes have stopped or may have, then voters are in trouble,
 /// then work is held up. Any other code comes last.
-const WORST_FIRST: [&str; 17] = [
+const WORST_FIRST: [&str; 18] = [
     "no-majority",
+    "unstarted",
     "unknown",
     "overdue",
     "no-list",

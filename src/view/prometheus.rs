@@ -1,15 +1,19 @@
 //! Gauges for node_exporter's textfile collector. A group's name needs no escaping in a label.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::job::JobStatus;
-use super::look::{Knowledge, Notes};
+use super::look::{Knowledge, Notes, can_be_asked};
+use super::problem::Problem;
+use super::status::GroupStatus;
 use crate::table::{Group, Heal, Revision, Usage};
 
 /// A name, its help, and its value for the groups that it applies to.
 type Gauge = (&'static str, &'static str, fn(&Group, &Usage) -> Option<u64>);
 
-const GAUGES: [Gauge; 15] = [
+const GAUGES: [Gauge; 13] = [
     ("ids_used", "IDs that are held.", |_, usage| Some(usage.used)),
     ("ids_free", "IDs that a newcomer could get.", |_, usage| Some(usage.free)),
     ("ids_missing", "Held IDs whose holders are missing or gone.", |_, usage| Some(usage.missing)),
@@ -40,13 +44,6 @@ const GAUGES: [Gauge; 15] = [
     ("roster_voters_wanted", "The group's voters setting.", |group, _| {
         group.settings.voters.map(|count| count.get().into())
     }),
-    ("roster_voters_down", "Voters that `idalloc heal` has found down.", |group, _| {
-        let down = group.voters()?.iter().filter(|id| group.holders[id].down_since.is_some());
-        Some(down.count() as u64)
-    }),
-    ("roster_no_majority", "Whether `idalloc heal` has found no majority.", |group, _| {
-        Some(group.roster.as_ref()?.no_majority_since.is_some().into())
-    }),
     ("roster_zone_risk", "Whether losing one zone would stop writes.", |group, _| {
         group.roster.is_some().then(|| group.zone_at_risk().is_some().into())
     }),
@@ -60,15 +57,21 @@ const GAUGES: [Gauge; 15] = [
 /// The same for a founded quorum group, from what is known of its servers.
 type LookGauge = (&'static str, &'static str, fn(&Group, &Knowledge, Timestamp) -> Option<u64>);
 
-const LOOK_GAUGES: [LookGauge; 7] = [
+const LOOK_GAUGES: [LookGauge; 9] = [
+    ("roster_voters_down", "Voters that were found down.", |group, known, now| {
+        Some(known.voters_down(group, now)? as u64)
+    }),
+    ("roster_no_majority", "Whether the majority was found lost.", |group, known, _| {
+        Some(known.has_lost_majority(group).into())
+    }),
     ("heal_auto", "Whether the group has heal: auto.", |group, _, _| {
         Some((group.settings.heal() == Heal::Auto).into())
     }),
     ("checked_timestamp_seconds", "When the servers were last asked, or 0.", |_, known, _| {
         Some(seconds(known.checked_at))
     }),
-    ("look_overdue", "Whether no run has asked the servers in time.", |_, known, _| {
-        Some(known.is_overdue.into())
+    ("look_overdue", "Whether no run has asked the servers in time.", |group, known, _| {
+        can_be_asked(group).then_some(known.is_overdue.into())
     }),
     ("roster_unknown", "Whether it is unknown if a majority serves.", |_, known, _| {
         Some((!known.is_certain()).into())
@@ -108,7 +111,7 @@ pub fn metrics(groups: &[Group], notes: &Notes, revision: Revision, now: Timesta
         (
             "job_failed",
             "Whether that run could not reconcile or back up.",
-            (!job.problems.is_empty()).into(),
+            job.failures().next().is_some().into(),
         ),
         (
             "backup_timestamp_seconds",
@@ -131,5 +134,18 @@ pub fn metrics(groups: &[Group], notes: &Notes, revision: Revision, now: Timesta
             known.iter().filter_map(|(group, it)| sample(name, group, value(group, it, now))),
         );
     }
+    lines.push(heading("problem", "A problem that `idalloc status` shows."));
+    lines.extend(problem_samples("", &job.problems));
+    for group in groups {
+        let status = GroupStatus::new(group, &notes.about(group, now), now);
+        lines.extend(problem_samples(group.name.as_str(), &status.problems));
+    }
     lines.join("\n")
+}
+
+/// Several problems may have one code, and a series must appear only once.
+fn problem_samples(group: &str, problems: &[Problem]) -> Vec<String> {
+    let codes = BTreeSet::from_iter(problems.iter().map(|problem| problem.code));
+    let sample = |code| format!("idalloc_problem{{group=\"{group}\",code=\"{code}\"}} 1");
+    codes.into_iter().map(sample).collect()
 }

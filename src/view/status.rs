@@ -206,12 +206,25 @@ impl Check<'_> {
                 "its servers cannot be asked, so it is not known whether a majority serves";
             self.add("unknown", message.into(), self.drift_hint());
         }
-        if verdict == Majority::Lost {
+        let ports = format!(
+            "if they run but their port is closed, correct `idalloc group set {} --ports`",
+            group.name
+        );
+        let is_unstarted = verdict == Majority::Lost && !roster.founders.is_empty();
+        if is_unstarted {
+            let message = format!(
+                "its servers do not run yet: it needs {} of its {count} voters",
+                majority(count)
+            );
+            self.add("unstarted", message, format!("install and start them; {ports}"));
+        } else if verdict == Majority::Lost {
             let message = format!(
                 "no majority: it needs {} of its {count} voters, so it takes no writes and cannot heal",
                 majority(count)
             );
-            let hint = "bring voters back with their data; if they are lost for good, follow docs/guides/recovery.md";
+            let hint = format!(
+                "start the voters, with their data; {ports}; if they are lost for good, follow docs/guides/recovery.md"
+            );
             self.add("no-majority", message, hint);
         }
         if let Err(fault) = Members::of(group, Scope::Voters) {
@@ -223,10 +236,16 @@ impl Check<'_> {
         }
         if let Some(step) = &roster.pending {
             self.add("unsettled", format!("the step to {step} has not settled"), &heal);
-        } else if !roster.is_settled() {
+        } else if !roster.is_settled() && !is_unstarted {
             self.add("unsettled", "its founding has not settled".into(), &heal);
         } else if verdict == Majority::Serves {
-            match group.next_step(None, self.health) {
+            // The healer may first have to start a member, which a hold keeps it from doing.
+            let (next, heal) = if group.settings.hold() {
+                (group.first_safe_step(None, self.health, |_| Ok(())), group.hold_advice())
+            } else {
+                (group.next_step(None, self.health), heal)
+            };
+            match next {
                 Ok(None) => {}
                 Ok(Some(step)) => {
                     self.add("step-due", format!("the next step is to {step}"), &heal)

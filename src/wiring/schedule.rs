@@ -13,14 +13,23 @@ use crate::source::salt::Master;
 /// The entry that `setup` puts under `schedule`.
 pub const JOB_ENTRY: &str = "  idalloc-maintain: {function: idalloc.maintain, minutes: 1}\n";
 
-/// Whether the schedule has the periodic job. `idalloc.heal` without a group is that job too, and
-/// the runner applies the same rule. An entry that is switched off is the operator's choice.
+/// Whether the schedule has the periodic job. `idalloc.heal` without a group is that job too, if
+/// it really runs, and the runner applies the same rule. An `idalloc.maintain` that is switched
+/// off is the operator's choice.
 pub fn schedules_job(master: &Master) -> bool {
     let jobs = master.get("schedule").as_object().into_iter().flat_map(|jobs| jobs.values());
     jobs.into_iter().any(|job: &Value| {
-        let names_group = !job["args"][0].is_null() || !job["kwargs"]["group"].is_null();
-        job["function"] == "idalloc.maintain" || (job["function"] == "idalloc.heal" && !names_group)
+        let argument = |place: usize, name| job["args"].get(place).unwrap_or(&job["kwargs"][name]);
+        let is_real = job.get("enabled").is_none_or(is_true) && !is_true(argument(4, "test"));
+        job["function"] == "idalloc.maintain"
+            || (job["function"] == "idalloc.heal" && argument(0, "group").is_null() && is_real)
     })
+}
+
+/// As Salt reads a switch. Its YAML also takes `no` and `off` for false.
+fn is_true(value: &Value) -> bool {
+    let is_no = |word: &str| ["", "no", "off"].contains(&word.to_lowercase().as_str());
+    !(value.is_null() || *value == false || *value == 0 || value.as_str().is_some_and(is_no))
 }
 
 /// The master's absolute directory, if its extension reads `store` and this user can run it.

@@ -29,6 +29,10 @@ fn gauge(sandbox: &Sandbox, time: &str, name: &str) -> Option<u64> {
     line.rsplit(' ').next()?.parse().ok()
 }
 
+fn problem(sandbox: &Sandbox, time: &str, group: &str, code: &str) -> Option<u64> {
+    gauge(sandbox, time, &format!("problem{{group=\"{group}\",code=\"{code}\"}}"))
+}
+
 fn backups(sandbox: &Sandbox) -> Vec<String> {
     sandbox.shell("ls backups").stdout.lines().map(String::from).collect()
 }
@@ -57,7 +61,7 @@ fn a_look_commits_nothing_and_is_green_only_while_it_is_recent() {
     let old = group_at(&sandbox, "10:10");
     assert_eq!((&old["state"], &old["failure_tolerance"]), (&json!("unknown"), &Value::Null));
     assert_eq!(gauge(&sandbox, "10:10", "roster_failure_tolerance"), None);
-    at(&sandbox, "10:10", "status").assert_fails(0, "job has not run since 2040-03-02T10:01");
+    at(&sandbox, "10:10", "status").assert_fails(1, "job has not run since 2040-03-02T10:01");
     at(&sandbox, "10:10", "doctor --salt-config none").assert_fails(1, "problem: the periodic job");
 }
 
@@ -115,6 +119,7 @@ fn an_outage_is_seen_on_hold_and_servers_that_cannot_be_asked_are_unknown() {
         sandbox.ok("roster settle --group zk --force");
         sandbox.ok("group set zk --heal auto --hold");
         assert_eq!(at(&sandbox, "10:00", "maintain --wait 1s").status, Some(6));
+        assert_eq!(json_at(&sandbox, "10:00", "maintain --wait 1s")["groups"][0]["degraded"], true);
         let group = group_at(&sandbox, "10:01");
         assert_eq!(group["state"], state);
         assert_eq!(group.to_string().contains("no majority"), lost == 1, "{group}");
@@ -149,6 +154,10 @@ fn a_failed_part_of_the_job_is_loud_and_stops_no_other() {
         at(&sandbox, "10:02", "status").assert_fails(1, words);
     }
     assert_eq!(gauge(&sandbox, "10:02", "job_failed"), Some(1));
+    // They stay on show when the job stops.
+    for code in ["stopped", "reconcile", "backup"] {
+        assert_eq!(problem(&sandbox, "11:00", "", code), Some(1), "{code}");
+    }
 }
 
 #[test]
@@ -197,9 +206,126 @@ fn a_lost_store_is_an_error_that_names_its_own_backup() {
     assert!(!sandbox.path("store").exists());
     assert_eq!(sandbox.ok("assign --group zk d --store third"), "1\n");
 
-    // A new table in its place must not push the last backup of the old one out.
+    // A new table in its place must not push the backups of the old one out.
     sandbox.ok("init");
+    at(&sandbox, "10:04", "maintain").assert_fails(8, &backup);
     sandbox.ok("assign --group zk d");
-    at(&sandbox, "10:05", "maintain");
-    assert_eq!(backups(&sandbox).len(), 3);
+    at(&sandbox, "10:05", "maintain").assert_fails(8, &backup);
+    assert_eq!(backups(&sandbox).len(), 2);
+}
+
+/// A store that was put back to a copy without `d`, and the commands in the job's hint.
+fn rolled_back() -> (Sandbox, Vec<String>) {
+    let sandbox = Sandbox::with_three();
+    sandbox.shell("cp -a store copy; idalloc backup old.txt");
+    sandbox.ok("assign --group zk d");
+    at(&sandbox, "10:00", "maintain");
+    let before = backups(&sandbox);
+    sandbox.shell("rm -r store; mv copy store");
+    at(&sandbox, "10:01", "maintain").assert_fails(8, "the table lacks changes");
+    // The two histories are now equally long.
+    sandbox.ok("assign --group zk e");
+    at(&sandbox, "10:02", "maintain").assert_fails(8, "the table lacks changes");
+    assert_eq!(backups(&sandbox), before);
+    let status = json_at(&sandbox, "10:02", "status");
+    assert_eq!(status["healthy"], false);
+    let hint = status["job"]["problems"][0]["hint"].as_str().unwrap();
+    (sandbox, hint.split('`').skip(1).step_by(2).map(String::from).collect())
+}
+
+#[test]
+fn a_table_that_went_back_stops_the_backups_until_either_hint_is_followed() {
+    let (sandbox, commands) = rolled_back();
+    sandbox.shell(&format!("mv store away; {}", commands[0]));
+    assert_eq!(at(&sandbox, "10:03", "maintain").status, Some(0));
+    assert_eq!(sandbox.ok("get --group zk d"), "4\n");
+
+    let (sandbox, commands) = rolled_back();
+    sandbox.shell(&commands[2]);
+    at(&sandbox, "10:03", "maintain").assert_fails(0, "backup: wrote");
+    assert_eq!(sandbox.shell("grep -l '\"d\"' backups/until-*/*").status, Some(0));
+}
+
+#[test]
+fn the_restore_of_an_older_backup_explains_a_shorter_history() {
+    let (sandbox, _) = rolled_back();
+    fs::remove_dir_all(sandbox.path("store")).unwrap();
+    at(&sandbox, "10:03", "restore old.txt");
+    at(&sandbox, "10:04", "maintain").assert_fails(0, "backup: wrote");
+    assert_eq!(backups(&sandbox).len(), 2);
+}
+
+#[test]
+fn a_backup_that_is_damaged_or_from_the_future_is_not_the_newest() {
+    let sandbox = Sandbox::with_three();
+    at(&sandbox, "10:00", "maintain");
+    sandbox.shell("sed -i '2s/zk/kz/' backups/*");
+    at(&sandbox, "10:01", "maintain").assert_fails(0, "backup: wrote");
+    let [damaged, good] = &backups(&sandbox)[..] else { panic!("{:?}", backups(&sandbox)) };
+    let (later, future) = (damaged.replace("T1000", "T1002"), good.replace("-03-02T", "-04-02T"));
+    sandbox.shell(&format!("cd backups; mv {damaged} {later}; cp {good} {future}; rm -r ../store"));
+    at(&sandbox, "10:03", "list").assert_fails(8, good);
+}
+
+#[test]
+fn a_warning_fails_the_run_once_and_has_a_gauge() {
+    let answers = |id| {
+        let [conf, mntr] = healthy(id);
+        let diverged = if id == 1 { "zk_digest_mismatches_count\t1\n" } else { "" };
+        Some([conf, mntr + diverged])
+    };
+    let sandbox = ensemble([1, 2, 3].map(answers));
+    let ran = at(&sandbox, "10:00", "maintain");
+    assert_eq!((ran.status, ran.stdout.matches("has other data").count()), (Some(1), 1), "{ran:?}");
+    assert_eq!(problem(&sandbox, "10:00", "zk", "warning"), Some(1));
+    let result = json_at(&sandbox, "10:01", "heal --group zk")["groups"][0].take();
+    assert_eq!((&result["as_asked"], &result["degraded"]), (&json!(true), &json!(true)));
+    assert_eq!(gauge(&sandbox, "10:01", "heal_degraded_seconds"), Some(0));
+}
+
+#[test]
+fn a_hold_alone_is_not_degraded() {
+    let sandbox = watched();
+    sandbox.ok("group set zk --hold");
+    let result = json_at(&sandbox, "10:01", "maintain")["looked_at"][0].take();
+    assert_eq!((&result["status"], &result["degraded"]), (&json!(6), &json!(false)));
+}
+
+#[test]
+fn on_hold_a_step_that_is_due_does_not_advise_an_import() {
+    let waiting = || Some([captured("conf-no-quorum"), captured("conf-no-quorum")]);
+    let sandbox = ensemble([waiting(), waiting(), Some(healthy(3))]);
+    sandbox.ok("roster settle --group zk --force");
+    sandbox.ok("group set zk --voters 1");
+    sandbox.run("status --probe").assert_fails(1, "import --overwrite");
+    sandbox.ok("group set zk --hold");
+    let ran = sandbox.run("status --probe");
+    ran.assert_fails(1, "the next step is to demote");
+    assert!(!ran.stdout.contains("import"), "{ran:?}");
+}
+
+#[test]
+fn a_new_ensemble_is_neither_overdue_nor_a_disaster() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("group set zk --kind zookeeper --voters 1 --heal auto --ports client=1");
+    at(&sandbox, "10:00", "maintain");
+    sandbox.ok("assign --group zk a --address 127.0.0.1");
+    assert_eq!(problem(&sandbox, "10:00", "zk", "overdue"), None);
+    assert_eq!(problem(&sandbox, "10:06", "zk", "overdue"), Some(1));
+    at(&sandbox, "10:07", "maintain --wait 0");
+    let group = group_at(&sandbox, "10:07");
+    assert_eq!(group["state"], "unstarted");
+    assert!(!group.to_string().contains("recovery.md"), "{group}");
+    assert_eq!(gauge(&sandbox, "10:07", "roster_no_majority"), Some(0));
+}
+
+#[test]
+fn a_static_kafka_quorum_without_a_majority_fails_the_job() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("group set kafka --kind kafka --voters 3 --membership static --ports controller=1");
+    sandbox.shell("for n in 1 2 3; do idalloc assign -g kafka k$n --address 127.0.0.$n; done");
+    sandbox.ok("roster settle --group kafka --force");
+    at(&sandbox, "10:00", "maintain").assert_fails(6, "kafka: no majority");
+    assert_eq!(gauge(&sandbox, "10:00", "roster_no_majority"), Some(1));
+    assert_eq!(gauge(&sandbox, "10:00", "roster_voters_down"), Some(3));
 }

@@ -88,6 +88,9 @@ fn the_periodic_job_is_scheduled_once() {
         ("{function: jobs.active, hours: 1}", true),
         ("{function: idalloc.heal, args: [zk], minutes: 1}", true),
         ("{function: idalloc.heal, minutes: 1}", false),
+        ("{function: idalloc.heal, minutes: 1, enabled: false}", true),
+        ("{function: idalloc.heal, minutes: 1, kwargs: {test: true}}", true),
+        ("{function: idalloc.maintain, minutes: 2, enabled: false}", false),
         ("{function: idalloc.maintain, minutes: 2}", false),
     ] {
         let sandbox = master("");

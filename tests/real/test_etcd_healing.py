@@ -89,6 +89,8 @@ def test_a_full_quota_is_reported_until_its_alarm_is_disarmed(hosts):
     wait_for(lambda: warnings(hosts), "the alarm", 30)
     assert all("NOSPACE alarm for this member" in warning for warning in warnings(hosts))
     assert "etcdctl alarm disarm" in hosts.idalloc("status", "--probe", status=1).stdout
+    assert "NOSPACE" in hosts.heal(status=1).stdout
+    assert 'group="etcd",code="warning"} 1' in hosts.idalloc("render", "prometheus").stdout
 
     hosts.ctl("a", "alarm", "disarm")
     assert warnings(hosts) == []

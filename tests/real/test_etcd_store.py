@@ -1,6 +1,7 @@
 """One etcd member: prefixes, sizes, quota, compaction, damage, and moving a table."""
 
 import json
+import socket
 
 import pytest
 
@@ -218,3 +219,16 @@ def test_restore_holds_groups_and_never_overwrites_a_table(etcd, idalloc):
     assert "nothing to change" in shared("restore", "-", stdin=backup).stderr
     shared("restore", "-", "--current", stdin=backup, status=4)
     assert etcd_revision(etcd) == before
+
+
+@pytest.mark.full
+def test_the_job_notes_its_host_and_finds_its_backups_by_prefix(etcd, tmp_path, monkeypatch):
+    monkeypatch.setenv("IDALLOC_BACKUP_DIR", str(tmp_path / "backups"))
+    idalloc = with_history(Idalloc(etcd.store()).init())
+    first = idalloc.json("maintain")["backup"]
+    assert keys(etcd, "/idalloc/@note/") == [f"/idalloc/@note/job-{socket.gethostname()}"]
+    assert idalloc.json("status")["job"]["ran_at"]
+
+    renamed = Idalloc(etcd.store().replace("127.0.0.1", "localhost"))
+    assert renamed.store != idalloc.store
+    assert renamed.json("maintain")["backup"] == first | {"is_new": False}

@@ -104,8 +104,10 @@ def test_the_heal_timer_is_disabled_and_its_service_heals_after_a_failed_reconci
     unit = master("cat /lib/systemd/system/idalloc-heal.service").replace("%n", "timer")
     (job,) = re.findall(r"^ExecStart=(.*)", unit, re.MULTILINE)
     master("idalloc group set zk --target 'zk*' --kind zookeeper --voters 3 --heal auto")
-    assert "of the 3 holders that it needs" in master(job, status=2)
+    assert "of the 3 holders that it needs" in master(job, status=1)
     assert master("stat -c %U /var/backups/idalloc{,/idalloc-*.txt}") == "salt\nsalt\n"
+    write(master.path("/etc/idalloc/inventory"), "#!/bin/sh\nexit 1\n").chmod(0o755)
+    assert "of the 3 holders that it needs" in master(job, status=2)
     write(master.path("/etc/idalloc/inventory"), "#!/bin/sh\necho zk1; echo web1\n").chmod(0o755)
     master(job, status=1)
     assert master("idalloc get --group zk zk1", user="salt") == "1\n"

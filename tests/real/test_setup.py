@@ -100,7 +100,8 @@ def test_the_job_runs_once_beside_the_masters_own_schedule(bare, shell, idalloc,
         finally:
             events.kill()
         assert last_run() is None
-        schedule.unlink()
+        own["mine"]["kwargs"] = {"test": True}
+        write(schedule, json.dumps({"schedule": own}))
         master.restart()
         wait_for(last_run, "the job")
 

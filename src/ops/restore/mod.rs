@@ -7,21 +7,26 @@ pub mod damage;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use damage::ensure_damaged;
+use jiff::Timestamp;
 
 use super::store::prepare_default_store;
 use crate::allocator::{Allocator, Caller, Outcome};
 use crate::config::Location;
 use crate::error::{Error, Result, StoreFault, error};
-use crate::ledger::{Backup, Sealed, Table, Tip, check};
+use crate::ledger::{Backup, History, Sealed, Table, Tip, check};
 use crate::store::local::{Local, Lock};
 use crate::store::{Key, Loader, Write};
 use crate::table::{Draft, Group, Settings, When};
 use crate::{clock, input};
 
 const BATCH_BYTES: usize = 4 << 20;
+/// The causes of the hold, by which a history shows that it was restored.
+const FROM_BACKUP: &str = "restored from a backup";
+const FROM_SNAPSHOT: &str = "restored from an etcd snapshot";
 
 #[derive(Default)]
 pub struct Restore {
@@ -114,7 +119,7 @@ pub fn load(
     if !request.is_current {
         for group in table.groups.values().filter(|group| group.exists) {
             let mut draft = Draft::new(group.clone(), when);
-            put_on_hold(&mut draft, "restored from a backup")?;
+            put_on_hold(&mut draft, FROM_BACKUP)?;
             holds.extend(draft.finish()?.1);
         }
     }
@@ -144,7 +149,7 @@ pub fn accept_snapshot(
     allocator.store.accept_copy(allocator.deadline())?;
     let outcome = allocator.change(caller, |edit| {
         for name in edit.reader.group_names()? {
-            put_on_hold(edit.draft(&name)?, "restored from an etcd snapshot")?;
+            put_on_hold(edit.draft(&name)?, FROM_SNAPSHOT)?;
         }
         Ok(())
     })?;
@@ -152,6 +157,20 @@ pub fn accept_snapshot(
         allocator.store.bind_to_cluster(allocator.deadline())?;
     }
     Ok(outcome)
+}
+
+/// Whether an operator has knowingly taken an older copy into use, at `time` or later.
+pub fn has_happened_since(history: &History, time: Timestamp) -> Result<bool> {
+    let mut is_found = false;
+    history.backward(|Sealed { commit, .. }| {
+        if commit.time < time || is_found {
+            return ControlFlow::Break(());
+        }
+        let mut causes = commit.events.iter().filter_map(|event| event.cause.as_deref());
+        is_found = causes.any(|cause| [FROM_BACKUP, FROM_SNAPSHOT].contains(&cause));
+        ControlFlow::Continue(())
+    })?;
+    Ok(is_found)
 }
 
 /// Whether the store has the backup's history, with nothing on top of it but the hold.

@@ -124,6 +124,10 @@ impl Store for Etcd {
         names.chunks(MAX_OPERATIONS).flat_map(read).collect()
     }
 
+    fn is_shared_by_hosts(&self) -> bool {
+        true
+    }
+
     fn keep_note(&self, name: &str, bytes: &[u8], deadline: Instant) -> Result<()> {
         let success = vec![RequestOp::put(self.note_key(name), bytes.to_vec())];
         self.transact(&TxnRequest { success, ..TxnRequest::default() }, deadline)?;

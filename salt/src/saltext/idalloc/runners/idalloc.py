@@ -4,6 +4,7 @@ The binary and the store are those of the master's `idalloc` ext_pillar entry. E
 returns `result`; on failure also `comment`, and idalloc's exit status as `retcode`.
 """
 
+import inspect
 import json
 import logging
 import sys
@@ -121,15 +122,20 @@ def reconcile(
     return _report(work)
 
 
-def maintain(wait: int = _WAIT_SECONDS, test: bool = False) -> Report:
+def maintain(
+    sls: str | None = None,
+    service: str | None = None,
+    wait: int = _WAIT_SECONDS,
+    test: bool = False,
+) -> Report:
     """Run the periodic job: reconcile, heal, look at the servers and back up.
 
     `idalloc setup` schedules it. It reclaims and heals in the groups with `heal: auto`, and with
-    an `inventory_cmd` it reclaims in every group.
+    an `inventory_cmd` it reclaims in every group. The arguments are those of `rollout`.
 
     CLI Example: ``salt-run idalloc.maintain``
     """
-    run = _Run(None, None, wait, test, is_for_person=_is_for_person("maintain"))
+    run = _Run(sls, service, wait, test, is_for_person=_is_for_person("maintain"))
     groups = _scheduled_for_heal() if "/scheduler/" in __tag__ else []
     if None in groups:
         return {"result": True, "comment": "the schedule runs this job as idalloc.heal"}
@@ -205,7 +211,7 @@ def rollout(
         if healed["refused"]:
             raise Error(problem, REFUSED)
         # In a dry run, the work that is left to do is no problem.
-        if not healed["healthy"] and not test:
+        if not healed["as_asked"] and not test:
             hint = f"correct that, then run `salt-run idalloc.rollout {_text(group)}` again"
             raise Error(f"{problem}\nhint: {hint}")
         keys = ("voters", "settled", "next") if test else ("voters", "observers")
@@ -313,7 +319,10 @@ class _Run:
                 if group["healthy"]:
                     lines.append(f"{group['group']}: the voters are as asked")
             lines += report.get("comment", "").splitlines()
-            for line in lines or ["there is no ensemble to heal or look at"]:
+            nothing = "there is no ensemble to heal or look at"
+            if self.test:
+                nothing = "dry run: no group has `heal: auto`; only a real run looks at the others"
+            for line in lines or [nothing]:
                 _print(line)
             # salt-run takes its exit status from what is returned, and prints all of that.
             return {key: report[key] for key in ("result", "retcode") if key in report}
@@ -333,7 +342,7 @@ class _Run:
             self.reconciled = _after_pass(self.reconciled, self.test)
 
     def _finish(self, result: Report) -> None:
-        if result["status"] not in (0, BUSY):
+        if result["degraded"]:
             group, message = result["group"], "\n".join(result["problems"])
             event = {"group": group, "action": "degraded", "id": None, "minion": None}
             self._fire(f"heal/{group}/degraded", event | {"message": message})
@@ -352,13 +361,15 @@ class _Run:
 
 
 def _scheduled_for_heal() -> list[str | None]:
-    """The group of each `idalloc.heal` in the master's schedule. None stands for all groups."""
+    """The group of each scheduled `idalloc.heal` that really runs. None stands for all groups."""
     jobs = [job for job in (__opts__.get("schedule") or {}).values() if isinstance(job, dict)]
-    return [
-        (job.get("args") or [(job.get("kwargs") or {}).get("group")])[0]
+    names = inspect.signature(heal).parameters
+    calls = [
+        (job.get("kwargs") or {}) | dict(zip(names, job.get("args") or (), strict=False))
         for job in jobs
         if job.get("function") == "idalloc.heal" and job.get("enabled", True)
     ]
+    return [call.get("group") for call in calls if not call.get("test")]
 
 
 def _is_for_person(function: str) -> bool:
