@@ -193,9 +193,12 @@ fn check_program<S: Servers>(program: (Kind, Membership)) {
     for loss in [Disturbance::Die(1), Disturbance::Rebuild(1)] {
         check(&format!("{loss:?}"), 1, healthy(3, 2).flat_map(|world| world.disturbed(loss)));
     }
-    check("growing", 1, healthy(3, 2).take(1).map(|world| world.wanting(5)));
-    check("shrinking", 1, healthy(5, 0).skip(4).map(|world| world.wanting(3)));
-    check("zones", 1, healthy(3, 2).take(1).map(|world| world.in_zones("aabbc")));
+    // In these long runs, a second healer makes most of the states. It is left to the deeper search.
+    let changing =
+        |voters, spares| healthy(voters, spares).map(|it| it.with_two_healers(bound > 1));
+    check("growing", 1, changing(3, 2).map(|world| world.wanting(5)));
+    check("shrinking", 1, changing(5, 0).map(|world| world.wanting(3)));
+    check("zones", 1, changing(3, 2).map(|world| world.in_zones("aabbc")));
 }
 
 #[test]

@@ -30,6 +30,7 @@ pub struct World<S> {
     /// Something has happened since the present run began.
     pub is_disturbed: bool,
     has_waited: bool,
+    may_have_two_healers: bool,
     /// What a second healer has decided on, and will do at some later time.
     delayed: Option<Action>,
     /// A member that the next look shows as it was before its last disturbance.
@@ -100,10 +101,15 @@ impl<S: Servers> World<S> {
             run: new_run(),
             is_disturbed: false,
             has_waited: false,
+            may_have_two_healers: true,
             delayed: None,
             stale: None,
         }
         .at_rest()
+    }
+
+    pub fn with_two_healers(self, may_have_two_healers: bool) -> Self {
+        Self { may_have_two_healers, ..self }
     }
 
     pub fn wanting(mut self, voters: u8) -> Self {
@@ -142,7 +148,7 @@ impl<S: Servers> World<S> {
     pub fn disturbances(&self) -> Vec<Disturbance> {
         use Disturbance::*;
         let mut all = vec![KillHealer];
-        if self.delayed.is_none() {
+        if self.may_have_two_healers && self.delayed.is_none() {
             all.push(DoubleHealer);
         }
         let existing = self.hosts.iter().filter(|(_, host)| !host.is_destroyed);
