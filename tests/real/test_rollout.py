@@ -7,6 +7,8 @@ import signal
 import pytest
 
 from lab.ensemble import Ensemble
+from lab.etcd import raise_alarm
+from lab.etcd_hosts import EtcdHosts
 from lab.salt import Master, comments, extension
 from lab.service import Service
 from lab.support import free_port, wait_for, write
@@ -281,6 +283,9 @@ def test_each_minion_is_asked_for_the_name_of_its_service(release, tmp_path, cle
 
     report = ensemble.rollout("service=other", status=None)
     assert "service.start other failed" in json.dumps(report)
+    ensemble.idalloc("group", "set", "zk", "--heal", "auto")
+    report = ensemble.master.runner("idalloc.maintain", "service=third", status=None)
+    assert "service.start third failed" in json.dumps(report)
     assert ensemble.rollout()["voters"] == [1, 2, 3]
     ensemble.verify()
 
@@ -302,9 +307,23 @@ def test_a_rollout_uses_the_configured_commands_and_keeps_its_keys(
             "next": None,
             "done": [],
         }
+        write(master.root / "pki/minions/zk-a", "")
+        said = master.run("salt-run", "idalloc.heal", "test=True").stdout
+        assert "only a real run looks at the others" in said
         assert not (tmp_path / "started-zk-a").exists()
 
         report = master.runner("idalloc.rollout", "zk", "wait=1", status=1)
         assert (report["result"], report["done"][0]) == (False, "started zk-a (ID 1)")
         assert (tmp_path / "started-zk-a").exists()
         assert "no group" in master.runner("idalloc.rollout", "other", status=3)["comment"]
+
+
+@pytest.mark.full
+def test_an_alarm_fails_the_healer_but_not_a_rollout(newest_release, etcd_version, tmp_path):
+    with EtcdHosts(tmp_path, etcd_version) as hosts:
+        hosts.found()
+        raise_alarm(hosts.url("a"), "NOSPACE", hosts.members("a")["a"]["ID"])
+        wiring = [extension(hosts.idalloc, config=str(hosts.idalloc.config))]
+        with Master(newest_release, tmp_path, ext_pillar=wiring) as master:
+            assert "NOSPACE" in master.runner("idalloc.maintain", status=1)["comment"]
+            assert master.runner("idalloc.rollout", "etcd")["voters"] == [1, 2, 3]
