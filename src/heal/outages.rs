@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::decide::Look;
+use super::decide::{ELECTION, Look};
 use super::member::State;
-use super::{Action, Majority, Record};
+use super::{Action, Majority, Member, Record};
 use crate::table::Id;
 
 /// One look is not an instant: a voter may die between its own answer and the leader's. So a
@@ -26,7 +26,18 @@ impl Look<'_> {
             return Some(Action::InTable(Record::Down(id)));
         }
         let may_wait = self.run.waited < self.run.wait_limit.max(2 * CONFIRMATION);
-        (!down.is_empty() && may_wait).then_some(Action::Wait)
+        let is_coming =
+            !down.is_empty() || self.voters().any(|voter| self.is_not_missed_yet(voter));
+        (is_coming && may_wait).then_some(Action::Wait)
+    }
+
+    /// Kafka's leader takes seconds to miss a voter. A start in that time would hide the crash.
+    fn is_not_missed_yet(&self, voter: &Member) -> bool {
+        let notes = self.notes(voter.id);
+        voter.state == State::Stopped
+            && self.survey.is_up(voter.id)
+            && notes.treatment.is_none()
+            && notes.unchanged_for < self.run.patience(ELECTION)
     }
 
     /// Without a leader nobody is known to be down, so alerts need a record of their own.

@@ -648,10 +648,13 @@ fn a_crash_is_an_outage_even_if_only_the_leader_has_seen_the_server_run() {
     Trial { twist, ..Trial::new(with_down(dynamic(ensemble(3, 4)), 3)) }.expect(&[
         (0, "LF.O", OnHosts(Start(vec![3]))),
         (5, "LF~O", InTable(Record::Up(3))),
-        (0, "LF~O", OnHosts(Start(vec![3]))),
+        (0, "LF~O", Wait),
         (1, "LF.O", Wait),
         (1, "LF.O", InTable(Record::Down(3))),
     ]);
+    // The leader may be right, and only the healer be turned away.
+    Trial { twist, ..Trial::new(dynamic(ensemble(3, 4))) }
+        .expect(&[(0, "LF~O", Wait), (10, "LF~O", OnHosts(Start(vec![3])))]);
 }
 
 #[test]

@@ -52,13 +52,17 @@ class Member:
     def restore(self, snapshot, cluster):
         """Replaces the member's data by a snapshot's."""
         data = self._root / self.name
-        shutil.rmtree(data, ignore_errors=True)
+        self.delete_data()
         # An older tool would leave the former members in the data.
         tool = "etcdctl" if self._version == "3.4" else f"{binary(self._version)}utl"
         command = [tool, "snapshot", "restore", snapshot, f"--name={self.name}"]
         command += [f"--data-dir={data}", f"--initial-cluster={cluster}"]
         command += [f"--initial-advertise-peer-urls={self.peer_url}"]
         run(command, env=os.environ | {"ETCDCTL_API": "3"})
+
+    def delete_data(self):
+        """Even an empty etcd takes 128 MB, and a run has hundreds."""
+        shutil.rmtree(self._root / self.name, ignore_errors=True)
 
     def kill(self):
         if self._daemon:
@@ -98,6 +102,7 @@ class Etcd:
     def __exit__(self, *_):
         for member in self.members:
             member.kill()
+            member.delete_data()
 
     def start(self, initial_cluster=None):
         cluster = initial_cluster or self._initial_cluster()
