@@ -145,7 +145,7 @@ impl Look {
             up: those(&|_, seen| seen.up == Some(true)),
             spares: those(&|id, seen| seen.spare && group.could_vote(id)),
             dead: those(&|id, seen| seen.up == Some(false) && dead.contains(&id)),
-            failing: those(&|id, seen| seen.up == Some(false) && failing.contains(&id)),
+            failing: those(&|id, seen| seen.up.is_some() && failing.contains(&id)),
             on_probation,
             leader: self.leader,
         }
