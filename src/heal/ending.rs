@@ -9,10 +9,16 @@ impl Look<'_> {
     pub fn conclude(&self) -> Result<Action> {
         let Self { group, run, .. } = self;
         let stable_after = group.settings.stable_after();
-        let may_wait = !run.is_overdue();
+        let is_too_long = stable_after.to_std() > run.wait_limit;
+        let may_wait = !is_too_long && !run.is_overdue();
         let with_any_spare = self.safe_step(|_| true);
         if let Ok(Some(step)) = &with_any_spare {
-            let reason = format!("before it can {step}, a spare must serve for {stable_after}");
+            let mut reason = format!("before it can {step}, a spare must serve for {stable_after}");
+            let mut readings = self.voters().filter_map(|voter| voter.reading.as_ref());
+            if is_too_long && readings.all(|reading| reading.serving_for.is_none()) {
+                reason +=
+                    "; one run must watch that, so lower `stable_after`, or raise --wait above it";
+            }
             return Ok(if may_wait { Action::Wait } else { Action::GiveUp(reason) });
         }
         // A refusal must not blame the spares for being new, if that is not all.

@@ -169,13 +169,10 @@ impl Run {
             let notes =
                 self.notes.entry(member.id).or_insert(Notes { generation, ..Notes::default() });
             notes.observe(member, survey, passed);
-            // Where the server does not say for how long it has served, a run can watch only so long.
-            let stable_after = group.settings.stable_after().to_std();
-            let has_served = match member.reading.as_ref().and_then(|reading| reading.serving_for) {
-                Some(by_its_word) => notes.unchanged_for.max(by_its_word) >= stable_after,
-                None => notes.unchanged_for >= stable_after.min(self.wait_limit),
-            };
-            notes.is_stable |= member.is_healthy() && has_served;
+            let by_its_word = member.reading.as_ref().and_then(|reading| reading.serving_for);
+            let serving_for = notes.unchanged_for.max(by_its_word.unwrap_or_default());
+            notes.is_stable |=
+                member.is_healthy() && serving_for >= group.settings.stable_after().to_std();
         }
         self.follow_roster(group);
         let confirms = group.roster.as_ref().is_some_and(|roster| !roster.is_settled())

@@ -628,14 +628,17 @@ fn a_spare_that_has_run_has_outages_too_and_is_restarted_if_it_hangs() {
 }
 
 #[test]
-fn a_spare_that_does_not_say_how_long_it_has_served_is_watched_for_at_most_the_wait() {
-    let mut bed = dynamic(wanting(ensemble(3, 4), 4));
-    bed.group.settings.stable_after = Some(table::Duration::minutes(4));
-    Trial::new(bed).expect(&[
-        (0, "LFFN", Wait),
-        (179, "LFFN", Wait),
-        (1, "LFFN", take(StepAction::Promote, 4)),
-    ]);
+fn a_stable_after_that_no_run_can_watch_is_named_and_a_longer_wait_helps() {
+    let trial = || {
+        let mut bed = dynamic(wanting(ensemble(3, 4), 4));
+        bed.group.settings.stable_after = Some(table::Duration::minutes(4));
+        let twist: fn(&mut Readings) =
+            |readings| readings.values_mut().flatten().for_each(|it| it.serving_for = None);
+        Trial { twist, ..Trial::new(bed) }
+    };
+    trial().expect(&[(0, "LFFO", give_up("raise --wait"))]);
+    Trial { run: Run::new(Abilities::ALL, Duration::from_secs(300), None), ..trial() }
+        .expect(&[(0, "LFFO", Wait), (240, "LFFO", take(StepAction::Promote, 4))]);
 }
 
 #[test]
